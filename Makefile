@@ -1,0 +1,36 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+PYTEST := $(BIN)/pytest -n 2 --dist loadgroup
+
+.PHONY: demo install lint test test-fast bench bench-peers
+
+demo: install
+	$(BIN)/lt-run fit --config configs/han.yaml
+
+install: $(INSTALLED)
+
+$(INSTALLED): requirements.txt pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet -r requirements.txt -e .
+	touch $@
+
+lint: install
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+test: lint
+	$(PYTEST)
+
+test-fast: install
+	$(PYTEST) -m "not slow"
+
+bench: install
+	$(BIN)/python -m benchmarks $(ARGS)
+
+# Optional: `make bench` then also times the fastText library and flair.
+bench-peers:
+	$(PYTHON) -m venv .venv-peers
+	.venv-peers/bin/pip install --quiet -r benchmarks/peers-requirements.txt

@@ -1,0 +1,42 @@
+"""Refuse senseless constructor options by name, before they fail somewhere deep."""
+
+import math
+from collections.abc import Collection, Mapping
+from functools import cache
+from typing import Any, Literal, get_args, get_origin, get_type_hints
+
+from lightning_text.errors import UserError
+
+
+def check_options(cls: type, options: Mapping[str, Any], group: str, zero: Collection[str] = ()) -> None:
+    """Choices must be listed, whole numbers positive (unless named in `zero`), and other numbers not negative."""
+    for name, value in options.items():
+        hint = _hints(cls).get(name)
+        if need := _fault(name, value, hint, least=0 if name in zero else 1):
+            raise UserError(f"--{group}.{name} must be {need}, not {value!r}.")
+
+
+def _fault(name: str, value: Any, hint: Any, least: int) -> str | None:
+    kinds = (hint, *get_args(hint))
+    if get_origin(hint) is Literal:
+        return None if value in get_args(hint) else "one of " + ", ".join(map(str, get_args(hint)))
+    if isinstance(value, list | tuple):
+        faults = (_fault(name, item, int if isinstance(item, int) else float, least) for item in value)
+        sizes = list[int] in kinds or tuple[int, ...] in kinds
+        return ("a non-empty list of positive numbers" if not value or any(faults) else None) if sizes else None
+    if isinstance(value, bool) or not isinstance(value, int | float) or str in kinds:
+        return None
+    if float not in kinds:
+        return f"at least {least}" if int in kinds and value < least else None
+    if name.endswith(("dropout", "fraction", "smoothing")):
+        return None if 0 <= value < 1 else "at least 0 and below 1"
+    return None if 0 <= value < math.inf else "a finite number, 0 or more"
+
+
+@cache
+def _hints(cls: type) -> dict[str, Any]:
+    hints: dict[str, Any] = {}
+    for base in reversed(cls.__mro__):
+        if "__init__" in vars(base) and base.__module__.startswith("lightning_text."):
+            hints |= get_type_hints(vars(base)["__init__"])
+    return hints
