@@ -1,0 +1,64 @@
+"""What a user asks to load (`Source`) and what every loader gives back (`Corpus`). No torch here."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+import pyarrow as pa
+
+# "nli" is any labelled pair; "qa" ranks candidates within a group; "text" has no labels (language modelling).
+TaskName = Literal["classification", "nli", "qa", "text"]
+Column = str | int | None
+SPLITS = ("train", "val", "test")
+
+
+@dataclass(frozen=True)
+class Source:
+    """A dataset and how to read and split it. The fields are the `--data.*` options of the same names."""
+
+    dataset: str
+    task: TaskName | None = None
+    text_column: Column = None
+    pair_column: Column = None
+    label_column: Column | tuple[str | int, ...] = None  # Several: one 0/1 column per label.
+    group_column: Column = None
+    split_column: Column = None
+    multilabel: bool | None = None
+    label_delimiter: str | None = None
+    encoding: str | None = None
+    phrases: bool = False
+    val_fraction: float = 0.1
+    test_fraction: float = 0.1
+    split_seed: int = 0
+    folds: int | None = None
+    fold: int = 0
+    # The model's own task, used only where a file's columns do not decide.
+    fallback_task: TaskName | None = None
+    # A trained run's labels. When set the data is only scored: label ids follow this order, one class is
+    # enough, nothing is carved, and data without splits of its own is both "val" and "test".
+    labels: tuple[str, ...] | None = None
+
+
+@dataclass
+class Corpus:
+    """Labelled text in Arrow tables, one per split, with these columns.
+
+    - `text`: large_string. The premise or question of a pair.
+    - `pair`: large_string, for "nli" and "qa". The hypothesis or candidate answer.
+    - `label`: int32 index into `labels`, or a list of them if `multilabel`. For "qa", 1 is correct and
+      `labels` is ["0", "1"]. With two classes the positive one is index 1. Absent for "text".
+    - `group`: string. Rows that stay in one split. Always there for "qa", where it names the question.
+    """
+
+    name: str
+    task: TaskName
+    labels: list[str]
+    splits: dict[str, pa.Table]
+    multilabel: bool = False
+    label_words: list[str] | None = None  # Plain words for each label, where `labels` are codes.
+    synthetic: bool = False
+    private: bool = False  # From the user's own files: its text leaves the machine only if they opt in.
+    partial: list[str] = field(default_factory=list)  # Splits with fewer rows than the official release.
+    protocol: str = ""  # How the splits were made; results are comparable only under the same one.
+    notes: list[str] = field(default_factory=list)  # Shown to the user: columns chosen, rows skipped.
+    columns: dict[str, str] = field(default_factory=dict)  # Role ("text", "pair", ...) to the file's header.
+    fingerprint: str = ""  # Of the parsed, split content; independent of the file's name and form.

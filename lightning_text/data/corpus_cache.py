@@ -1,0 +1,68 @@
+"""Finished corpora on disk as Arrow files, read back memory-mapped, and their fingerprints."""
+
+import hashlib
+import json
+from collections.abc import Callable, Iterable
+from dataclasses import asdict, fields
+from pathlib import Path
+
+import pyarrow as pa
+
+from lightning_text.data.corpus import Corpus, Source
+from lightning_text.files import atomic_path, cached_folder, digest, write_json
+
+
+def stamps(paths: Iterable[Path]) -> list[tuple[str, int, int]]:
+    """Path, size and modification time of each file, and of the files within each folder."""
+    files = (file for path in paths for file in (sorted(path.rglob("*")) if path.is_dir() else [path]))
+    return [(str(file.resolve()), (s := file.stat()).st_size, s.st_mtime_ns) for file in files if file.is_file()]
+
+
+def _parser_version() -> str:
+    """A hash of this package's code, so that no change to a parser can leave a stale corpus in use."""
+    files = sorted(Path(__file__).parent.rglob("*.py"))
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
+
+
+def fingerprint(corpus: Corpus) -> str:
+    """A hash of the texts, label names, grouping and split membership, and of nothing else."""
+    import numpy as np
+    import pyarrow.compute as pc
+
+    state = hashlib.sha256(json.dumps(corpus.labels).encode())
+    for split, table in sorted(corpus.splits.items()):
+        for name in sorted(table.column_names):
+            state.update(f"{split}/{name}/{len(table)}".encode())
+            column = table[name].combine_chunks()
+            if name == "group":  # Which rows belong together, whatever the groups are called.
+                column = column.dictionary_encode().indices.fill_null(-1)
+            if name in ("text", "pair"):
+                column = column.cast(pa.large_string())
+                offsets = np.frombuffer(column.buffers()[1], np.int64)[column.offset :][: len(column) + 1]
+                state.update(np.diff(offsets).tobytes())
+                state.update(memoryview(column.buffers()[2] or b"")[offsets[0] : offsets[-1]])
+                continue
+            if not pa.types.is_integer(column.type):
+                state.update(pc.list_value_length(column).to_numpy().astype("<i8").tobytes())
+                column = column.flatten()
+            state.update(column.to_numpy().astype("<i8").tobytes())
+    return state.hexdigest()[:16]
+
+
+def _write(corpus: Corpus, folder: Path) -> None:
+    corpus.fingerprint = fingerprint(corpus)
+    for split, table in corpus.splits.items():
+        with atomic_path(folder / f"{split}.arrow") as path, pa.ipc.new_file(str(path), table.schema) as writer:
+            writer.write_table(table.combine_chunks())
+    facts = {field.name: getattr(corpus, field.name) for field in fields(corpus)}
+    write_json(folder / "corpus.json", facts | {"splits": list(corpus.splits)})
+
+
+def cached_corpus(source: Source, files: Iterable[Path], build: Callable[[], Corpus]) -> Corpus:
+    """The corpus that `build` makes from `files`; built again only when they, `source` or the code change."""
+    key = digest(_parser_version(), asdict(source), stamps(files))
+    folder = cached_folder("corpora", key, lambda folder: _write(build(), folder))
+    pa.default_memory_pool().release_unused()  # Or Arrow keeps the parser's copies beside the mapped files.
+    facts = json.loads((folder / "corpus.json").read_text(encoding="utf-8"))
+    splits = {s: pa.ipc.open_file(pa.memory_map(str(folder / f"{s}.arrow"))).read_all() for s in facts.pop("splits")}
+    return Corpus(splits=splits, **facts)

@@ -1,0 +1,51 @@
+"""Make a corpus's schema. Every count in it comes from the training split."""
+
+from typing import Any
+
+import numpy as np
+
+from lightning_text.data.corpus import Corpus
+from lightning_text.data.schema import Schema
+from lightning_text.data.split import label_array
+from lightning_text.data.tokenized import tokenize
+from lightning_text.data.tokenizer import Tokenizer
+from lightning_text.data.vocabulary import Pretrained, Vocabulary
+
+
+def describe(corpus: Corpus, options: Any, pretrained: Pretrained | None, earlier: Vocabulary | None) -> Schema:
+    """`options` are the DataModule's. The words of `earlier`, a trained model's vocabulary, keep their ids."""
+    tokenizer = Tokenizer(options.tokenizer, options.max_length)
+    spellings, tokens = tokenize(corpus, tokenizer)
+    uses = np.zeros(len(spellings), dtype=np.int64)
+    for column in tokens["train"].values():
+        # In slices, because bincount copies its input to 64 bits.
+        for start in range(0, len(column.forms), 1 << 24):
+            uses += np.bincount(column.forms[start : start + (1 << 24)], minlength=len(spellings))
+    vocabulary = Vocabulary.count(
+        spellings, uses, lowercase=options.lowercase, min_count=options.min_count, max_size=options.max_vocabulary
+    )
+    if earlier is not None:
+        vocabulary = vocabulary.after(earlier)
+    train, classes = corpus.splits["train"], len(corpus.labels)
+    labels = label_array(train, classes)
+    counts = [] if labels is None else labels.sum(0) if labels.ndim == 2 else np.bincount(labels, minlength=classes)
+    schema = Schema(
+        dataset=corpus.name,
+        fingerprint=corpus.fingerprint,
+        task=corpus.task,
+        multilabel=corpus.multilabel,
+        labels=list(corpus.labels),
+        label_words=list(corpus.label_words or corpus.labels),
+        label_counts=[int(count) for count in counts],
+        train_rows=len(train),
+        columns=dict(corpus.columns),
+        tokenizer=tokenizer,
+        vocabulary=vocabulary,
+    )
+    if pretrained is not None:
+        vocabulary.extra_words = pretrained.extra_words(vocabulary, spellings, options.max_extra_words)
+        schema.vectors, schema.vector_width = pretrained.vectors.name, pretrained.vectors.matrix.shape[1]
+        schema.extra_vectors = pretrained.table(vocabulary.extra_words)[0].half()
+        covered = [word in pretrained.rows or word.lower() in pretrained.rows for word in spellings]
+        schema.vector_coverage = float(uses[covered].sum() / uses.sum())
+    return schema

@@ -1,0 +1,140 @@
+"""What is in a corpus: sizes, labels, lengths, repeats, and leaks between splits. No torch here."""
+
+from collections import Counter
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lightning_text.data.corpus import SPLITS, Corpus
+
+PERCENTILES = {"min": 0, "p25": 25, "p50": 50, "p75": 75, "p95": 95, "p99": 99, "max": 100}
+
+
+def inspect_corpus(corpus: Corpus) -> dict[str, Any]:
+    """A JSON-ready summary. `labels` and `lengths` cover all splits together."""
+    splits = _splits(corpus)
+    by_split = {name: _label_counts(table, corpus) for name, table in splits.items()}
+    repeats = {name: _repeats(table, corpus.multilabel) for name, table in splits.items()}
+    grouped = {name: table["group"] for name, table in splits.items() if "group" in table.column_names}
+    return {
+        "name": corpus.name,
+        "task": corpus.task,
+        "multilabel": corpus.multilabel,
+        "synthetic": corpus.synthetic,
+        "rows": {name: len(table) for name, table in splits.items()},
+        "groups": {name: pc.count_distinct(column).as_py() for name, column in grouped.items()},
+        "labels": {label: sum(counts[label] for counts in by_split.values()) for label in corpus.labels},
+        "labels_by_split": by_split,
+        "label_words": dict(zip(corpus.labels, corpus.label_words or [])),
+        "lengths": {
+            column: _lengths([chunk for table in splits.values() for chunk in table[column].chunks])
+            for column in _texts(next(iter(splits.values())))
+        },
+        "duplicates": {name: rows for name, (rows, _) in repeats.items()},
+        "conflicts": {name: texts for name, (_, texts) in repeats.items()},
+        "leaks": leaks(corpus),
+        "group_leaks": group_leaks(corpus),
+        "columns": corpus.columns,
+        "protocol": corpus.protocol,
+        "partial": corpus.partial,
+        "notes": corpus.notes,
+        "fingerprint": corpus.fingerprint,
+    }
+
+
+def leaks(corpus: Corpus) -> dict[str, int]:
+    """For "test_in_train" and the like: how many rows of the first split have the same text(s) as one in the second."""
+    return {
+        f"{name}_in_{other}": _rows_also_in(table, earlier)
+        for (other, earlier), (name, table) in combinations(_splits(corpus).items(), 2)
+    }
+
+
+def group_leaks(corpus: Corpus) -> dict[str, int]:
+    """Likewise, how many groups are in both splits. For QA a question is known by its text, as ids may restart."""
+    column = "text" if corpus.task == "qa" else "group"
+    groups = {
+        name: pc.unique(table[column]).drop_null()
+        for name, table in _splits(corpus).items()
+        if "group" in table.column_names
+    }
+    return {
+        f"{name}_in_{other}": pc.is_in(held, value_set=earlier).true_count
+        for (other, earlier), (name, held) in combinations(groups.items(), 2)
+    }
+
+
+def leak_warnings(corpus: Corpus) -> list[str]:
+    """One sentence for each pair of splits that share rows or groups."""
+    if "train" not in corpus.splits:  # Nothing is trained, and the same rows may serve as both val and test.
+        return []
+    rows, groups, warnings = leaks(corpus), group_leaks(corpus), []
+    for pair, shared in rows.items():
+        name, other = pair.split("_in_")
+        total = len(corpus.splits[name])
+        found = [f"{shared:,} of {total:,} {name} rows ({shared / total:.1%})"] if shared else []
+        if shared_groups := groups.get(pair):
+            found.append(f"{shared_groups:,} of the {name} {'questions' if corpus.task == 'qa' else 'groups'}")
+        if found:
+            verb = "is" if shared + groups.get(pair, 0) == 1 else "are"
+            warnings.append(f"{' and '.join(found)} {verb} also in {other}, so {name} scores may be too high.")
+    return warnings
+
+
+def _splits(corpus: Corpus) -> dict[str, pa.Table]:
+    return {name: corpus.splits[name] for name in SPLITS if name in corpus.splits}
+
+
+def _texts(table: pa.Table) -> list[str]:
+    return [column for column in ("text", "pair") if column in table.column_names]
+
+
+def _row_ids(table: pa.Table, reference: pa.Table) -> np.ndarray:
+    """A number for each row's text(s), comparable between calls with one `reference`."""
+    ids = np.zeros(len(table), dtype=np.int64)
+    for column in _texts(table):
+        found = pc.index_in(table[column], value_set=reference[column]).fill_null(-1).to_numpy()
+        ids = ids * (len(reference) + 1) + found + 1
+    return ids
+
+
+def _rows_also_in(table: pa.Table, other: pa.Table) -> int:
+    # Only the held-out split is put in a hash table; the larger one is streamed past it.
+    ids = _row_ids(pa.concat_tables([table.select(_texts(table)), other.select(_texts(table))]), table)
+    return int(np.isin(ids[: len(table)], ids[len(table) :]).sum())
+
+
+def _repeats(table: pa.Table, multilabel: bool) -> tuple[int, int]:
+    """How many rows repeat an earlier row's text(s), and how many such texts have more than one label."""
+    _, ids, counts = np.unique(_row_ids(table, table), return_inverse=True, return_counts=True)
+    if "label" not in table.column_names:
+        return len(table) - len(counts), 0
+    repeated = counts[ids] > 1
+    labels = table["label"].filter(repeated).to_pylist()
+    versions = set(zip(ids[repeated].tolist(), map(frozenset, labels) if multilabel else labels))
+    return len(table) - len(counts), sum(number > 1 for number in Counter(text for text, _ in versions).values())
+
+
+def _label_counts(table: pa.Table, corpus: Corpus) -> dict[str, int]:
+    if "label" not in table.column_names:
+        return {}
+    ids = pc.list_flatten(table["label"]) if corpus.multilabel else table["label"]
+    return dict(zip(corpus.labels, np.bincount(ids.to_numpy(), minlength=len(corpus.labels)).tolist()))
+
+
+def _lengths(chunks: list[pa.Array]) -> dict[str, dict[str, int]]:
+    """Percentiles of characters, and of words as white space divides them."""
+    pieces = [chunk.slice(start, 2048) for chunk in chunks for start in range(0, len(chunk), 2048)]
+    measures = {
+        "characters": [pc.utf8_length(piece) for piece in pieces],
+        "words": [pc.list_value_length(pc.utf8_split_whitespace(pc.utf8_trim_whitespace(p))) for p in pieces],
+    }
+    points = list(PERCENTILES.values())
+    return {
+        unit: dict(zip(PERCENTILES, map(int, np.percentile(np.concatenate(parts), points, method="inverted_cdf"))))
+        for unit, parts in measures.items()
+        if parts
+    }

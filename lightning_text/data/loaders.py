@@ -1,0 +1,128 @@
+"""Which rows go in which batch, on which rank. Slicing is cheap, so there are no worker processes."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from lightning_text.batch import Batch, Indices
+from lightning_text.data.split import Split
+from lightning_text.errors import UserError
+
+_POOL = 20  # Batches sorted by length together: enough to even out lengths, few enough to stay mixed.
+_PADDED_TOKENS = 16_384  # Per evaluation batch, so that long texts come in small batches.
+
+
+class Shard(NamedTuple):
+    rank: int = 0
+    ranks: int = 1
+
+    def steps(self, batches: int) -> int:
+        return -(-batches // self.ranks)
+
+
+@dataclass(frozen=True)
+class Negatives:
+    """The wrong answers that each correct one is set against in a pairwise loss."""
+
+    count: int | None  # None: all of the question's own
+    source: Literal["question", "all"]
+
+
+class TrainLoader:
+    """A new order each epoch, fixed by the seed and the epoch. Every rank takes the same number of steps."""
+
+    def __init__(
+        self, split: Split, batch_size: int, *, bucket: bool, seed: int, epoch: Callable[[], int], shard: Shard
+    ) -> None:
+        self.split, self.batch_size, self.bucket = split, batch_size, bucket
+        self.seed, self.epoch, self.shard = seed, epoch, shard
+        self.rows: Indices = np.arange(len(split))
+
+    def __len__(self) -> int:
+        return self.shard.steps(-(-len(self.rows) // self.batch_size))
+
+    def __iter__(self) -> Iterator[Batch]:
+        epoch = self.epoch()
+        plan = self._plan(np.random.default_rng([self.seed, epoch]))
+        for step in range(self.shard.rank, len(self) * self.shard.ranks, self.shard.ranks):
+            yield self._batch(plan[step % len(plan)], (self.seed, epoch, step + 1))
+
+    def _plan(self, random: np.random.Generator) -> list[Indices]:
+        order = random.permutation(self.rows)
+        if self.bucket:
+            pools = np.arange(len(order)) // (_POOL * self.batch_size)
+            order = order[np.lexsort((self.split.sizes[order], pools))]
+        batches = np.split(order, range(self.batch_size, len(order), self.batch_size))
+        return [batches[index] for index in random.permutation(len(batches))]
+
+    def _batch(self, rows: Indices, seed: tuple[int, ...]) -> Batch:
+        return self.split.batch(rows)
+
+
+class ContestLoader(TrainLoader):
+    """`batch_size` correct answers a step, each followed by wrong answers to its question."""
+
+    def against(self, negatives: Negatives) -> "ContestLoader":
+        labels, groups = self.split.labels, self.split.groups
+        assert labels is not None and groups is not None
+        self.negatives, self.groups = negatives, groups
+        # Compared as token sequences: one sentence can be a candidate for several questions.
+        self.answers = self.split.columns["pair"].distinct_rows()[1]
+        self.pool = np.unique(self.answers, return_index=True)[1]
+        members = np.split(np.argsort(groups, kind="stable"), np.cumsum(np.bincount(groups))[:-1])
+        self.correct = [np.unique(self.answers[rows[labels[rows] == 1]]) for rows in members]
+        self.wrong = [rows[labels[rows] == 0] for rows in members]
+        if negatives.source == "all":
+            contested = np.array([len(correct) < len(self.pool) for correct in self.correct])
+        else:
+            contested = np.array([len(wrong) > 0 for wrong in self.wrong])
+        self.rows = np.flatnonzero((labels == 1) & contested[groups])
+        if not len(self.rows):
+            raise UserError(
+                "A pairwise loss needs a training question with both a correct and a wrong answer, and there is none. "
+                "Check the group column, or use --model.ranking_loss pointwise."
+            )
+        return self
+
+    def _batch(self, rows: Indices, seed: tuple[int, ...]) -> Batch:
+        random = np.random.default_rng(seed)
+        answers = [np.append(row, self._draw(self.groups[row], random)) for row in rows]
+        sizes = np.array([len(contest) for contest in answers])
+        batch = self.split.batch(np.repeat(rows, sizes), np.concatenate(answers))
+        assert batch.labels is not None
+        batch.labels.zero_()[np.cumsum(sizes) - sizes] = 1
+        return replace(batch, contests=sizes)
+
+    def _draw(self, group: int, random: np.random.Generator) -> Indices:
+        count = self.negatives.count
+        if self.negatives.source == "question":
+            return random.permutation(self.wrong[group])[:count]
+        assert count is not None
+        correct = self.correct[group]
+        drawn = random.choice(len(self.pool), min(count + len(correct), len(self.pool)), replace=False)
+        return self.pool[drawn[~np.isin(drawn, correct)][:count]]
+
+
+class EvaluationLoader:
+    """Each row once, in batches of similar length that are the same however many ranks share them."""
+
+    def __init__(self, split: Split, batch_size: int, shard: Shard | None = None) -> None:
+        self.split, self.shard = split, shard or Shard()
+        self.plan: list[Indices] = []
+        order = np.argsort(-split.sizes, kind="stable")
+        while len(order):
+            size = max(1, min(batch_size, _PADDED_TOKENS // split.sizes[order[0]]))
+            self.plan.append(order[:size])
+            order = order[size:]
+
+    def __len__(self) -> int:
+        return self.shard.steps(len(self.plan))
+
+    def __iter__(self) -> Iterator[Batch]:
+        for step in range(self.shard.rank, len(self) * self.shard.ranks, self.shard.ranks):
+            if step < len(self.plan):
+                yield self.split.batch(self.plan[step])
+            else:  # A rank that ran out of batches would leave the others waiting.
+                yield replace(self.split.batch(self.plan[-1][-1:]), rows=np.array([-1]))

@@ -1,0 +1,174 @@
+"""Tables to a `Corpus`: choose the columns and the task, gather the rows, then settle the labels."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lightning_text.data.corpus import SPLITS, Corpus, Source, TaskName
+from lightning_text.data.readers import names
+from lightning_text.data.readers.binary import BATCH_ROWS, arrow_table
+from lightning_text.data.readers.collect import Chunks, collect
+from lightning_text.data.readers.columns import Roles
+from lightning_text.data.readers.folders import folder_tables
+from lightning_text.data.readers.formats import open_tables
+from lightning_text.data.readers.labelling import LabelCells, Labelling
+from lightning_text.data.readers.labels import doubts, truth
+from lightning_text.data.readers.origin import bare_name
+from lightning_text.data.readers.table import Request, Table, count, quote
+from lightning_text.errors import UserError
+from lightning_text.safe_text import printable
+
+_UNLABELLED = " For text with no labels, use --data.task text."
+
+
+def read_files(source: Source) -> Corpus:
+    """Read a file or folder into the splits that it has itself: a lone file with no split column is all "train"."""
+    path, request, notes = Path(source.dataset).expanduser(), _request(source), list[str]()
+    tables = folder_tables(path, request, notes) if path.is_dir() else open_tables(source.dataset, request)
+    name = path.resolve().name if path.is_dir() else bare_name(path).stem
+    return replace(_assemble(name, tables, source, notes), private=True)
+
+
+def corpus_from_tables(name: str, tables: dict[str, pa.Table], source: Source) -> Corpus:
+    """Find the columns and labels of Arrow tables, keyed "train", "val" or "test", as for a file."""
+
+    def each() -> Iterator[Table]:
+        for split in sorted(tables, key=SPLITS.index):
+            arrow = tables[split]
+            table = arrow_table(f"{printable(name)} [{split}]", arrow.column_names, arrow.to_batches(BATCH_ROWS))
+            table.split = split if len(tables) > 1 or split != "train" else None
+            yield table
+
+    return _assemble(name, each(), source, [])
+
+
+def _request(source: Source) -> Request:
+    options = {role: getattr(source, f"{role}_column") for role in ("text", "pair", "label", "split", "group")}
+    flags = tuple(options.pop("label")) if isinstance(source.label_column, tuple | list) else ()
+    if len(flags) == 1:
+        options["label"], flags = flags[0], ()
+    given = {role: column for role, column in options.items() if column is not None}
+    return Request(given, flags, encoding=source.encoding, plain=(source.task or source.fallback_task) == "text")
+
+
+def _choose(table: Table, source: Source, first: Roles | None) -> Roles:
+    """The roles of a table's columns. Later tables must have the roles that the `first` has."""
+    roles = Roles(table, replace(_request(source), hints=first.columns if first else {}))
+    columns, task = roles.columns, source.task
+    if task in ("classification", "text"):
+        if "pair" in columns:
+            raise UserError(f"--data.task {task} reads one text. Remove --data.pair_column, or use --data.task nli.")
+    elif first is None or "pair" in first.columns:
+        required = first is not None or task is not None
+        if roles.find_pair(required) or required:
+            roles.need("text")
+            roles.need("pair")
+    if not table.split:
+        roles.find_split()
+    roles.find("text", *names.TEXT)
+    if task == "text":
+        columns.pop("label", None)
+    elif not roles.find_label(source.labels or ()) and (task or source.fallback_task) != "text":
+        roles.find_text(_UNLABELLED)
+        roles.need("label", " A split with no labels belongs outside the folder." if first else _UNLABELLED)
+    roles.find_text()
+    if not roles.flags and "label" not in columns:
+        columns.pop("pair", None)
+    if first and (bool(first.flags) or "label" in first.columns) and not roles.flags:
+        roles.need("label")
+    if first and set(map(names.key, first.flags)) != set(map(names.key, roles.flags)):
+        raise UserError(f"{table.where}: its label columns differ from those of {first.table.where}. Use the same.")
+    if "pair" in columns and "label" in columns and task is None and roles.pair_kind() == "qa":
+        ranked = all(truth(value) is not None for value in table.values(columns["label"]))
+        if not ranked and source.text_column is not None and source.pair_column is None and first is None:
+            del columns["pair"]  # The user chose the question, and the labels are not about the answers.
+    if "pair" in columns and _pair_task(roles, source) == "qa":
+        roles.find("group", *names.QUESTION_ID)
+    if first and ("group" in columns) != ("group" in first.columns):
+        if "group" in columns:
+            del columns["group"]
+        else:
+            columns["group"] = columns["text"]
+    return roles
+
+
+def _pair_task(roles: Roles, source: Source) -> TaskName:
+    ranks = (source.task or roles.pair_kind() or source.fallback_task) == "qa"
+    return "qa" if ranks else "nli"
+
+
+def _assemble(name: str, tables: Iterable[Table], source: Source, notes: list[str]) -> Corpus:
+    where, cells = printable(source.dataset), LabelCells(source, notes)
+    chunks: defaultdict[str, Chunks] = defaultdict(Chunks)
+    first: Roles | None = None
+    labelled = False
+    for table in tables:
+        if not table.sample:
+            problem = "has a header but no rows" if table.names and not table.fixed else "is empty"
+            raise UserError(f"{table.where}: the file {problem}. Add a row for each example, with its text and label.")
+        roles = _choose(table, source, first)
+        if first is None:
+            labelled = bool(roles.flags) or "label" in roles.columns
+        if not table.fixed and (first is None or roles.columns != first.columns):
+            notes.append(f"{table.where}: {roles.describe()}.")
+        first = first or roles
+        skipped = collect(roles, cells if labelled else None, chunks)
+        notes += table.notes + skipped + _header_doubt(roles)
+    if first is None:
+        raise UserError(f"{where}: the file is empty. Add a row for each example, with its text and label.")
+    if not chunks:
+        empty = " and ".join(quote(first.columns[role]) for role in ("text", "pair") if role in first.columns)
+        raise UserError(f"{first.table.where}: no row has text in {empty}. Fill it in, or set --data.text_column.")
+    splits = {split: chunks[split].table() for split in SPLITS if split in chunks}
+    columns = {} if first.table.fixed else dict(first.columns)
+    if not labelled:
+        return Corpus(name, "text", [], splits, notes=list(dict.fromkeys(notes)), columns=columns)
+    if not any(cells.codes):
+        raise UserError(f"{where}: no row has a label. Fill them in, or set --data.label_column.{_UNLABELLED}")
+
+    task = _pair_task(first, source) if "pair" in columns else "classification"
+    if task == "qa" and source.task is None and not cells.are_binary():
+        task = "nli"
+        notes.append("The labels are not 0 and 1, so the pairs are classified, not ranked.")
+    if task == "qa" and "group" not in columns:
+        notes.append("Rows with the same question text are the candidates for one question.")
+        splits = {split: t.append_column("group", t["text"].cast(pa.string())) for split, t in splits.items()}
+    labelling = cells.relevance() if task == "qa" else cells.classes()
+    splits = {split: t for split in splits if len(t := _labelled(splits[split], split, labelling, cells))}
+    if source.labels is None and not labelling.multilabel:
+        ids = np.concatenate([table["label"].to_numpy() for table in splits.values()])
+        notes += doubts(dict(zip(labelling.names, np.bincount(ids, minlength=len(labelling.names)).tolist())))
+    notes = list(dict.fromkeys(notes))
+    return Corpus(name, task, labelling.names, splits, labelling.multilabel, notes=notes, columns=columns)
+
+
+def _labelled(table: pa.Table, split: str, labelling: Labelling, cells: LabelCells) -> pa.Table:
+    """Swap cell codes for label ids, and drop and count the rows that have none."""
+    codes = table["label"]
+    ids = labelling.ids.take(codes)
+    table = table.set_column(table.column_names.index("label"), "label", ids)
+    if labelling.multilabel and (bare := pc.sum(pc.equal(pc.list_value_length(ids), 0)).as_py()):
+        cells.notes.append(f"Kept {count(bare, 'row')} of {split} with none of the labels.")
+    if not ids.null_count:
+        return table
+    place = cells.by_split[split][codes.filter(ids.is_null())[0].as_py()]
+    cells.notes.append(f"Skipped {count(ids.null_count, 'row')} with no label, first at {place}.")
+    # Chunk by chunk, so that only those with such rows are copied.
+    batches = [batch.drop_null() if batch["label"].null_count else batch for batch in table.to_batches()]
+    return pa.Table.from_batches(batches, table.schema)
+
+
+def _header_doubt(roles: Roles) -> list[str]:
+    """With positions and unknown names, only the user can tell a header from a class with one example."""
+    table, name = roles.table, roles.columns.get("label")
+    if table.headed or name is None or len(table.sample) < 5:
+        return []
+    (line, top), *rest = table.sample
+    if any(row.get(name) == top.get(name) for _, row in rest):
+        return []
+    return [f"{table.at(line)}: read as an example, though its label is rare. If it is a header, name the columns."]

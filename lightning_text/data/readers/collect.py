@@ -1,0 +1,79 @@
+"""Rows into Arrow columns, a chunk at a time, so that the text is in memory only once."""
+
+from collections import Counter, defaultdict
+from typing import Any
+
+import pyarrow as pa
+
+from lightning_text.data.corpus import SPLITS
+from lightning_text.data.readers.columns import Roles
+from lightning_text.data.readers.labelling import LabelCells
+from lightning_text.data.readers.labels import label_name
+from lightning_text.data.readers.names import split_named
+from lightning_text.data.readers.table import count, quote, row_text
+from lightning_text.errors import UserError
+
+CHUNK_ROWS = 50_000
+CHUNK_CHARS = 8_000_000
+_TYPES = {"text": pa.large_string(), "pair": pa.large_string(), "label": pa.int32(), "group": pa.string()}
+
+
+class Chunks:
+    """One split's rows. Until all labels are known, `label` holds the code of the row's label cell."""
+
+    def __init__(self) -> None:
+        self.done: list[pa.RecordBatch] = []
+        self.rows: list[dict[str, Any]] = []
+        self.chars = 0
+
+    def add(self, row: dict[str, Any]) -> None:
+        self.rows.append(row)
+        self.chars += len(row["text"]) + len(row.get("pair", ""))
+        if len(self.rows) >= CHUNK_ROWS or self.chars >= CHUNK_CHARS:
+            self._flush()
+
+    def _flush(self) -> None:
+        if self.rows:
+            names = [name for name in _TYPES if name in self.rows[0]]
+            self.done.append(pa.record_batch([pa.array([r[n] for r in self.rows], _TYPES[n]) for n in names], names))
+        self.rows, self.chars = [], 0
+
+    def table(self) -> pa.Table:
+        self._flush()
+        return pa.Table.from_batches(self.done)
+
+
+def collect(roles: Roles, cells: LabelCells | None, splits: defaultdict[str, Chunks]) -> list[str]:
+    """Add one table's rows to `splits`, and return notes on the rows that have no text."""
+    table, columns = roles.table, roles.columns
+    texts = [(role, columns[role]) for role in ("text", "pair") if role in columns]
+    skipped: Counter[str] = Counter()
+    first: dict[str, str] = {}
+    for line, row in table.rows:
+        kept: dict[str, Any] = {role: row_text(table, line, row, name) for role, name in texts}
+        if not all(kept.values()):
+            reason = "second text" if kept["text"] else "text"
+            skipped[reason] += 1
+            first.setdefault(reason, table.place(line, row))
+            continue
+        split = _split(roles, line, row) if "split" in columns else table.split or "train"
+        if cells:
+            kept["label"] = cells.code(roles, line, row, split)
+        if "group" in columns:
+            # A row with no id is grouped by its text, which for QA is the question.
+            kept["group"] = label_name(row.get(columns["group"])) or kept["text"]
+        splits[split].add(kept)
+    return [
+        f"Skipped {count(number, 'row')} with no {reason}, first at {first[reason]}."
+        for reason, number in skipped.items()
+    ]
+
+
+def _split(roles: Roles, line: int, row: dict[str, Any]) -> str:
+    cell = row_text(roles.table, line, row, roles.columns["split"])
+    if split := cell if cell in SPLITS else split_named(cell):
+        return split
+    raise UserError(
+        f"{roles.table.at(line)}: the split is {quote(cell)}. "
+        f"Every row of {quote(roles.columns['split'])} must be train, val (or dev, valid, validation) or test."
+    )

@@ -1,0 +1,162 @@
+"""Which column plays which role."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+
+from lightning_text.data.readers import names
+from lightning_text.data.readers.labels import truth
+from lightning_text.data.readers.names import key
+from lightning_text.data.readers.table import Request, Table, listing, quote
+from lightning_text.errors import UserError
+
+
+@dataclass
+class Roles:
+    """The columns of one table. Each `find_` method fills a role that no option has set."""
+
+    table: Table
+    request: Request
+    columns: dict[str, str] = field(default_factory=dict)  # Role to column.
+    flags: list[str] = field(default_factory=list)  # One 0/1 column per label.
+
+    def __post_init__(self) -> None:
+        if self.table.fixed:
+            for role in self.request.options.keys() - {"text", "label"}:
+                raise UserError(f"{self.table.where}: this format has no {role} column. Remove --data.{role}_column.")
+            self.columns = dict(zip(("text", "pair" if "text_pair" in self.table.names else "label"), self.table.names))
+            return
+        options, flags = dict(self.request.options), self.request.flags
+        label = options.get("label")
+        if isinstance(label, str) and "," in label and not self._matching([key(label)]):
+            flags = tuple(str(options.pop("label")).split(","))
+        for role, column in options.items():
+            name = self._resolve(role, column)
+            # Grouping by the text or the question is reasonable; any other double use is a slip.
+            if name in self.columns.values() and role != "group":
+                raise UserError(f"{self.table.where}: {quote(name)} is given two roles. Choose another {role} column.")
+            self.columns[role] = name
+        self.flags = list(dict.fromkeys(self._resolve("label", column) for column in flags))
+
+    def _resolve(self, role: str, column: str | int) -> str:
+        index, known = names.position(column), self.table.names
+        if isinstance(column, str):
+            if column in known and f"{column} (2)" not in known:
+                return column
+            if found := self._only(role, self._matching([key(column)])):
+                return found
+        if index is not None and 0 <= index < len(known):
+            return known[index]
+        close = get_close_matches(str(column), known, 1) if index is None else []
+        raise UserError(
+            f"{self._top()}: there is no column {quote(column)}. The columns are {listing(known)}. "
+            + (f"Did you mean {quote(close[0])}? " if close else "")
+            + f"Set --data.{role}_column to one of them, or to a position from 0 to {len(known) - 1}."
+        )
+
+    def _top(self) -> str:
+        return self.table.at(self.table.top)
+
+    def _free(self) -> list[str]:
+        taken = {name for role, name in self.columns.items() if role != "group"} | set(self.flags)
+        return [name for name in self.table.names if name not in taken]
+
+    def _matching(self, keys: Iterable[str], among: list[str] | None = None) -> list[str]:
+        wanted = set(keys)
+        return [name for name in (self.table.names if among is None else among) if key(name) in wanted]
+
+    def _only(self, role: str, found: list[str]) -> str | None:
+        if len(found) > 1:
+            places = ", ".join(f"{quote(name)} (position {self.table.names.index(name)})" for name in found[:12])
+            raise UserError(f"{self._top()}: the {role} could be in {places}. Choose with --data.{role}_column.")
+        return found[0] if found else None
+
+    def find(self, role: str, *tiers: Iterable[str]) -> bool:
+        """Give `role` to a free column: its hint, or else a name from the first tier that has one."""
+        hint = self.request.hints.get(role)
+        for keys in ([key(hint)] if hint else [], *tiers):
+            if role not in self.columns and (found := self._only(role, self._matching(keys, self._free()))):
+                self.columns[role] = found
+        return role in self.columns
+
+    def need(self, role: str, extra: str = "") -> None:
+        if role in self.columns:
+            return
+        what = "second text" if role == "pair" else role
+        if self.table.fixed:
+            raise UserError(f"{self.table.where}: this format has no {what}. Use a CSV or JSON Lines file.")
+        if self.table.headed:
+            raise UserError(
+                f"{self._top()}: found no {what} column among {listing(self.table.names)}. "
+                f"Name it with --data.{role}_column.{extra}"
+            )
+        second = role if role != "text" else "pair" if self.request.pairs else "" if self.request.plain else "label"
+        example = "--data.text_column 0" + (f" --data.{second}_column 1" if second else "")
+        raise UserError(
+            f"{self._top()}: found no {what} column. The first row is {listing(self.table.sample[0][1].values())}. "
+            f"If that is a header, name the column with --data.{role}_column NAME; if the file has no header, "
+            f"give positions from 0, as in {example}.{extra}"
+        )
+
+    def find_pair(self, required: bool) -> bool:
+        """Look for two columns whose names go together; when a pair is `required`, for either on its own."""
+        if required:
+            self.find("text")
+            self.find("pair")
+        free = {key(name) for name in self._free()}
+        text, pair = (key(self.columns[role]) if role in self.columns else None for role in ("text", "pair"))
+        questions = [(question, answer) for question in names.QUESTION for answer in names.ANSWER]
+        for first, second in (*names.PAIRS, *questions):
+            if (first == text or (not text and first in free)) and (second == pair or (not pair and second in free)):
+                return self.find("text", [first]) and self.find("pair", [second])
+        if required or pair:
+            self.find("text", [first for first, _ in names.PAIRS], names.QUESTION, *names.TEXT)
+            self.find("pair", [second for _, second in names.PAIRS], names.ANSWER)
+        return "pair" in self.columns
+
+    def find_text(self, extra: str = "") -> None:
+        if not self.find("text", *names.TEXT, [first for first, _ in names.PAIRS]) and self.table.headed:
+            rest = [name for name in self._free() if not names.kind(name) and name not in self.columns.values()]
+            if len(rest) == 1 and not self._is_flag(rest[0]):
+                self.columns["text"] = rest[0]
+        self.need("text", extra)
+
+    def find_label(self, known: Iterable[str] = ()) -> bool:
+        """A usual name, or else the columns that hold only 0 and 1. `known` are a trained run's labels."""
+        if self.flags or self.find("label", *names.LABEL[:2]):
+            return True
+        flags = [name for name in self._free() if self.table.headed and not names.kind(name) and self._is_flag(name)]
+        flags = self._matching(map(key, known), flags) or flags
+        if len(flags) < 2 and self.find("label", *names.LABEL[2:]):
+            return True
+        if len(flags) == 1:
+            self.columns["label"] = flags[0]
+        else:
+            self.flags = flags
+        return bool(flags)
+
+    def find_split(self) -> None:
+        for name in self._matching(names.SPLIT, self._free()):
+            if any(map(names.split_named, self.table.values(name))):
+                self.columns.setdefault("split", name)
+
+    def _is_flag(self, name: str) -> bool:
+        values = self.table.values(name)
+        return bool(values) and all(truth(value) is not None for value in values)
+
+    def pair_kind(self) -> str | None:
+        """The task, if the names of the two texts say which it is."""
+        text, pair = key(self.columns["text"]), key(self.columns["pair"])
+        if text in names.QUESTION and pair in names.ANSWER:
+            return "qa"
+        return "nli" if (text, pair) in names.PAIRS and text != "text" else None
+
+    def describe(self) -> str:
+        def show(name: str) -> str:
+            return f"column {quote(name) if self.table.headed else name}"
+
+        roles = [role for role in ("text", "pair", "label", "group", "split") if role in self.columns]
+        parts = [f"{role} from {show(self.columns[role])}" for role in roles]
+        parts += [f"labels from the 0/1 columns {listing(self.flags)}"] if self.flags else []
+        unused = [name for name in self._free() if name not in self.columns.values()]
+        return ", ".join(parts) + (f" (not used: {listing(unused)})" if unused and self.table.headed else "")

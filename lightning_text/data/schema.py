@@ -1,0 +1,75 @@
+"""Everything a model must know about its data, as plain values that a checkpoint can carry."""
+
+from dataclasses import asdict, dataclass, fields, replace
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from lightning_text.data.corpus import TaskName
+from lightning_text.data.tokenizer import Tokenizer
+from lightning_text.data.vocabulary import Vocabulary
+
+
+@dataclass(eq=False)
+class Schema:
+    dataset: str
+    fingerprint: str
+    task: TaskName
+    multilabel: bool
+    labels: list[str]
+    label_words: list[str]  # Each label in plain words
+    label_counts: list[int]  # In the training split
+    train_rows: int
+    columns: dict[str, str]  # The training file's headers, by role
+    tokenizer: Tokenizer
+    vocabulary: Vocabulary
+    vectors: str | None = None  # The name of the pretrained vectors
+    vector_width: int | None = None
+    vector_coverage: float | None = None  # The share of training tokens that have a vector
+    # Half-precision rows for `vocabulary.extra_words`. None if loaded from a checkpoint that left them out.
+    extra_vectors: Tensor | None = None
+
+    @property
+    def pairs(self) -> bool:
+        return self.task in ("nli", "qa")
+
+    @property
+    def kind(self) -> str:
+        """The entry that a model's `tasks` must have to train on this data."""
+        if self.task == "nli" and len(self.labels) == 2:
+            return "paraphrase"
+        return "multilabel" if self.multilabel and self.task == "classification" else self.task
+
+    def matches(self, other: "Schema") -> bool:
+        """Whether a model built for one schema has the layers and ids of the other."""
+
+        def identity(schema: Schema) -> tuple[Any, ...]:
+            words = schema.vocabulary
+            return schema.fingerprint, schema.tokenizer, schema.vectors, words.lowercase, words.words, words.extra_words
+
+        return identity(self) == identity(other)
+
+    def extra_rows(self) -> Tensor | None:
+        return self.extra_vectors
+
+    def to_plain(self, extra_vectors: bool = True) -> dict[str, Any]:
+        vocabulary = self.vocabulary
+        return {field.name: getattr(self, field.name) for field in fields(self)} | {
+            "tokenizer": asdict(self.tokenizer),
+            # One string, not a list: the safe unpickler is slow per object. Tokens hold no line breaks.
+            "vocabulary": {
+                "words": "\n".join(vocabulary.words),
+                "counts": torch.from_numpy(vocabulary.counts),
+                "lowercase": vocabulary.lowercase,
+                "extra_words": "\n".join(vocabulary.extra_words),
+            },
+            "extra_vectors": self.extra_vectors if extra_vectors else None,
+        }
+
+    @classmethod
+    def from_plain(cls, plain: dict[str, Any]) -> "Schema":
+        saved = plain["vocabulary"]
+        extra = saved["extra_words"].split("\n") if saved["extra_words"] else []
+        vocabulary = Vocabulary(saved["words"].split("\n"), saved["counts"].cpu().numpy(), saved["lowercase"], extra)
+        return replace(cls(**plain), tokenizer=Tokenizer(**plain["tokenizer"]), vocabulary=vocabulary)

@@ -1,0 +1,107 @@
+"""`load_corpus`: from a dataset's name or path to its finished, cached splits."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from difflib import get_close_matches
+from pathlib import Path
+
+from lightning_text.data import catalogue
+from lightning_text.data.corpus import Corpus, Source
+from lightning_text.data.corpus_cache import cached_corpus
+from lightning_text.errors import UserError
+from lightning_text.files import data_dir
+
+_FILE_OPTIONS = (
+    *(f"{role}_column" for role in ("text", "pair", "label", "group", "split")),
+    "label_delimiter",
+    "encoding",
+)
+
+
+def load_corpus(source: Source) -> Corpus:
+    """Load a sample, a catalogue set, an `hf:` dataset, a file or a folder. The tables are memory-mapped.
+
+    Gives train, val and test, except that `test_fraction` 0 carves no test, and `labels` gives no train.
+    """
+    name = source.dataset
+    if source.phrases and not (name in catalogue.ENTRIES and catalogue.ENTRIES[name].phrases):
+        sets = " and ".join(entry.name for entry in catalogue.ENTRIES.values() if entry.phrases)
+        raise UserError(f"--data.phrases does not apply to {name}: only {sets} have labelled phrases. Remove it.")
+    if name in catalogue.NAMES:
+        _check_built_in(source)
+        source = replace(source, fallback_task=None)  # It plays no part, so all models share one cached copy.
+    files, read = _locate(source)
+    corpus = cached_corpus(source, files, lambda: _build(source, read))
+    if name in catalogue.NAMES and Path(name).exists() and data_dir() != Path.cwd():
+        corpus.notes.append(f"This is the built-in {name}. For the file or folder of that name here, write ./{name}.")
+    return corpus
+
+
+def _check_built_in(source: Source) -> None:
+    name = source.dataset
+    facts = next(facts for facts in catalogue.describe() if facts["name"] == name)
+    for option in _FILE_OPTIONS:
+        if getattr(source, option) is not None:
+            raise UserError(f"--data.{option} is for your own files; the format of {name} is fixed. Remove it.")
+    if source.multilabel not in (None, facts["multilabel"]):
+        kind = "several labels" if facts["multilabel"] else "one label"
+        raise UserError(f"--data.multilabel does not apply to {name}, which has {kind} a row. Remove it.")
+    _check_task(name, facts["task"], source.task)
+
+
+def _check_task(name: str, own: str, asked: str | None) -> None:
+    allowed = dict.fromkeys([own, *["nli"] * (own == "qa"), "text"])
+    if asked is not None and asked not in allowed:
+        raise UserError(
+            f"--data.task {asked} does not fit {name}, which can be used as: {', '.join(allowed)}. "
+            "Choose one of those, or another dataset."
+        )
+
+
+def _locate(source: Source) -> tuple[list[Path], Callable[[], Corpus]]:
+    """The files behind `source`, downloaded if need be, and a function that parses them."""
+    name = source.dataset
+    if name in catalogue.NAMES:
+        from lightning_text.data.catalogue import loading
+
+        return loading.locate(source)
+    if name.startswith("hf:"):
+        from lightning_text.data import hub
+
+        return hub.locate(source)
+    path = Path(name).expanduser()
+    if name and path.exists():
+        if not (path.is_file() or path.is_dir()):  # A pipe has no size or date to key the cache on.
+            raise UserError(f"--data.dataset {name} is a pipe or a device. Save its content to a file first.")
+        return [path], lambda: _read_files(source)
+    close = get_close_matches(name.lower(), catalogue.NAMES)
+    if path.parent.is_dir() and (path.suffix or len(path.parts) > 1):
+        siblings = get_close_matches(path.name, [file.name for file in path.parent.glob("*")])
+        close = [str(path.parent / sibling) for sibling in siblings] or close
+    raise UserError(
+        f"--data.dataset {name!r} is not a file, a folder or a known dataset. "
+        + (f"Did you mean {' or '.join(close)}? " if close else "")
+        + "`lt-run list datasets` shows the names; a Hugging Face dataset is written hf:owner/name."
+    )
+
+
+def _read_files(source: Source) -> Corpus:
+    from lightning_text.data.readers import read_files
+
+    return read_files(source)
+
+
+def _build(source: Source, read: Callable[[], Corpus]) -> Corpus:
+    from lightning_text.data import recast, splits
+
+    splits.check_options(source)
+    corpus = read()
+    _check_task(corpus.name, corpus.task, source.task)
+    # Carving comes before any change of task, so a language model never trains on a classifier's test rows.
+    corpus = splits.complete(corpus, source) if source.labels is None else recast.for_scoring(corpus)
+    if source.task == "text" and corpus.task != "text":
+        return recast.as_text(corpus)
+    corpus = replace(corpus, task=source.task or corpus.task)
+    if source.labels is not None and corpus.task != "text":
+        return recast.with_labels(corpus, list(source.labels))
+    return corpus

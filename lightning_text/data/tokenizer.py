@@ -1,0 +1,64 @@
+"""Text to sentences of word or character tokens, for English, Chinese and other scripts."""
+
+import re
+import unicodedata
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import regex
+import sentencex
+
+# As in the Penn Treebank, so raw and pre-tokenised text agree: "don't" is do + n't, and 3.5 is one token.
+_WORD = r"\d+(?:[.,:]\d+)+|{w}+(?=n't\b)|n't\b|{w}+|'(?:s|re|ve|ll|d|m)\b|\.{{2,}}|-{{2,}}|``|''|{other}"
+# Chinese and Japanese have no spaces: each of their characters is a token.
+_ANY_WORD = regex.compile(_WORD.format(w=r"[\w--[\p{Han}\p{Hiragana}]]", other=r"\X(?<!\s)"), regex.I | regex.V1)
+# The same tokens for ASCII, several times faster. The first branch takes the common case without backtracking.
+_ASCII_WORD = re.compile(r"[a-z]++(?![\w'])|" + _WORD.format(w=r"\w", other=r"\S"), re.I | re.ASCII)
+_BREAK = re.compile(r"<[bB][rR]\s*/?>")
+_CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f\x7f]")
+_INVISIBLE = re.compile("[\u00ad\u200b\u2060\ufeff\ud800-\udfff]")
+_CJK_STOP = re.compile("[。！？](?=[A-Za-z0-9])")  # sentencex ends a sentence here only if a space follows.
+_QUOTES = str.maketrans("‘’“”", "''\"\"")
+SPACE = "▁"
+LONGEST_TOKEN = 100  # Characters. Longer runs (URLs, encoded blobs) are cut, which bounds character models.
+
+
+@dataclass(frozen=True)
+class Tokenizer:
+    """Keeps case; the vocabulary decides whether it matters."""
+
+    kind: Literal["word", "char"] = "word"
+    max_length: int = 1000
+
+    def __call__(self, text: str, split: Callable[[str], Any] | None = None) -> tuple[list[Any], bool]:
+        """The sentences, together at most `max_length` tokens, and whether the text was cut to fit.
+
+        A sentence is a list of strings, or what `split` gives in place of `self.split`.
+        """
+        # Cutting characters first keeps one huge text from costing more than a long one.
+        most = self.max_length * LONGEST_TOKEN
+        truncated, room = len(text) > most, self.max_length
+        sentences = []
+        for sentence in sentencex.segment("en", clean(text[:most])):
+            tokens = (split or self.split)(sentence)
+            if len(tokens) > room:
+                tokens, truncated = tokens[:room], True
+            if tokens:
+                sentences.append(tokens)
+                room -= len(tokens)
+            if truncated and not room:
+                break
+        return sentences, truncated
+
+    def split(self, sentence: str) -> list[str]:
+        if self.kind == "char":
+            return list(SPACE.join(sentence.split()))
+        return (_ASCII_WORD if sentence.isascii() else _ANY_WORD).findall(sentence)
+
+
+def clean(text: str) -> str:
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", _INVISIBLE.sub("", text)).translate(_QUOTES)
+        text = _CJK_STOP.sub(r"\g<0> ", text)
+    return _CONTROL.sub("\n", _BREAK.sub("\n", text))

@@ -1,0 +1,111 @@
+"""Pretrained word vectors by path or name, parsed once and then memory-mapped."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+
+from lightning_text.data import download
+from lightning_text.data.corpus_cache import stamps
+from lightning_text.data.vector_files import Block, read_blocks
+from lightning_text.errors import UserError
+from lightning_text.files import atomic_path, cached_folder, digest
+
+_PARSER_VERSION = 1
+_GLOVE = {"6B": (50, 100, 200, 300), "42B.300d": (300,), "840B.300d": (300,), "twitter.27B": (25, 50, 100, 200)}
+NAMED = {
+    name: download.File(f"{name}.txt", f"https://nlp.stanford.edu/data/glove.{archive}.zip", member=f"{name}.txt")
+    for archive, widths in _GLOVE.items()
+    for name in (f"glove.{archive.removesuffix('.300d')}.{width}d" for width in widths)
+} | {"spacy_lg": download.File("spacy_lg.300d.txt")}
+
+
+@dataclass(frozen=True)
+class Vectors:
+    name: str  # Short, and free of machine paths: it goes into results.
+    words: list[str] = field(repr=False)  # In file order; no repeats, none with whitespace.
+    matrix: np.ndarray = field(repr=False)  # [words, width], float32, memory-mapped.
+
+
+def load_vectors(name: str) -> Vectors:
+    """Load a vector file, one of `NAMED`, or `hf:<encoder>` (the whole words of its input embeddings)."""
+    if name.startswith("hf:"):
+        encoder = name.removeprefix("hf:")
+        local = Path(encoder).expanduser()
+        if encoder and local.is_dir():
+            return _cached(f"hf:{local.resolve().name}", stamps([local]), lambda: _encoder_blocks(str(local)))
+        return _cached(name, name, lambda: _encoder_blocks(encoder))
+    if name == "spacy_lg" and not download.find("vectors", NAMED[name]) and (spec := find_spec("en_core_web_lg")):
+        return _cached(name, stamps([Path(spec.origin or "")]), _spacy_blocks)
+    path = _named_file(name) if name in NAMED else Path(name).expanduser()
+    if not path.is_file():
+        close = get_close_matches(name, NAMED)
+        raise UserError(
+            f"--data.vectors {name!r} is not a file or a known name. "
+            + (f"Did you mean {' or '.join(close)}?" if close else f"Give a file, hf:<encoder> or: {', '.join(NAMED)}.")
+        )
+    return _cached(name if name in NAMED else path.name.removesuffix(".gz"), stamps([path]), lambda: read_blocks(path))
+
+
+def _named_file(name: str) -> Path:
+    try:
+        return download.fetch("vectors", NAMED[name])
+    except download.DownloadError as error:
+        reasons: list[object] = [error]
+        if name == "spacy_lg":
+            reasons.append("spaCy's model is not installed (pip install spacy && spacy download en_core_web_lg)")
+        raise download.unavailable(name, "vectors", [NAMED[name]], reasons) from error
+
+
+def _cached(name: str, key: object, read: Callable[[], Iterable[Block]]) -> Vectors:
+    def fill(folder: Path) -> None:
+        seen: dict[str, None] = {}
+        with atomic_path(folder / "matrix.f32") as path, path.open("wb") as output:
+            for words, matrix in read():
+                keep = []
+                for row, word in enumerate(words):
+                    if word not in seen and word.split() == [word]:
+                        seen[word] = None
+                        keep.append(row)
+                output.write(matrix[keep].astype("<f4").tobytes())
+        if not seen:
+            raise UserError(f"--data.vectors {name} holds no word vectors. Check the file.")
+        (folder / "words.txt").write_bytes("\n".join(seen).encode())
+
+    folder = cached_folder("vectors", digest(_PARSER_VERSION, key), fill)
+    words = (folder / "words.txt").read_bytes().decode().split("\n")
+    # Copy-on-write: torch wants writable arrays, and the cache must not change.
+    return Vectors(name, words, np.memmap(folder / "matrix.f32", np.float32, mode="c").reshape(len(words), -1))
+
+
+def _spacy_blocks() -> Iterator[Block]:
+    import en_core_web_lg
+
+    vocab = en_core_web_lg.load().vocab
+    entries = sorted(vocab.vectors.key2row.items(), key=lambda entry: entry[1])  # Rows are in frequency order.
+    for start in range(0, len(entries), 4096):
+        keys, rows = zip(*entries[start : start + 4096])
+        yield [vocab.strings[key] for key in keys], np.asarray(vocab.vectors.data[list(rows)])
+
+
+def _encoder_blocks(encoder: str) -> Iterator[Block]:
+    from transformers import AutoModel, AutoTokenizer
+
+    try:
+        tokenizer = AutoTokenizer.from_pretrained(encoder, trust_remote_code=False)
+        model = AutoModel.from_pretrained(encoder, trust_remote_code=False)
+    except (OSError, ValueError) as error:
+        raise UserError(
+            f"--data.vectors hf:{encoder} could not be loaded: {str(error).partition(chr(10))[0]} "
+            "Check the name and the network, or give the path of a downloaded model after hf:."
+        ) from error
+    table = model.get_input_embeddings().weight.detach().float().numpy()
+    ids = sorted(set(range(min(len(tokenizer), len(table)))) - set(tokenizer.all_special_ids))
+    words = [tokenizer.decode([i]).strip() for i in ids]
+    # A whole word is one that, after a space, comes out as that one token: true of any subword scheme.
+    lead, *encoded = tokenizer(["a", *(f"a {word}" for word in words)], add_special_tokens=False)["input_ids"]
+    whole = {i: word for i, word, tokens in zip(ids, words, encoded) if tokens == [*lead, i]}
+    yield list(whole.values()), table[list(whole)]
