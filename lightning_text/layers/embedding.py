@@ -1,0 +1,56 @@
+"""Word vectors, looked up once per distinct word of a batch."""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from lightning_text.batch import UNKNOWN, Indices, Text
+from lightning_text.ragged import Lookup, Ragged
+
+
+class Table(nn.Embedding):
+    """An embedding table that the optimiser updates only in the rows a batch touched, with no weight decay."""
+
+
+class Embedder(nn.Module):
+    """Ids below `size` have a row of `table`; the rest have a frozen row of `extra()`."""
+
+    def __init__(
+        self,
+        size: int,
+        width: int,
+        extra: Callable[[], Tensor | None],
+        *,
+        frozen: bool = False,
+        dropout: float = 0.0,
+        spread: float = 0.25,
+    ) -> None:
+        super().__init__()
+        self.width, self.dropout = width, dropout
+        weight = torch.empty(size, width).uniform_(-spread, spread)
+        weight[UNKNOWN] = 0  # Often never trained, so it should say nothing.
+        self.table = Table(size, width, _weight=weight, _freeze=frozen)
+        # Not a buffer: these rows stay on the host, out of the state dict and of DDP's broadcasts.
+        self.extra = extra
+
+    @torch.no_grad()
+    def load(self, vectors: Tensor, found: Tensor) -> None:
+        """Overwrite the rows of the words that have a pretrained vector."""
+        self.table.weight[found] = vectors[found].to(self.table.weight)
+
+    def rows(self, ids: Indices) -> Tensor:
+        """The vectors of sorted ids."""
+        weight = self.table.weight
+        trained, extra = np.split(ids, [np.searchsorted(ids, len(weight))])
+        vectors = self.table(torch.from_numpy(trained).to(weight.device))
+        if not len(extra):
+            return vectors
+        table = self.extra()
+        assert table is not None, "the vocabulary has extra words but their vectors were not loaded"
+        return torch.cat([vectors, table[torch.from_numpy(extra - len(weight))].to(weight)])
+
+    def forward(self, text: Text) -> Ragged:
+        ids, index = text.distinct_ids()
+        return Lookup(self.rows(ids), index, text.layout).dropout(self.dropout, self.training)

@@ -1,0 +1,137 @@
+"""Hugging Face encoders: fetched by name or folder, and rebuilt from a checkpoint with no network or remote code."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from lightning_text.errors import UserError
+from lightning_text.layers.embedding import Table
+
+Files = dict[str, Tensor]  # A file's name to its bytes
+
+
+def fetch_files(source: str) -> Files:
+    """The config and tokeniser of an encoder."""
+    from transformers import AutoConfig, AutoTokenizer
+
+    with _fetching(source) as place, tempfile.TemporaryDirectory() as folder:
+        config = AutoConfig.from_pretrained(place, trust_remote_code=False)
+        _require_encoder(config, source)
+        tokenizer = AutoTokenizer.from_pretrained(place, trust_remote_code=False)
+        # Without its files a tokeniser still loads, knowing only its special tokens.
+        if tokenizer.pad_token is None or len(tokenizer) <= len(tokenizer.all_special_ids):
+            raise ValueError("Its tokeniser has no vocabulary or no padding token.")
+        config.save_pretrained(folder)
+        tokenizer.save_pretrained(folder)
+        paths = filter(Path.is_file, Path(folder).iterdir())
+        return {path.name: torch.frombuffer(bytearray(path.read_bytes()), dtype=torch.uint8) for path in paths}
+
+
+def fetch_weights(source: str) -> dict[str, Tensor]:
+    from transformers import AutoModel
+
+    with _fetching(source) as place:
+        encoder, report = AutoModel.from_pretrained(
+            place, trust_remote_code=False, dtype=torch.float32, attn_implementation="eager", output_loading_info=True
+        )
+        if missing := sorted(key for key in report["missing_keys"] if not key.startswith("pooler.")):
+            raise ValueError(f"Its weights lack {len(missing)} tensors, such as {missing[0]}.")
+    return encoder.state_dict()
+
+
+def rebuild(files: Files) -> tuple[Any, Any]:
+    """The encoder, in training mode with random weights, and its tokeniser."""
+    from transformers import AutoConfig, AutoModel, AutoTokenizer
+
+    local = {"local_files_only": True, "trust_remote_code": False}
+    with _quiet(), tempfile.TemporaryDirectory() as folder:
+        for name, content in files.items():
+            Path(folder, Path(name).name).write_bytes(content.cpu().numpy().tobytes())
+        config = AutoConfig.from_pretrained(folder, **local)
+        tokenizer = AutoTokenizer.from_pretrained(folder, **local)
+        # The attention kernel is always named here, because a config may name one to download.
+        settings = {"trust_remote_code": False, "dtype": torch.float32}
+        try:
+            encoder = AutoModel.from_config(config, attn_implementation="sdpa", **settings)
+        except ValueError:
+            encoder = AutoModel.from_config(config, attn_implementation="eager", **settings)
+    for parent in list(encoder.modules()):
+        words = getattr(parent, "word_embeddings", None)
+        if type(words) is nn.Embedding:  # So that a step updates only the rows it used
+            parent.word_embeddings = Table.from_pretrained(words.weight, freeze=False, padding_idx=words.padding_idx)
+    return encoder.train(), tokenizer
+
+
+def longest_input(encoder: Any, tokenizer: Any) -> int:
+    """In pieces, special tokens included."""
+    positions = getattr(getattr(encoder, "embeddings", None), "position_embeddings", None)
+    padding = getattr(positions, "padding_idx", None)  # RoBERTa counts positions from just after this.
+    limit = getattr(encoder.config, "max_position_embeddings", -1) - (0 if padding is None else padding + 1)
+    return min(tokenizer.model_max_length, limit) if limit > 0 else tokenizer.model_max_length
+
+
+def layer_stack(encoder: Any) -> nn.ModuleList | None:
+    """The encoder's layers, lowest first, if each has weights of its own."""
+    stacks = (module for module in encoder.modules() if isinstance(module, nn.ModuleList))
+    return next((stack for stack in stacks if len(stack) == encoder.config.num_hidden_layers), None)
+
+
+def attention_weights(encoder: Any, inputs: dict[str, Tensor]) -> list[Tensor]:
+    """[B, heads, L, L] for each layer. The fused kernel never builds these."""
+    kernel = encoder.config._attn_implementation
+    with _quiet():
+        encoder.set_attn_implementation("eager")
+        try:
+            return list(encoder(**inputs, output_attentions=True).get("attentions") or ())
+        finally:
+            encoder.set_attn_implementation(kernel)
+
+
+def _require_encoder(config: Any, source: str) -> None:
+    from transformers.models.auto import modeling_auto as auto
+
+    kind = config.model_type
+    causal = kind in auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES and kind not in auto.MODEL_FOR_MASKED_LM_MAPPING_NAMES
+    if causal or getattr(config, "is_encoder_decoder", False) or getattr(config, "is_decoder", False):
+        raise UserError(
+            f"--model.encoder {source} is a {kind} model, which generates text. "
+            "Name an encoder, such as google-bert/bert-base-uncased."
+        )
+
+
+@contextmanager
+def _fetching(source: str) -> Iterator[str]:
+    from safetensors import SafetensorError
+
+    local = Path(source).expanduser()
+    if not local.is_dir() and (local.exists() or source.startswith(("/", ".", "~"))):
+        raise UserError(f"--model.encoder {source} is not a folder. Give a model's folder, or its Hugging Face name.")
+    try:
+        with _quiet():
+            yield str(local) if local.is_dir() else source
+    except UserError:
+        raise
+    except (OSError, ValueError, RuntimeError, ImportError, SafetensorError) as error:
+        reason = str(error).strip().partition("\n")[0]
+        raise UserError(
+            f"--model.encoder {source} could not be loaded: {reason} Check the name and the network, or give a folder "
+            "with its config, tokeniser and weights. Code that comes with a model is never run."
+        ) from error
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """Hide the report of pretraining heads that were left out, which reads like a failure."""
+    from transformers.utils import logging
+
+    level = logging.get_verbosity()
+    logging.set_verbosity_error()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(level)

@@ -1,0 +1,72 @@
+"""Which implementation runs: our tuned one on a CPU, torch's own fused kernels elsewhere."""
+
+import ctypes
+import os
+import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
+
+import torch
+from torch import Tensor
+
+_plain: ContextVar[bool] = ContextVar("plain_kernels", default=False)
+
+
+def use_tuned(tensor: Tensor) -> bool:
+    """Whether work on this tensor takes the tuned path. Both paths use the same parameters."""
+    return tensor.is_cpu and not _plain.get() and os.environ.get("LT_KERNELS") != "plain"
+
+
+@contextmanager
+def plain_kernels() -> Iterator[None]:
+    """Run the CUDA path on a CPU too, as `LT_KERNELS=plain` does. It is the reference for the tuned one."""
+    token = _plain.set(True)
+    try:
+        yield
+    finally:
+        _plain.reset(token)
+
+
+def has_fast_bf16() -> bool:
+    """Whether this CPU multiplies bf16 in hardware, going by its flags alone."""
+    flags = torch.cpu.get_capabilities()
+    return any(flags.get(name, False) for name in ("avx512_bf16", "amx_bf16", "bf16"))
+
+
+def product_dtype(tensor: Tensor) -> torch.dtype:
+    """The type in which CPU autocast would multiply this tensor. The tuned kernels cast for themselves."""
+    mixed = torch.is_autocast_enabled("cpu") and tensor.dtype != torch.float64
+    return torch.get_autocast_dtype("cpu") if mixed else tensor.dtype
+
+
+class _Tanh(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, values: Tensor) -> Tensor:
+        result = (2 * values).sigmoid_()
+        torch.add(values.new_full((), -1), result, alpha=2, out=result)
+        ctx.save_for_backward(result)
+        return result
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> Tensor:
+        return torch.ops.aten.tanh_backward(gradient, *ctx.saved_tensors)
+
+
+def tanh(values: Tensor) -> Tensor:
+    """`torch.tanh` to within 3e-7. Large float32 tensors go through the sigmoid, whose CPU kernel is faster."""
+    worthwhile = values.dtype == torch.float32 and values.numel() > 2**14
+    return _Tanh.apply(values) if worthwhile and use_tuned(values) else values.tanh()
+
+
+def tune_process() -> None:
+    """Have glibc keep freed memory, so that each step's large temporaries are not paged in afresh.
+
+    This affects the whole process, so it is for programs to call, not for the library.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3
+        mallopt = ctypes.CDLL(None).mallopt
+        if mallopt(mmap_threshold, 256 * 2**20) or mallopt(mmap_threshold, 32 * 2**20):  # Older versions stop at 32 MB.
+            mallopt(trim_threshold, 2**30)

@@ -1,0 +1,1 @@
+"""Loss, metrics and decoding for each task. The data chooses the task."""

@@ -1,0 +1,70 @@
+"""What every task provides, and the scored rows that it works on."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+from torch import Tensor, nn
+
+from lightning_text.batch import Batch, Indices
+
+LOWER_IS_BETTER = frozenset({"log_loss", "perplexity"})
+ClassWeights = Literal["balanced"] | list[float] | None
+
+
+@dataclass
+class Evaluation:
+    """A scored split, in row order."""
+
+    rows: Indices
+    scores: np.ndarray  # Probabilities [N, K], or ranking scores [N]
+    labels: np.ndarray
+    groups: Indices
+    metrics: dict[str, float] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, batch: Batch, scores: Tensor) -> "Evaluation":
+        nothing = np.zeros_like(batch.rows)
+        labels = nothing if batch.labels is None else batch.labels.cpu().numpy()
+        return cls(batch.rows, scores.cpu().numpy(), labels, nothing if batch.groups is None else batch.groups)
+
+    @classmethod
+    def merge(cls, parts: list["Evaluation"]) -> "Evaluation":
+        """Join batches from any number of ranks, leaving out filler rows."""
+        rows = np.concatenate([part.rows for part in parts])
+        order = np.argsort(rows)[np.count_nonzero(rows < 0) :]
+        columns = ([getattr(part, name) for part in parts] for name in ("scores", "labels", "groups"))
+        scores, labels, groups = (np.concatenate(column)[order] for column in columns)
+        return cls(rows[order], scores, labels, groups)
+
+
+class Task(nn.Module):
+    """A module, so that what a task tunes (a decision threshold) is saved with the weights."""
+
+    outputs: int  # The width of a model's last layer
+    metric_names: tuple[str, ...]  # The first picks the best checkpoint, unless the user names another.
+
+    def loss(self, logits: Tensor, batch: Batch) -> Tensor:
+        raise NotImplementedError
+
+    def scores(self, logits: Tensor) -> Tensor:
+        """What `Evaluation.scores` holds."""
+        raise NotImplementedError
+
+    def tune(self, evaluation: Evaluation) -> None:
+        """Fit any decision rule to the validation split."""
+
+    def metrics(self, evaluation: Evaluation) -> dict[str, float]:
+        raise NotImplementedError
+
+    def report(self, evaluation: Evaluation) -> dict[str, Any]:
+        """Detail beyond the metrics, such as per-class scores."""
+        return {}
+
+    def decode(self, scores: np.ndarray) -> list[dict[str, Any]]:
+        """One prediction per row, as `lt-run predict` prints it."""
+        raise NotImplementedError
+
+    def targets(self, labels: np.ndarray) -> list[Any]:
+        """The true labels, in the terms of `decode`."""
+        return labels.tolist()

@@ -1,0 +1,164 @@
+"""Classifying a text or a pair, with one label or several."""
+
+from typing import Any
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+from torchmetrics.functional.classification import multiclass_confusion_matrix, multilabel_stat_scores
+
+from lightning_text.batch import Batch
+from lightning_text.data.schema import Schema
+from lightning_text.errors import UserError
+from lightning_text.ragged import at_least_float32
+from lightning_text.tasks.base import ClassWeights, Evaluation, Task
+
+_TINY = 1e-12
+_LARGEST_MATRIX = 200  # Classes. Beyond this a confusion matrix is too large to keep or read.
+
+
+class _Labelled(Task):
+    weights: Tensor | None
+
+    def __init__(self, schema: Schema, class_weights: ClassWeights = None, label_smoothing: float = 0.0) -> None:
+        super().__init__()
+        self.labels, self.outputs, self.label_smoothing = schema.labels, len(schema.labels), label_smoothing
+        weights = None
+        if class_weights == "balanced":
+            counts, rows = torch.tensor(schema.label_counts).clamp(min=1), schema.train_rows
+            weights = (rows - counts).clamp(min=1) / counts if schema.multilabel else rows / (self.outputs * counts)
+        elif class_weights is not None:
+            if len(class_weights) != self.outputs or min(class_weights) <= 0:
+                raise UserError(f"--model.class_weights needs one positive number for each of {self.labels}.")
+            weights = torch.tensor(class_weights, dtype=torch.float32)
+        self.register_buffer("weights", weights, persistent=False)
+
+    def _counts(self, evaluation: Evaluation) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Per label: correct predictions, all predictions, true rows."""
+        raise NotImplementedError
+
+    def report(self, evaluation: Evaluation) -> dict[str, Any]:
+        hits, predicted, actual = self._counts(evaluation)
+        columns = (_ratio(hits, predicted), _ratio(hits, actual), _ratio(2 * hits, predicted + actual), actual)
+        rows = zip(*(column.tolist() for column in columns))
+        names = ("precision", "recall", "f1", "support")
+        return {"classes": {label: dict(zip(names, row)) for label, row in zip(self.labels, rows)}}
+
+    def _probabilities(self, scores: np.ndarray) -> list[dict[str, float]]:
+        return [dict(zip(self.labels, row)) for row in scores.tolist()]
+
+
+class Classification(_Labelled):
+    """One label per row. With two classes, `f1` is that of the second."""
+
+    @property
+    def metric_names(self) -> tuple[str, ...]:  # type: ignore[override]
+        return ("accuracy", *(("f1",) if self.outputs == 2 else ()), "macro_f1", "micro_f1", "log_loss")
+
+    def loss(self, logits: Tensor, batch: Batch) -> Tensor:
+        assert batch.labels is not None
+        logits = at_least_float32(logits)
+        weights = None if self.weights is None else self.weights.to(logits.dtype)
+        return F.cross_entropy(logits, batch.labels, weights, label_smoothing=self.label_smoothing)
+
+    def scores(self, logits: Tensor) -> Tensor:
+        return at_least_float32(logits).softmax(-1)
+
+    def metrics(self, evaluation: Evaluation) -> dict[str, float]:
+        hits, predicted, actual = self._counts(evaluation)
+        f1 = _ratio(2 * hits, predicted + actual)
+        likelihood = np.take_along_axis(evaluation.scores, evaluation.labels[:, None], 1).astype(np.float64)
+        values = {
+            "accuracy": hits.sum() / actual.sum(),
+            "f1": f1[-1],
+            "macro_f1": f1[predicted + actual > 0].mean(),  # Over the classes that occur, as scikit-learn does.
+            "micro_f1": hits.sum() / actual.sum(),
+            "log_loss": -np.log(likelihood.clip(_TINY)).mean(),
+        }
+        return {name: float(values[name]) for name in self.metric_names}
+
+    def report(self, evaluation: Evaluation) -> dict[str, Any]:
+        if self.outputs > _LARGEST_MATRIX:
+            return super().report(evaluation)
+        predicted, actual = torch.tensor(evaluation.scores.argmax(1)), torch.tensor(evaluation.labels)
+        matrix = multiclass_confusion_matrix(predicted, actual, self.outputs)
+        return super().report(evaluation) | {"confusion": matrix.tolist()}  # Rows are true classes.
+
+    def decode(self, scores: np.ndarray) -> list[dict[str, Any]]:
+        labels = self.targets(scores.argmax(1))
+        return [{"label": label, "probabilities": row} for label, row in zip(labels, self._probabilities(scores))]
+
+    def targets(self, labels: np.ndarray) -> list[Any]:
+        return [self.labels[index] for index in labels.tolist()]
+
+    def _counts(self, evaluation: Evaluation) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        guesses, labels = evaluation.scores.argmax(1), evaluation.labels
+        hits, predicted, actual = (
+            np.bincount(ids, minlength=self.outputs) for ids in (labels[guesses == labels], guesses, labels)
+        )
+        return hits, predicted, actual
+
+
+class MultiLabel(_Labelled):
+    """Any number of labels per row: those whose probability passes one threshold, tuned on validation."""
+
+    metric_names = ("micro_f1", "macro_f1", "accuracy", "log_loss")
+    threshold: Tensor
+
+    def __init__(self, schema: Schema, class_weights: ClassWeights = None, label_smoothing: float = 0.0) -> None:
+        super().__init__(schema, class_weights, label_smoothing)
+        self.register_buffer("threshold", torch.tensor(0.5))
+
+    def loss(self, logits: Tensor, batch: Batch) -> Tensor:
+        assert batch.labels is not None
+        logits = at_least_float32(logits)
+        targets = batch.labels.to(logits.dtype) * (1 - self.label_smoothing) + self.label_smoothing / 2
+        total = F.binary_cross_entropy_with_logits(logits, targets, pos_weight=self.weights, reduction="sum")
+        return total / len(logits)
+
+    def scores(self, logits: Tensor) -> Tensor:
+        return at_least_float32(logits).sigmoid()
+
+    def tune(self, evaluation: Evaluation) -> None:
+        """Pick the threshold with the best micro-F1, midway between two scores."""
+        order = np.argsort(-evaluation.scores, axis=None)
+        scores, truth = evaluation.scores.ravel()[order], evaluation.labels.ravel()[order]
+        following = np.append(scores[1:], 0)
+        f1 = 2 * truth.cumsum() / (np.arange(1, len(truth) + 1) + truth.sum())
+        best = np.where(scores > following, f1, -1).argmax()
+        if truth.any():
+            self.threshold.fill_(float(scores[best] + following[best]) / 2)
+
+    def chosen(self, scores: np.ndarray) -> np.ndarray:
+        return scores > self.threshold.item()
+
+    def metrics(self, evaluation: Evaluation) -> dict[str, float]:
+        hits, predicted, actual = self._counts(evaluation)
+        scores = evaluation.scores.astype(np.float64)
+        return {
+            "micro_f1": float(_ratio(2 * hits.sum(), predicted.sum() + actual.sum())),
+            "macro_f1": float(_ratio(2 * hits, predicted + actual).mean()),
+            "accuracy": float((self.chosen(evaluation.scores) == evaluation.labels).all(1).mean()),
+            "log_loss": float(-np.log(np.where(evaluation.labels, scores, 1 - scores).clip(_TINY)).mean()),
+        }
+
+    def report(self, evaluation: Evaluation) -> dict[str, Any]:
+        return super().report(evaluation) | {"threshold": self.threshold.item()}
+
+    def decode(self, scores: np.ndarray) -> list[dict[str, Any]]:
+        chosen = self.targets(self.chosen(scores))
+        return [{"labels": labels, "probabilities": row} for labels, row in zip(chosen, self._probabilities(scores))]
+
+    def targets(self, labels: np.ndarray) -> list[Any]:
+        return [[self.labels[index] for index in np.flatnonzero(row)] for row in labels]
+
+    def _counts(self, evaluation: Evaluation) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        predicted, actual = torch.tensor(self.chosen(evaluation.scores)).long(), torch.tensor(evaluation.labels).long()
+        stats = multilabel_stat_scores(predicted, actual, self.outputs, average=None, validate_args=False)
+        hits, false_alarms, _, _, support = stats.view(-1, 5).numpy().T
+        return hits, hits + false_alarms, support
+
+
+def _ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
+    return top / np.maximum(bottom, 1)

@@ -1,0 +1,42 @@
+"""From text vectors to a task's logits."""
+
+import torch
+from torch import Tensor, nn
+
+from lightning_text.dropout import Dropout
+
+
+class TextHead(nn.Module):
+    def __init__(self, width: int, outputs: int, dropout: float) -> None:
+        super().__init__()
+        self.dropout = Dropout(dropout)
+        self.output = nn.Linear(width, outputs)
+
+    def forward(self, vector: Tensor) -> Tensor:
+        return self.output(self.dropout(vector))
+
+
+class PairHead(nn.Module):
+    """The matching vector of Mou et al. (2016). The difference is signed, since entailment has a direction."""
+
+    def __init__(self, width: int, outputs: int, dropout: float, hidden_size: int = 256) -> None:
+        super().__init__()
+        self.hidden = nn.Linear(4 * width, hidden_size)
+        self.dropout = Dropout(dropout)
+        self.output = nn.Linear(hidden_size, outputs)
+
+    def forward(self, first: Tensor, second: Tensor) -> Tensor:
+        matching = torch.cat([first, second, first * second, first - second], -1)
+        return self.output(self.dropout(self.hidden(matching).tanh()))
+
+
+class ScoreHead(nn.Module):
+    """Two logits from one bounded score, such as a cosine, for training with cross-entropy."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.log_scale = nn.Parameter(torch.tensor(1.5))  # A log, so that a higher score always stays better.
+        self.bias = nn.Parameter(torch.tensor(0.0))
+
+    def forward(self, score: Tensor) -> Tensor:
+        return torch.stack([torch.zeros_like(score), self.log_scale.exp() * (score - 0.5) + self.bias], -1)

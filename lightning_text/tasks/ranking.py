@@ -1,0 +1,54 @@
+"""Ranking a question's candidate answers."""
+
+from typing import Any
+
+import numpy as np
+import torch.nn.functional as F
+from torch import Tensor
+
+from lightning_text.batch import Batch
+from lightning_text.ragged import Layout, Ragged, at_least_float32
+from lightning_text.tasks.base import Evaluation, Task
+from lightning_text.tasks.classification import Classification
+from lightning_text.tasks.ranking_metrics import RANKING_METRICS, ranking_metrics
+
+
+class Ranking(Task):
+    """Takes one score per pair [B], or two logits [B, 2] whose difference is the score."""
+
+    outputs = 2
+    metric_names = RANKING_METRICS
+
+    def __init__(self, pointwise: Classification, margin: float) -> None:
+        super().__init__()
+        self.pointwise, self.margin = pointwise, margin
+
+    def loss(self, logits: Tensor, batch: Batch) -> Tensor:
+        """Cross-entropy on each pair, or the mean hinge loss of each wrong answer against its correct one."""
+        if batch.contests is None:
+            return self.pointwise.loss(logits, batch)
+        scores = Ragged(self.scores(logits), Layout(batch.contests, logits.device))
+        hinge = F.relu(self.margin - scores.spread(scores.first()) + scores.values)
+        return (hinge * (scores.layout.positions > 0)).sum() / (len(batch) - len(scores))
+
+    def hardest(self, scores: Tensor, batch: Batch) -> Batch:
+        """Cut each contest down to its correct answer and its best-scored wrong one."""
+        assert batch.contests is not None
+        layout = Layout(batch.contests, scores.device)
+        wrong = layout.pad(scores, -np.inf)[:, 1:].argmax(1).cpu().numpy() + 1
+        picked = batch.select(np.stack([layout.starts, layout.starts + wrong], 1).ravel())
+        picked.contests = np.full(len(layout), 2)
+        return picked
+
+    def scores(self, logits: Tensor) -> Tensor:
+        logits = at_least_float32(logits)
+        return logits if logits.dim() == 1 else logits[:, 1] - logits[:, 0]
+
+    def metrics(self, evaluation: Evaluation) -> dict[str, float]:
+        return ranking_metrics(evaluation.scores, evaluation.labels, evaluation.groups)
+
+    def report(self, evaluation: Evaluation) -> dict[str, Any]:
+        return {"questions": len(np.unique(evaluation.groups))}
+
+    def decode(self, scores: np.ndarray) -> list[dict[str, Any]]:
+        return [{"score": score} for score in scores.tolist()]
