@@ -1,0 +1,12 @@
+# ABCNN-3. The task chooses the filter width and the features. The paper's optimiser for WikiQA is:
+#   --model.optimizer adagrad --model.lr 0.06 --model.weight_decay 0.0012
+model:
+  class_path: lightning_text.models.ABCNN3
+  init_args:
+    lr: 0.001
+data:
+  dataset: sample_nli
+  batch_size: 64
+trainer:
+  max_epochs: 5
+  val_check_interval: 0.5

@@ -1,0 +1,14 @@
+# Attentive-pooling CNN with the paper's optimiser. The paper draws its negatives from all training answers
+# (--model.negative_source all), which is slower and ranks WikiQA's validation answers worse.
+model:
+  class_path: lightning_text.models.APCNN
+  init_args:
+    optimizer: sgd
+    lr: 1.1
+    schedule: inverse_epoch
+data:
+  dataset: sample_qa
+  batch_size: 20
+  max_length: 200
+trainer:
+  max_epochs: 10

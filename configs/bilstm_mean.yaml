@@ -1,0 +1,13 @@
+# Mean-pooled BiLSTM, the baseline of inner attention.
+model:
+  class_path: lightning_text.models.BiLSTMMean
+  init_args:
+    optimizer: rmsprop
+    lr: 0.001
+data:
+  dataset: sample_nli
+  batch_size: 128
+  max_length: 200
+trainer:
+  max_epochs: 12
+  gradient_clip_val: 5

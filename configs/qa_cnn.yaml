@@ -1,0 +1,14 @@
+# Max-pooled CNN. The paper's recipe, which needs many more epochs:
+#   --model.optimizer sgd --model.lr 0.05 --data.batch_size 1 --model.negative_source all
+#   --model.freeze_embeddings false
+model:
+  class_path: lightning_text.models.QACNN
+  init_args:
+    lr: 0.001
+    freeze_embeddings: true
+data:
+  dataset: sample_qa
+  batch_size: 20
+  max_length: 200
+trainer:
+  max_epochs: 8

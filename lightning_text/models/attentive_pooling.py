@@ -1,0 +1,140 @@
+"""dos Santos, Tan, Xiang and Zhou (2016), Attentive Pooling Networks, and the paper's max-pooling baselines."""
+
+from typing import Any, ClassVar, Literal
+
+import torch
+from torch import Tensor, nn
+
+from lightning_text.batch import Batch
+from lightning_text.layers.convolution import Convolution
+from lightning_text.layers.kernels import tanh
+from lightning_text.layers.matching import Grid, cosine
+from lightning_text.layers.recurrent import Recurrent
+from lightning_text.models.views import HeatMap, Highlight, View
+from lightning_text.models.words import PairModel
+from lightning_text.ragged import Ragged
+from lightning_text.tasks.heads import PairHead
+
+
+class PooledMatcher(PairModel):
+    """Pools each side to a vector. QA takes their cosine; labelled pairs take the usual matching head."""
+
+    home_task = "qa"
+    attentive: ClassVar[bool] = True
+
+    def __init__(
+        self, ranking_loss: Literal["pointwise", "pairwise"] = "pairwise", dropout: float = 0.25, **kwargs: Any
+    ) -> None:
+        """Set the head.
+
+        Args:
+            ranking_loss: For QA: cross-entropy on each pair, or a hinge between a correct and a wrong answer.
+            dropout: Dropout in the head for labelled pairs. QA has no head.
+        """
+        super().__init__(ranking_loss=ranking_loss, **kwargs)
+
+    def build_encoder(self) -> tuple[nn.Module, int]:
+        raise NotImplementedError
+
+    def build_matcher(self) -> None:
+        self.encoder, width = self.build_encoder()
+        if self.attentive:
+            # Small, or the tanh saturates and the attention is uniform.
+            self.bilinear = nn.Parameter(torch.randn(width, width) / width)
+        ranks = self.schema.task == "qa"
+        self.head = self.score_head() if ranks else PairHead(width, self.task.outputs, self.options.dropout)
+
+    def forward(self, batch: Batch) -> Tensor:
+        question, answer = self._encode(batch)  # [T, c] each
+        if self.attentive:
+            grid = self._align(question, answer)
+            first, second = question.sum(grid.max().softmax()), answer.sum(grid.T.max().softmax())
+        else:
+            first, second = question.max().tanh(), answer.max().tanh()
+        return self.head(cosine(first, second)) if self.schema.task == "qa" else self.head(first, second)
+
+    def views(self, batch: Batch) -> list[View]:
+        if not self.attentive:
+            return []
+        grid = self._align(*self._encode(batch))
+        (question,), (answer,) = (text.tokens() for text in batch.sides)
+        return [
+            Highlight("Attentive pooling", question, grid.max().softmax(), 0),
+            Highlight("Attentive pooling", answer, grid.T.max().softmax(), 1),
+            HeatMap("Soft alignment", question, answer, grid.values[0]),
+        ]
+
+    def _encode(self, batch: Batch) -> tuple[Ragged, Ragged]:
+        return self.encode_sides(lambda text: self.encoder(self.embedder(text)), batch)
+
+    def _align(self, question: Ragged, answer: Ragged) -> Grid:
+        grid = Grid.dot(question.map(lambda states: states @ self.bilinear), answer)  # [B, M, N]
+        return grid.like(tanh(grid.values))
+
+
+class APCNN(PooledMatcher):
+    """AP-CNN (dos Santos et al., 2016): question and answer guide each other's pooling over a convolution."""
+
+    name = "ap_cnn"
+
+    def __init__(self, filters: int = 400, width: int = 4, **kwargs: Any) -> None:
+        """Set the encoder.
+
+        Args:
+            filters: The number of convolution filters.
+            width: The words each filter sees.
+        """
+        super().__init__(**kwargs)
+
+    def build_encoder(self) -> tuple[nn.Module, int]:
+        return Convolution(self.embedder.width, self.options.filters, self.options.width), self.options.filters
+
+
+class APBiLSTM(PooledMatcher):
+    """AP-biLSTM (dos Santos et al., 2016): attentive pooling over a BiLSTM."""
+
+    name = "ap_bilstm"
+
+    def __init__(self, hidden_size: int = 141, margin: float = 0.2, **kwargs: Any) -> None:
+        """Set the encoder.
+
+        Args:
+            hidden_size: The state width per direction.
+            margin: The hinge's margin.
+        """
+        super().__init__(margin=margin, **kwargs)
+
+    def build_encoder(self) -> tuple[nn.Module, int]:
+        return Recurrent(self.embedder.width, self.options.hidden_size, "lstm"), 2 * self.options.hidden_size
+
+
+class QACNN(APCNN):
+    """QA-CNN (dos Santos et al., 2016): a max-pooled convolution of each side, compared by cosine."""
+
+    name = "qa_cnn"
+    attentive = False
+
+    def __init__(self, filters: int = 4000, width: int = 2, margin: float = 0.009, **kwargs: Any) -> None:
+        """Set the encoder.
+
+        Args:
+            filters: The number of convolution filters.
+            width: The words each filter sees.
+            margin: The hinge's margin.
+        """
+        super().__init__(filters=filters, width=width, margin=margin, **kwargs)
+
+
+class QABiLSTM(APBiLSTM):
+    """QA-biLSTM (dos Santos et al., 2016): a max-pooled BiLSTM of each side, compared by cosine."""
+
+    name = "qa_bilstm"
+    attentive = False
+
+    def __init__(self, margin: float = 0.1, **kwargs: Any) -> None:
+        """Set the loss.
+
+        Args:
+            margin: The hinge's margin.
+        """
+        super().__init__(margin=margin, **kwargs)

@@ -1,0 +1,163 @@
+"""Joulin, Grave, Bojanowski and Mikolov (2016), Bag of Tricks for Efficient Text Classification."""
+
+from typing import Any, Literal
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from lightning_text.batch import UNKNOWN, Batch, Indices, Text
+from lightning_text.data.modules import TextDataModule
+from lightning_text.errors import UserError
+from lightning_text.layers.bags import sum_bags
+from lightning_text.layers.embedding import Table
+from lightning_text.layers.huffman import HierarchicalSoftmax
+from lightning_text.layers.ngrams import (
+    BucketRows,
+    Features,
+    character_ngrams,
+    pack_buckets,
+    unpack_buckets,
+    word_ngrams,
+)
+from lightning_text.models.base import Model
+from lightning_text.models.views import Highlight, View
+from lightning_text.tasks.classification import Classification
+
+END = UNKNOWN  # Unknown words have no row, which leaves theirs to the </s> that ends every text.
+MOST_BUCKETS = 10**9
+
+
+class FastText(Model):
+    """fastText (Joulin et al., 2016): a linear classifier on the mean vector of words and hashed n-grams."""
+
+    name = "fasttext"
+
+    def __init__(
+        self,
+        embedding_dim: int = 10,
+        ngrams: int = 2,
+        char_ngrams: list[int] | None = None,
+        buckets: int | None = None,
+        softmax: Literal["flat", "hierarchical"] = "flat",
+        **kwargs: Any,
+    ) -> None:
+        """Set the architecture.
+
+        Args:
+            embedding_dim: The width of the vectors of words and n-grams.
+            ngrams: The longest word n-gram; 1 uses words alone.
+            char_ngrams: Also use character n-grams of these lengths, such as [3, 4, 5, 6].
+            buckets: What n-grams are hashed into. Default: 10 million, or 100 million beyond bigrams.
+            softmax: A flat one, or a Huffman tree over the labels.
+        """
+        super().__init__(**kwargs)
+        hashing = ngrams > 1 or char_ngrams
+        if buckets and not hashing:
+            raise UserError("--model.buckets needs n-grams to hash: set --model.ngrams or --model.char_ngrams.")
+        self.buckets = buckets or (10**8 if ngrams > 2 else 10**7 if hashing else 1)
+        if self.buckets > MOST_BUCKETS:
+            raise UserError(f"--model.buckets must be at most {MOST_BUCKETS}, not {buckets}.")
+
+    def gather(self, data: TextDataModule) -> dict[str, Any]:
+        """Only the buckets that the training split uses get a row: no other would ever be trained."""
+        texts = (batch.text if batch.pair is None else batch.both for batch in data.split("train").batches(256))
+        features = (found for text in texts for found in self._hashed(text))
+        seen = torch.from_numpy(pack_buckets(features, self.buckets))
+        if origin := self.origin_assets:
+            if origin["buckets"] != self.buckets:
+                raise UserError(f"--model.buckets is fixed at {origin['buckets']} by the run that this starts from.")
+            seen |= origin["seen"]
+        return {"buckets": self.buckets, "seen": seen}
+
+    def row_ids(self) -> dict[str, Tensor]:
+        buckets = torch.from_numpy(unpack_buckets(self.assets["seen"].cpu().numpy()))
+        return {"table.weight": torch.cat([torch.arange(len(self.schema.vocabulary)), 2**32 + buckets])}
+
+    def build_layers(self) -> None:
+        width, schema = self.options.embedding_dim, self.schema
+        if self.options.softmax == "hierarchical" and schema.multilabel:
+            raise UserError(
+                f"--model.softmax hierarchical picks one label, and {schema.dataset} has several per text. Use flat."
+            )
+        self.bucket_rows = BucketRows(self.assets["seen"].cpu().numpy(), len(schema.vocabulary))
+        weight = torch.empty(self.bucket_rows.end, width).uniform_(-1 / width, 1 / width)
+        self.table = Table(len(weight), width, _weight=weight)
+        width *= 4 if schema.pairs else 1
+        self.output: HierarchicalSoftmax | nn.Linear
+        if self.options.softmax == "hierarchical":
+            self.output = HierarchicalSoftmax(width, schema.label_counts)
+        else:
+            self.output = nn.Linear(width, self.task.outputs, bias=False)
+            nn.init.zeros_(self.output.weight)
+
+    def encode(self, text: Text) -> Tensor:
+        features, counts = self._features(text)
+        rows = np.concatenate([found.values for found in features])
+        sums = sum_bags(self.table, rows, np.concatenate([found.sizes for found in features]))
+        return sums.unflatten(0, (len(features), -1)).sum(0) / text.layout.tensor(counts)[:, None]
+
+    def forward(self, batch: Batch) -> Tensor:
+        return self.output(self._vectors(batch))
+
+    def loss(self, batch: Batch) -> Tensor:
+        one_target = isinstance(self.task, Classification) and not self.options.label_smoothing
+        if not (one_target and isinstance(self.output, HierarchicalSoftmax)):
+            return super().loss(batch)
+        assert batch.labels is not None and isinstance(self.task, Classification)
+        losses = -self.output.log_likelihood(self._vectors(batch), batch.labels)
+        weights = torch.ones_like(losses) if self.task.weights is None else self.task.weights[batch.labels]
+        return (weights * losses).sum() / weights.sum()
+
+    def views(self, batch: Batch) -> list[View]:
+        vector = self._vectors(batch)
+        label, output = self.output(vector).argmax(1), self.output
+        direction = (output.directions(label) if isinstance(output, HierarchicalSoftmax) else output.weight[label])[0]
+        title = "Share of the score, n-grams split among their words"
+        if batch.pair is None:
+            return [Highlight(title, batch.text.tokens()[0], self._shares(batch.text, direction))]
+        (first, second, _, _), (own, other, product, distance) = vector[0].chunk(4), direction.chunk(4)
+        apart = distance * (first - second).sign()
+        slopes = (own + product * second + apart, other + product * first - apart)
+        return [
+            Highlight(title, text.tokens()[0], self._shares(text, slope), side)
+            for side, (text, slope) in enumerate(zip(batch.sides, slopes))
+        ]
+
+    def _vectors(self, batch: Batch) -> Tensor:
+        if batch.pair is None:
+            return self.encode(batch.text)
+        # The output is linear, so a signed difference would add nothing to the two means.
+        first, second = self.encode(batch.both).chunk(2)
+        return torch.cat([first, second, first * second, (first - second).abs()], 1)
+
+    def _hashed(self, text: Text) -> list[Features]:
+        found = list(word_ngrams(text, self.options.ngrams, self.buckets)) if self.options.ngrams > 1 else []
+        if self.options.char_ngrams:
+            found.append(character_ngrams(text, self.options.char_ngrams, self.buckets))
+        return found
+
+    def _features(self, text: Text) -> tuple[list[Features], Indices]:
+        """The table rows of each kind of feature (-1 for none), and how many features each text's mean is over."""
+        ids = text.lexicon.ids.take(text.forms)
+        unknown = np.flatnonzero((ids == UNKNOWN) | (ids >= len(self.schema.vocabulary)))
+        ids[unknown] = -1
+        sizes = text.sizes + 1
+        words = Features(np.insert(ids, np.cumsum(text.sizes), END), sizes)
+        features = [words] + [found._replace(values=self.bucket_rows(found.values)) for found in self._hashed(text)]
+        # As in the library, an unknown word is no feature, while an n-gram new to training is one.
+        dropped = np.diff(np.searchsorted(unknown, text.layout.starts), append=len(unknown))
+        return features, np.sum([found.sizes for found in features], axis=0) - dropped
+
+    def _shares(self, text: Text, direction: Tensor) -> Tensor:
+        """[T]: what each token of one text adds to `direction @ mean`. The </s> row acts as a bias, and is left out."""
+        (features, counts), length = self._features(text), text.layout.total
+        shares = direction.new_zeros(length)
+        for rows, _, span, per_token in features:
+            starts = np.arange(len(rows)) if per_token is None else np.repeat(np.arange(length), per_token)
+            covered = np.minimum(span, length - starts)
+            for offset in range(span):
+                kept = (rows >= 0) & (offset < covered)
+                used, places, parts = (text.layout.tensor(array[kept]) for array in (rows, starts + offset, covered))
+                shares.index_add_(0, places, self.table(used) @ direction / parts)
+        return shares / int(counts[0])

@@ -1,0 +1,52 @@
+"""IDF word overlap, the baseline that answer-selection models must beat."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from lightning_text.batch import Batch
+from lightning_text.data.modules import TextDataModule
+from lightning_text.layers.word_counts import Grams, Statistics, stop_words
+from lightning_text.models.baseline import Baseline
+from lightning_text.models.views import Highlight, View
+
+
+class Overlap(Baseline):
+    """IDF word overlap: an answer scores the summed IDF of the distinct question words that it contains."""
+
+    name = "overlap"
+    tasks = ("qa",)
+    home_task = "qa"
+    limit = "Its score can only rank answers."
+
+    def __init__(self, keep_stop_words: bool = True) -> None:
+        """Set which words count.
+
+        Args:
+            keep_stop_words: Count English stop words and punctuation too, at their low IDF.
+        """
+        super().__init__()
+
+    def gather(self, data: TextDataModule) -> dict[str, Any]:
+        ignored = np.zeros(0, dtype=np.int64) if self.options.keep_stop_words else stop_words()
+        words = Statistics.gather_distinct(data.split("train").columns.values())
+        return {"words": words, "ignored": torch.from_numpy(ignored)}
+
+    def build_layers(self) -> None:
+        self.words, self.ignored = Statistics(self.assets["words"]), self.assets["ignored"].cpu().numpy()
+
+    def forward(self, batch: Batch) -> Tensor:
+        question, weights = self._weights(batch)
+        return torch.from_numpy(question.total(weights)).to(self.placeholder)
+
+    def views(self, batch: Batch) -> list[View]:
+        question, weights = self._weights(batch)
+        (tokens,) = batch.text.tokens()
+        weights = np.bincount(question.firsts, weights, len(tokens))
+        return [Highlight("IDF of words found in the answer", tokens, torch.from_numpy(weights).float())]
+
+    def _weights(self, batch: Batch) -> tuple[Grams, np.ndarray]:
+        question, answer = map(Grams.of, batch.sides)
+        return question, self.words.idf(question.keys) * question.found_in(answer, self.ignored)

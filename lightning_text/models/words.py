@@ -1,0 +1,198 @@
+"""Bases for models that read word vectors: one encodes a text, the other matches two."""
+
+from collections.abc import Callable
+from dataclasses import asdict
+from typing import Any, ClassVar
+
+from torch import Tensor, nn
+
+from lightning_text.batch import Batch, Text
+from lightning_text.data.corpus import TaskName
+from lightning_text.data.modules import TextDataModule
+from lightning_text.errors import UserError
+from lightning_text.layers.bilm import BiLMSizes
+from lightning_text.layers.elmo import ElmoEmbedder
+from lightning_text.layers.embedding import Embedder
+from lightning_text.models.base import CHECKPOINT_KEY, Model
+from lightning_text.models.elmo_sources import PRETRAIN, BiLMSource, find_bilm
+from lightning_text.models.views import View
+from lightning_text.ragged import Ragged
+from lightning_text.tasks.heads import PairHead, ScoreHead, TextHead
+
+
+class WordModel(Model):
+    """Has `self.embedder`, which turns a `Text` into `Ragged` vectors of `self.embedder.width`."""
+
+    reads_vectors = True
+    missing_spread: ClassVar[float] = 0.25  # Words with no pretrained vector start from U(-this, this).
+
+    def __init__(
+        self,
+        embedding_dim: int = 300,
+        freeze_embeddings: bool = False,
+        embedding_dropout: float = 0.0,
+        elmo: str | None = None,
+        elmo_steps: int | None = None,
+        elmo_penalty: float = 0.0,
+        **kwargs: Any,
+    ) -> None:
+        """Set how words become vectors.
+
+        Args:
+            embedding_dim: The width of word vectors. Pretrained vectors set it instead.
+            freeze_embeddings: Keep pretrained vectors as they are. Without pretrained vectors the table is trained.
+            embedding_dropout: Dropout on word vectors.
+            elmo: Add ELMo to each word's vector: a folder with AllenAI's options.json and weights.hdf5, a run folder
+                of elmo_pretrain, or pretrain, which first trains a small biLM on the training split and caches it.
+            elmo_steps: Steps of that pretraining. Default: four epochs, but at most 2,000.
+            elmo_penalty: Pulls ELMo's layer weights towards their average. The paper tries 0.001.
+        """
+        super().__init__(**kwargs)
+        if elmo_steps and elmo != PRETRAIN:
+            raise UserError(f"--model.elmo_steps needs --model.elmo {PRETRAIN}.")
+        if elmo_penalty and not elmo:
+            raise UserError("--model.elmo_penalty needs --model.elmo.")
+        self._bilm: dict[str, Any] = {}  # Its title and sizes, as a checkpoint keeps them
+        self._new_bilm: BiLMSource | None = None
+
+    def word_table(self, *, frozen: bool, dropout: float = 0.0) -> Embedder:
+        """A table over the vocabulary. `initialize` fills it from the pretrained vectors."""
+        schema = self.schema
+        spread = self.missing_spread if schema.vectors else 0.25
+        width = schema.vector_width or self.options.embedding_dim
+        return Embedder(len(schema.vocabulary), width, schema.extra_rows, frozen=frozen, dropout=dropout, spread=spread)
+
+    @property
+    def word_rows(self) -> Tensor:
+        """The table behind `self.embedder`: the first features of its vectors, with ELMo or without."""
+        embedder: Any = self.embedder
+        return (embedder.words if self.options.elmo else embedder).table.weight
+
+    def build_embedder(self) -> Any:
+        frozen = self.options.freeze_embeddings and self.schema.vectors is not None
+        words = self.word_table(frozen=frozen, dropout=self.options.embedding_dropout)
+        return ElmoEmbedder(words, BiLMSizes(**self._bilm["sizes"])) if self.options.elmo else words
+
+    def initialize(self, data: TextDataModule) -> None:
+        if data.pretrained is not None:
+            vectors, found = data.pretrained.table(self.schema.vocabulary.words)
+            for module in self.modules():
+                if isinstance(module, Embedder) and module.extra == self.schema.extra_rows:
+                    module.load(vectors, found)
+
+    def pretrained(self) -> list[str]:
+        names = [self.schema.vectors, self._bilm.get("title")]
+        return [name for name in names if name]
+
+    # ELMo goes around `gather`, `initialize` and `loss`, so that a model can override those without minding it.
+
+    def build(self, data: TextDataModule) -> None:
+        if self.built or not self.options.elmo:
+            return super().build(data)
+        self._new_bilm = source = find_bilm(self.options.elmo, data, self.options.elmo_steps)
+        self._bilm = {"title": source.title, "sizes": asdict(source.sizes)}
+        try:
+            super().build(data)
+        finally:
+            self._new_bilm = None
+        self.build_seconds += self._cached_seconds
+
+    def restore(self, saved: dict[str, Any]) -> None:
+        self._bilm = saved.get("bilm", {})
+        super().restore(saved)
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        super().on_save_checkpoint(checkpoint)
+        checkpoint[CHECKPOINT_KEY]["bilm"] = self._bilm
+
+    def training_step(self, batch: Batch, batch_idx: int) -> Any:
+        loss, penalty = super().training_step(batch, batch_idx), self.options.elmo_penalty
+        return loss + penalty * self._elmo().layer_scores.square().sum() if penalty else loss
+
+    def _assemble(self, assets: dict[str, Any]) -> None:
+        super()._assemble(assets)
+        if self._new_bilm:  # After the layers have accepted every option, and before `initialize` can run them.
+            self.built = False
+            elmo = self._elmo()
+            weights, self._cached_seconds = self._new_bilm.load()
+            elmo.bilm.load_state_dict(weights)
+            self.built = True
+
+    def _elmo(self) -> ElmoEmbedder:
+        for module in self.modules():
+            if isinstance(module, ElmoEmbedder):
+                return module
+        name = self.name or type(self).__name__
+        raise UserError(f"--model.elmo does not apply to {name}, which needs a plain table of words. Leave it out.")
+
+
+class TextModel(WordModel):
+    """Encodes one text as a vector. On pairs it encodes both with the same weights and matches the vectors."""
+
+    def __init__(self, dropout: float = 0.5, pair_hidden_size: int = 256, **kwargs: Any) -> None:
+        """Set the head.
+
+        Args:
+            dropout: Dropout before the output layer.
+            pair_hidden_size: The width of the head's hidden layer on pair tasks.
+        """
+        super().__init__(**kwargs)
+
+    def build_encoder(self) -> int:
+        """Make the layers that `encode` uses, and return the width of its vectors."""
+        raise NotImplementedError
+
+    def encode(self, text: Text) -> Tensor:
+        raise NotImplementedError
+
+    def text_views(self, text: Text, side: int) -> list[View]:
+        """How the encoder read one text."""
+        return []
+
+    def build_head(self, width: int) -> nn.Module:
+        if self.schema.pairs:
+            return PairHead(width, self.task.outputs, self.options.dropout, self.options.pair_hidden_size)
+        return TextHead(width, self.task.outputs, self.options.dropout)
+
+    def build_layers(self) -> None:
+        self.embedder = self.build_embedder()
+        self.head = self.build_head(self.build_encoder())
+
+    def forward(self, batch: Batch) -> Tensor:
+        if batch.pair is None:
+            return self.head(self.encode(batch.text))
+        if self.training:
+            return self.head(*self.encode(batch.both).chunk(2))
+        texts, index = batch.both.distinct_rows()  # A question repeats for each of its candidates.
+        return self.head(*self.encode(texts).index_select(0, texts.layout.tensor(index)).chunk(2))
+
+    def views(self, batch: Batch) -> list[View]:
+        texts = [batch.text] if batch.pair is None else batch.sides
+        return [view for side, text in enumerate(texts) for view in self.text_views(text, side)]
+
+
+class PairModel(WordModel):
+    """Reads two texts together: implement `build_matcher` and `forward`."""
+
+    tasks: ClassVar[tuple[str, ...]] = ("nli", "paraphrase", "qa")
+    home_task: ClassVar[TaskName] = "nli"
+    limit = "It compares two texts."
+
+    def build_matcher(self) -> None:
+        raise NotImplementedError
+
+    def build_layers(self) -> None:
+        self.embedder = self.build_embedder()
+        self.build_matcher()
+
+    def score_head(self) -> nn.Module:
+        """What follows a model's single score: nothing under a pairwise loss, else a map to two logits."""
+        return nn.Identity() if self.negatives else ScoreHead()
+
+    def encode_sides(self, encode: Callable[[Text], Ragged], batch: Batch) -> tuple[Ragged, Ragged]:
+        """Run a shared encoder over both sides at once; without dropout, once per distinct text."""
+        if self.training:
+            return encode(batch.both).halves()
+        texts, index = batch.both.distinct_rows()
+        encoded, half = encode(texts), len(batch)
+        return encoded.select(index[:half]), encoded.select(index[half:])
