@@ -1,0 +1,187 @@
+"""The LightningCLI behind `fit`, `validate` and `test`: arguments and YAML in, a model, data and Trainer out."""
+
+import logging
+import warnings
+from argparse import ArgumentError
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import pytorch_lightning as pl
+import torch
+import yaml
+from pytorch_lightning.callbacks import ProgressBar
+from pytorch_lightning.cli import LightningArgumentParser, LightningCLI
+from pytorch_lightning.utilities.exceptions import MisconfigurationException
+
+from lightning_text.data.catalogue import NAMES
+from lightning_text.data.modules import TextDataModule
+from lightning_text.errors import UserError
+from lightning_text.files import shipped
+from lightning_text.layers.kernels import has_fast_bf16
+from lightning_text.models.base import Model
+from lightning_text.training.checkpoints import AtomicCheckpointIO
+from lightning_text.training.progress import StderrProgress
+
+_TRAINER_DEFAULTS = {"max_epochs": 10, "devices": 1, "num_sanity_val_steps": 0, "enable_model_summary": False}
+# Where and how this one command runs; not part of the recipe that a run folder keeps.
+_NOT_SAVED = ("config", "ckpt_path", "run_dir", "trust")
+_PER_DATASET = ("task", "multilabel", "phrases", "folds", "fold", "encoding", "label_delimiter")
+_EXPECTED_WARNINGS = (
+    "LightningCLI's args parameter",
+    ".*is smaller than the logging interval",
+    r".*Using `DistributedSampler` with the dataloaders",  # Our loaders count each row once.
+    r".*module\(s\) in eval mode",
+    r".*isinstance\(treespec, LeafSpec\)",
+    ".*but have no logger configured",
+)
+
+
+class Command(LightningCLI):
+    """Parses and checks; nothing is loaded or built until `build`."""
+
+    def __init__(self, name: str, argv: Sequence[str]) -> None:
+        self.name = name
+        logging.getLogger("pytorch_lightning").setLevel(logging.WARNING)
+        logging.getLogger("lightning_fabric").setLevel(logging.WARNING)
+        for message in _EXPECTED_WARNINGS:
+            warnings.filterwarnings("ignore", message)
+        try:
+            super().__init__(
+                Model,
+                TextDataModule,
+                subclass_mode_model=True,
+                save_config_callback=None,
+                trainer_defaults=_TRAINER_DEFAULTS,
+                seed_everything_default=0,
+                parser_kwargs={"prog": f"lt-run {name}", "description": None, "exit_on_error": False},
+                args=_with_shipped_configs(argv),
+                run=False,
+                load_from_checkpoint_support=False,  # It would write importable names into checkpoints.
+            )
+        except ArgumentError as error:
+            raise UserError(f"{error}\n`lt-run {name} --help` lists the options.") from error
+
+    def add_core_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
+        parser.add_lightning_class_args(pl.Trainer, "trainer")
+        parser.set_defaults({f"trainer.{key}": value for key, value in self.trainer_defaults.items()})
+        parser.add_lightning_class_args(Model, "model", subclass_mode=True, required=False)
+        parser.add_lightning_class_args(TextDataModule, "data")
+
+    def add_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
+        add = parser.add_argument
+        add("--ckpt_path", type=str | None, help="A run folder or checkpoint: to resume with fit, or to score.")
+        add("--init_from", type=str | None, help="Start from this trained run, with a new head if the labels differ.")
+        add("--trust", type=bool, default=False, help="Import classes of other packages that the run names.")
+        add("--run_dir", type=str | None, help="The new run folder. Default: runs/<model>-<dataset>-<time>.")
+        add("--test", type=bool, default=True, help="Score the best checkpoint on test. Turn it off while tuning.")
+        add("--monitor", type=str | None, help="The validation metric that picks the best checkpoint.")
+        add("--patience", type=int | None, default=5, help="Stop after this many validations with no new best.")
+        add("--wandb", type=bool, default=True, help="Log to Weights & Biases; offline when there is no login.")
+        add("--wandb_project", type=str | None, help="The W&B project. Default: WANDB_PROJECT, or lightning_text.")
+        add("--wandb_text", type=bool, default=False, help="Let the table of worst errors quote your own files.")
+        add("--wandb_checkpoint", type=bool, default=False, help="Log best.ckpt as a W&B artifact.")
+
+    def instantiate_classes(self) -> None:
+        """Put off until `build`, so that a config can be checked without loading anything."""
+
+    def plain(self) -> dict[str, Any]:
+        """The whole config as plain values that `fit --config` takes."""
+        config = yaml.safe_load(self.parser.dump(self.config, skip_unset=False, format="yaml"))
+        return {key: value for key, value in config.items() if key not in _NOT_SAVED and value is not None} | {
+            "patience": self.config.patience
+        }
+
+    def build(self, model: Model | None = None) -> tuple[Model, TextDataModule]:
+        """The model (`model`, if given) and the DataModule of the data's task."""
+        if model is None and not self.config.get("model"):
+            raise UserError("Name a model with --config, such as --config configs/han.yaml (see `lt-run list models`).")
+        for key in ("dataset", "vectors"):  # So that the run can be resumed and scored from any folder
+            self.config.data[key] = _absolute(self.config.data[key], key)
+        self.config.init_from = _absolute(self.config.init_from, "init_from")
+        self.instantiate()
+        self.model = model or self.config_init.model
+        self.config_init.data.follow(self.model)
+        return self.model, self.config_init.data.specialised()
+
+    def instantiate(self) -> None:
+        """Call the constructors, which check the options' ranges. No data is read and no layer is made."""
+        try:
+            self.config_init = self.parser.instantiate(self.config)
+        except (ValueError, TypeError, MisconfigurationException) as error:
+            cause = error.__cause__  # jsonargparse wraps a constructor's error in a dump of the whole config.
+            raise UserError(str(cause if isinstance(cause, UserError) else error)) from error
+
+    def use_own_optimizer(self) -> None:
+        """Apply LightningCLI's `--optimizer` and `--lr_scheduler`, which need the model's layers to exist."""
+        self._add_configure_optimizers_method_to_model(None)
+
+    def choose_precision(self) -> None:
+        """Train in bf16 where the hardware has it, unless the config says otherwise."""
+        options = self.config.trainer
+        if options.precision is None and not options.plugins:
+            on_gpu = options.accelerator in ("auto", "gpu", "cuda") and torch.cuda.is_available()
+            on_cpu = options.accelerator == "cpu" or (options.accelerator == "auto" and not torch.mps.is_available())
+            bf16 = torch.cuda.is_bf16_supported(including_emulation=False) if on_gpu else on_cpu and has_fast_bf16()
+            options.precision = "bf16-mixed" if bf16 else "32-true"
+
+    def new_trainer(self, callbacks: Sequence[pl.Callback] = (), loggers: Sequence[Any] = ()) -> pl.Trainer:
+        options = dict(self.config_init.trainer)
+        callbacks = [*_listed(options["callbacks"]), *callbacks]
+        if options["enable_progress_bar"] is not False and not any(isinstance(c, ProgressBar) for c in callbacks):
+            callbacks.append(StderrProgress())
+        options |= {
+            "callbacks": callbacks,
+            "logger": [] if options["logger"] is False else [*_listed(options["logger"]), *loggers],
+            "plugins": [*_listed(options["plugins"]), AtomicCheckpointIO()],
+            "use_distributed_sampler": False,
+        }
+        options["logger"] = options["logger"] or False
+        try:
+            trainer = pl.Trainer(**options)
+        except (MisconfigurationException, ValueError) as error:
+            raise UserError(f"The --trainer options do not work here: {error}") from error
+        if getattr(trainer.strategy.launcher, "_start_method", None):
+            raise UserError("lt-run cannot collect results from spawned or forked ranks. Use --trainer.strategy ddp.")
+        return trainer
+
+
+def flag_value(argv: Sequence[str], flag: str) -> str | None:
+    """The last value given for `flag`, for the few things that must be known before parsing."""
+    values = [value for name, value in zip(_split(argv), _split(argv)[1:]) if name == flag]
+    return values[-1] if values else None
+
+
+def trusts(argv: Sequence[str]) -> bool:
+    return (flag_value(argv, "--trust") or "").lower() in ("true", "yes")
+
+
+def for_other_data(options: dict[str, Any], dataset: str | None) -> dict[str, Any]:
+    """A run's data options, less those that describe its own dataset if `dataset` is another."""
+    if _absolute(dataset, "dataset") in (None, options.get("dataset")):
+        return options
+    return {key: value for key, value in options.items() if key not in _PER_DATASET and not key.endswith("_column")}
+
+
+def _split(argv: Sequence[str]) -> list[str]:
+    flags = ("--config=", "--ckpt_path=", "--trust=", "--init_from=", "--data.dataset=")
+    return [part for arg in argv for part in (arg.split("=", 1) if arg.startswith(flags) else [arg])]
+
+
+def _with_shipped_configs(argv: Sequence[str]) -> list[str]:
+    argv = _split(argv)
+    inline = ("{",)  # A config may also be given as JSON.
+    return [
+        str(shipped(arg)) if before in ("--config", "-c") and not arg.startswith(inline) else arg
+        for before, arg in zip(["", *argv], argv)
+    ]
+
+
+def _absolute(value: str | None, key: str) -> str | None:
+    if not value or (key == "dataset" and value in NAMES) or not Path(value).expanduser().exists():
+        return value
+    return str(Path(value).expanduser().absolute())
+
+
+def _listed(value: Any) -> list[Any]:
+    return [] if value is None or value is True else value if isinstance(value, list) else [value]

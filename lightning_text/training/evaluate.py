@@ -1,0 +1,49 @@
+"""`lt-run validate` and `lt-run test`: score a trained model on its own data or on other labelled data."""
+
+import json
+import logging
+import sys
+from collections.abc import Sequence
+from contextlib import redirect_stdout
+from typing import Literal
+
+from lightning_text.errors import UserError
+from lightning_text.training.checkpoints import load_model
+from lightning_text.training.command import Command, for_other_data
+
+log = logging.getLogger(__name__)
+# These made the run's vocabulary, which the checkpoint now fixes.
+_FIXED = ("tokenizer", "lowercase", "max_length", "min_count", "max_vocabulary", "max_extra_words", "vectors")
+
+
+def evaluate(name: Literal["validate", "test"], argv: Sequence[str]) -> dict[str, float]:
+    """Run the command with these arguments, and return its metrics."""
+    typed = Command(name, argv).config
+    if not typed.ckpt_path:
+        raise UserError(f"Name the run to score: lt-run {name} --ckpt_path RUN")
+    if option := next((arg for arg in argv if arg.startswith("--model")), None):
+        raise UserError(f"{option.partition('=')[0]} cannot change a trained model. Leave it out of `lt-run {name}`.")
+    model, checkpoint = load_model(typed.ckpt_path, typed.trust)
+    saved = for_other_data(dict(checkpoint.get("datamodule_hyper_parameters", {})), typed.data.dataset)
+
+    command = Command(name, ["--config", json.dumps({"data": saved}), *argv])
+    for key in _FIXED:
+        if key in saved and command.config.data[key] != saved[key]:
+            raise UserError(f"--data.{key} is fixed by the trained model, at {saved[key]!r}. Leave it out.")
+    for key, value in (command.config.model.init_args if command.config.get("model") else {}).items():
+        if json.dumps(value) != json.dumps(model.options.get(key)):
+            raise UserError(f"model.{key} is fixed by the trained model. `lt-run {name}` needs no --config.")
+    model.mixed_precision_evaluation = command.config.trainer.precision is not None
+    command.config.trainer.enable_checkpointing = False
+    with redirect_stdout(sys.stderr):
+        _, data = command.build(model)
+        trainer = command.new_trainer()
+        if trainer.is_global_zero:
+            for note in data.corpus.notes:
+                log.info("%s", note)
+            if cut := model.count_truncated(data.split("val" if name == "validate" else "test")):
+                log.warning("Rows longer than the model reads, and so cut: %s.", f"{cut:,}")
+        getattr(trainer, name)(model, datamodule=data, verbose=False)
+    if model.evaluation is None:
+        raise UserError("No rows were scored: check --trainer.limit_val_batches and --trainer.limit_test_batches.")
+    return model.evaluation.metrics

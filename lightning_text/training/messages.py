@@ -1,0 +1,47 @@
+"""What `fit` tells the user about their data and their result."""
+
+import logging
+
+from pytorch_lightning.utilities import rank_zero_only
+
+from lightning_text.data.inspection import leak_warnings
+from lightning_text.data.modules import TextDataModule
+from lightning_text.tasks.base import Evaluation
+from lightning_text.training.progress import metrics_line
+
+log = logging.getLogger(__name__)
+_REAL_COUNTERPART = {
+    "sample_documents": "imdb",
+    "sample_multilabel": "reuters_r90",
+    "sample_nli": "sick",
+    "sample_paraphrase": "mrpc",
+    "sample_qa": "wikiqa",
+}
+
+
+@rank_zero_only
+def describe_data(data: TextDataModule) -> None:
+    corpus, schema = data.corpus, data.schema
+    rows = ", ".join(f"{len(table):,} {name}" for name, table in corpus.splits.items())
+    synthetic = "synthetic, " if corpus.synthetic else ""
+    log.info("%s (%s%s): %s; %s words", corpus.name, synthetic, schema.kind, rows, f"{len(schema.vocabulary):,}")
+    for note in corpus.notes:
+        log.info("%s", note)
+    if schema.vectors:
+        log.info("%s has vectors for %.1f%% of training tokens.", schema.vectors, 100 * (schema.vector_coverage or 0))
+    elif data.options.vectors:
+        log.warning("This model does not use word vectors, so --data.vectors has no effect.")
+    counts = {name: len(data.split(name).truncated) for name in corpus.splits}
+    if cut := [f"{count:,} {name}" for name, count in counts.items() if count]:
+        log.warning("Rows cut at --data.max_length %d: %s.", schema.tokenizer.max_length, ", ".join(cut))
+    for warning in leak_warnings(corpus):
+        log.warning("%s", warning)
+
+
+@rank_zero_only
+def describe_result(data: TextDataModule, scored: dict[str, Evaluation]) -> None:
+    for split, evaluation in scored.items():
+        log.info("%s: %s", "Best validation" if split == "val" else "Test", metrics_line(evaluation.metrics))
+    if data.corpus.synthetic:
+        real = _REAL_COUNTERPART.get(data.corpus.name, "trec")
+        log.info("That was synthetic data. For a real benchmark, add: --data.dataset %s", real)

@@ -1,0 +1,89 @@
+"""`result.json` and the per-example predictions: the record that leaderboards are built from."""
+
+import json
+import os
+import platform
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import pytorch_lightning as pl
+import torch
+
+from lightning_text import __version__
+from lightning_text.data.modules import TextDataModule
+from lightning_text.files import atomic_path
+from lightning_text.layers.embedding import Table
+from lightning_text.models.base import FORMAT, Model
+from lightning_text.tasks.base import Evaluation
+from lightning_text.training.run_folder import RunFolder
+
+
+def hardware(device: torch.device | None = None) -> dict[str, Any]:
+    cpu, info = platform.processor() or platform.machine(), Path("/proc/cpuinfo")
+    if info.exists():
+        names = (line.partition(":")[2].strip() for line in info.read_text().splitlines() if "model name" in line)
+        cpu = next(names, cpu)
+    gpu = torch.cuda.get_device_name(device) if device is not None and device.type == "cuda" else None
+    return {"cpu": cpu, "cores": os.cpu_count(), "threads": torch.get_num_threads(), "gpu": gpu}
+
+
+def versions() -> dict[str, str]:
+    libraries = {name: version(name) for name in ("torch", "pytorch-lightning")}
+    return {"lightning_text": __version__, "python": platform.python_version(), **libraries}
+
+
+def build_result(
+    trainer: pl.Trainer,
+    model: Model,
+    data: TextDataModule,
+    run: RunFolder,
+    scored: dict[str, Evaluation],
+    rows_per_s: float,
+) -> dict[str, Any]:
+    corpus, schema = data.corpus, model.schema
+    seconds = run.train_seconds + model.build_seconds
+    rate = run.train_rows / run.train_seconds if model.by_gradient and run.train_rows else schema.train_rows / seconds
+    return {
+        "format": FORMAT,
+        "model": model.name or type(model).__name__,
+        "baseline": model.baseline,
+        "dataset": corpus.name,
+        "task": corpus.task,
+        "multilabel": corpus.multilabel,
+        "labels": corpus.labels,
+        "seed": model.seed,
+        "rows": {name: len(corpus.splits.get(name, ())) for name in ("train", "val", "test")},
+        "monitor": run.metric,
+        "best_epoch": run.best.get("epoch"),
+        "epochs": trainer.fit_loop.epoch_progress.state_dict()["current"]["processed"],
+        "val": scored["val"].metrics,
+        "test": scored["test"].metrics if "test" in scored else {},
+        "scored_rows": {name: len(evaluation.rows) for name, evaluation in scored.items()},
+        "report": {name: model.task.report(evaluation) for name, evaluation in scored.items()},
+        "train_rows_per_s": rate,
+        "train_seconds": seconds,
+        "predict_rows_per_s": rows_per_s,
+        "parameters": sum(weight.numel() for weight in model.parameters()),
+        "embedding_parameters": sum(module.weight.numel() for module in model.modules() if isinstance(module, Table)),
+        "pretrained": model.pretrained(),
+        "vector_coverage": schema.vector_coverage,
+        "truncated": {name: model.count_truncated(data.split(name)) for name in corpus.splits},
+        "synthetic": corpus.synthetic,
+        "partial": corpus.partial,
+        "protocol": corpus.protocol,
+        "data_fingerprint": corpus.fingerprint,
+        "precision": trainer.precision,
+        "versions": versions(),
+        "hardware": hardware(trainer.strategy.root_device) | {"processes": trainer.world_size},
+    }
+
+
+def write_predictions(path: Path, model: Model, evaluation: Evaluation) -> None:
+    """JSON Lines in row order: `row`, `target`, for QA `group`, and what `lt-run predict` would print."""
+    ranked = model.schema.task == "qa"
+    columns = (evaluation.rows.tolist(), evaluation.groups.tolist(), model.task.targets(evaluation.labels))
+    with atomic_path(path) as partial, partial.open("w", encoding="utf-8") as file:
+        for row, group, target, prediction in zip(*columns, model.task.decode(evaluation.scores)):
+            record = {"row": row, **({"group": group} if ranked else {}), "target": target, **prediction}
+            file.write(json.dumps(record, ensure_ascii=False) + "\n")

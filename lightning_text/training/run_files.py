@@ -1,0 +1,17 @@
+"""The names of a run folder's files, and its config as flat keys. No torch here: leaderboards read these too."""
+
+from typing import Any
+
+CONFIG, METRICS, RESULT, PREDICTIONS = "config.yaml", "metrics.csv", "result.json", "predictions.jsonl"
+BEST, LAST = "best.ckpt", "last.ckpt"
+
+
+def dotted(config: dict[str, Any], prefix: str = "", nulls: bool = False) -> dict[str, Any]:
+    """A nested config under the keys that the command line uses. Null values are left out unless asked for."""
+    flat: dict[str, Any] = {}
+    for key, value in config.items():
+        if isinstance(value, dict):
+            flat |= dotted(value, prefix if key == "init_args" else f"{prefix}{key}.", nulls)
+        elif nulls or value is not None:
+            flat[f"{prefix}{key}"] = value
+    return flat

@@ -1,0 +1,69 @@
+"""What a finished training adds to its W&B run: summaries, a confusion matrix, the worst errors, the checkpoint."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from lightning_text.data.tokenized import text_columns
+from lightning_text.models.base import Model
+from lightning_text.tasks.base import Evaluation
+
+_ERRORS, _CHARACTERS = 50, 2000
+_SUMMARY = ("parameters", "best_epoch", "train_seconds", "train_rows_per_s", "predict_rows_per_s", "data_fingerprint")
+
+
+def log_summary(run: Any, result: dict[str, Any]) -> None:
+    run.summary.update(
+        {key: result[key] for key in _SUMMARY}
+        | {f"best_val_{name}": value for name, value in result["val"].items()}
+        | {f"test_{name}": value for name, value in result["test"].items()}
+    )
+
+
+def log_confusion(run: Any, split: str, labels: list[str], matrix: list[list[int]]) -> None:
+    import wandb
+
+    cells = [[true, guess, count] for true, row in zip(labels, matrix) for guess, count in zip(labels, row)]
+    columns = ["Actual", "Predicted", "nPredictions"]
+    table, title = wandb.Table(columns=columns, data=cells), {"title": f"Confusion matrix ({split})"}
+    chart = wandb.plot_table("wandb/confusion_matrix/v1", table, {name: name for name in columns}, title)
+    run.log({"confusion_matrix": chart})
+
+
+def log_errors(run: Any, model: Model, evaluation: Evaluation, texts: pa.Table | None) -> None:
+    """The most confident mistakes. Without `texts` a row is given by its number alone."""
+    import wandb
+
+    worst, sizes = worst_errors(model, evaluation)
+    columns = text_columns(texts) if texts is not None else []
+    predicted = (next(iter(record.values())) for record in model.task.decode(evaluation.scores[worst]))
+    rows = [
+        [row, *(texts[column][row].as_py()[:_CHARACTERS] for column in columns if texts), str(target), str(guess), size]
+        for row, target, guess, size in zip(
+            evaluation.rows[worst].tolist(), model.task.targets(evaluation.labels[worst]), predicted, sizes.tolist()
+        )
+    ]
+    run.log({"worst_errors": wandb.Table(columns=["row", *columns, "target", "predicted", "error"], data=rows)})
+
+
+def log_checkpoint(run: Any, path: Path) -> None:
+    run.log_artifact(str(path), name=f"model-{run.id}", type="model")
+
+
+def worst_errors(model: Model, evaluation: Evaluation) -> tuple[np.ndarray, np.ndarray]:
+    """Indices of wrong rows, worst first, and by how much each is wrong."""
+    scores, labels, groups = evaluation.scores, evaluation.labels, evaluation.groups
+    if model.schema.task == "qa":  # How far a wrong answer is above its question's best correct one
+        best = np.full(groups.max() + 1, -np.inf)
+        np.maximum.at(best, groups[labels == 1], scores[labels == 1])
+        sizes = np.where(np.isfinite(best[groups]), scores - best[groups], 0)
+    elif model.schema.multilabel:
+        predicted = (record["labels"] for record in model.task.decode(scores))
+        wrong = [set(guess) != set(target) for guess, target in zip(predicted, model.task.targets(labels))]
+        sizes = np.abs(scores - labels).sum(1) * wrong
+    else:
+        sizes = scores.max(1) - scores[np.arange(len(labels)), labels]
+    worst = np.argsort(-sizes, kind="stable")[: min(_ERRORS, np.count_nonzero(sizes > 0))]
+    return worst, sizes[worst]

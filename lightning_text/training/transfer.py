@@ -1,0 +1,100 @@
+"""`fit --init_from RUN`: start from a trained model's options, vocabulary and weights, on new data."""
+
+import json
+import logging
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+import yaml
+from torch import Tensor
+
+from lightning_text.data.modules import TextDataModule
+from lightning_text.errors import UserError
+from lightning_text.models.base import CHECKPOINT_KEY, Model
+from lightning_text.training.checkpoints import find_checkpoint, load_model
+from lightning_text.training.command import for_other_data
+from lightning_text.training.run_files import CONFIG
+
+log = logging.getLogger(__name__)
+_PER_LABEL = ("class_weights", "class_names")
+_TRAINER = ("max_epochs", "gradient_clip_val", "val_check_interval", "accumulate_grad_batches")
+_FIXED = ("tokenizer", "lowercase", "vectors")
+
+
+class Origin:
+    """The trained run that a new one starts from."""
+
+    def __init__(self, run: str, trust: bool) -> None:
+        self.run = run
+        self.model, checkpoint = load_model(run, trust)
+        if not self.model.by_gradient:
+            raise UserError(f"--init_from does not apply to {self.model.name}, which is fitted at once. Leave it out.")
+        self.saved = checkpoint[CHECKPOINT_KEY]
+        self.data_options = dict(checkpoint.get("datamodule_hyper_parameters", {}))
+
+    def under(self, argv: Sequence[str], dataset: str | None) -> list[str]:
+        """The run's own recipe, with the user's arguments over it."""
+        options = {key: value for key, value in self.model.hparams.items() if key not in _PER_LABEL}
+        config: dict[str, Any] = {
+            "model": {"class_path": self.saved["class_path"], "init_args": options},
+            "data": for_other_data(self.data_options, dataset),
+        }
+        if (saved := find_checkpoint(self.run).with_name(CONFIG)).is_file():
+            trainer = yaml.safe_load(saved.read_text(encoding="utf-8"))["trainer"]
+            config["trainer"] = {key: trainer[key] for key in _TRAINER}
+        return ["--config", json.dumps(config), *argv]
+
+    def lend_vocabulary(self, model: Model, data: TextDataModule) -> None:
+        if type(model) is not type(self.model):
+            raise UserError(
+                f"{self.run} is a {type(self.model).__name__}, not a {type(model).__name__}. Drop --config."
+            )
+        for key in _FIXED:
+            if data.options[key] != self.data_options.get(key, data.options[key]):
+                raise UserError(f"--data.{key} is fixed by {self.run}, at {self.data_options[key]!r}. Leave it out.")
+        data.extend(self.model.schema)
+        model.origin_assets = self.model.assets
+
+    @torch.no_grad()
+    def lend_weights(self, model: Model) -> None:
+        """Copy every weight that still means the same. New words and, for other labels, the head start afresh."""
+        old, before, after = self.model.state_dict(), self.model.schema, model.schema
+        same_task = (before.kind, before.labels) == (after.kind, after.labels)
+        head = set() if same_task else self._head()
+        old_rows, new_rows, fresh = self.model.row_ids(), model.row_ids(), []
+        for name, weight in model.state_dict().items():
+            if name.startswith("task."):
+                continue
+            if name in head or name not in old:
+                fresh.append(name)
+            elif name in new_rows and old[name].shape[1:] == weight.shape[1:]:
+                _copy_rows(weight, new_rows[name], old[name], old_rows[name])
+            elif old[name].shape == weight.shape:
+                weight.copy_(old[name])
+            elif same_task:
+                raise UserError(
+                    f"The --model options change the shape of {name} from {list(old[name].shape)} to "
+                    f"{list(weight.shape)}, so it cannot start from {self.run}. Keep that run's sizes."
+                )
+            else:
+                fresh.append(name)
+        words = len(after.vocabulary) - len(before.vocabulary)
+        log.info("Starting from %s, with %s new words. New weights: %s.", self.run, words, ", ".join(fresh) or "none")
+
+    def _head(self) -> set[str]:
+        """The weights that belong to the labels: those whose shape would change with one label more."""
+        schema = self.model.schema
+        if not schema.labels:
+            return set()
+        more = {name: [*getattr(schema, name), "?"] for name in ("labels", "label_words")}
+        probe = type(self.model)(**{key: value for key, value in self.model.hparams.items() if key not in _PER_LABEL})
+        probe.restore(
+            self.saved | {"schema": self.saved["schema"] | more | {"label_counts": [*schema.label_counts, 1]}}
+        )
+        shapes = {name: weight.shape for name, weight in probe.state_dict().items()}
+        return {name for name, weight in self.model.state_dict().items() if shapes.get(name) != weight.shape}
+
+
+def _copy_rows(table: Tensor, ids: Tensor, old_table: Tensor, old_ids: Tensor) -> None:
+    table[torch.isin(ids, old_ids)] = old_table[torch.isin(old_ids, ids)]

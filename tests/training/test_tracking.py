@@ -1,0 +1,119 @@
+"""These read back what the real W&B client wrote offline. No test reaches the W&B cloud."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+from pathlib import Path
+from unittest.mock import Mock
+
+import pytest
+import pytorch_lightning as pl
+import wandb
+
+from lightning_text.training import tracking
+from lightning_text.training.fit import fit
+from tests.support import tiny_rows
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(autouse=True)
+def no_account(monkeypatch, tmp_path):
+    monkeypatch.delenv("WANDB_API_KEY", raising=False)
+    monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
+    monkeypatch.setenv("WANDB_MODE", "offline")  # So that it is put back afterwards
+
+
+def leet(command, folder):
+    program = Path(sys.executable).with_name("wandb")
+    return json.loads(subprocess.run([program, "leet", command, folder], capture_output=True, check=True).stdout)
+
+
+def logged(run):
+    (folder,) = (run / "wandb").glob("offline-run-*")
+    return folder
+
+
+def table(run, name):
+    (path,) = logged(run).glob(f"files/media/table/{name}*.json")
+    return json.loads(path.read_text())
+
+
+def test_a_run_is_mirrored_without_the_users_text(tiny_args, tmp_path, monkeypatch):
+    monkeypatch.setenv("WANDB_RUN_GROUP", "my-sweep")
+    run = tmp_path / "run"
+    result = fit([*tiny_args(), "--wandb=true", "--model.lr=0", "--model.embedding_lr=0", f"--run_dir={run}"])
+    summary = leet("summary", logged(run))
+    assert (summary["exit_code"], summary["config"]["model"]["init_args"]["hidden_size"]) == (0, 50)
+    assert (summary["summary"]["test_accuracy"], summary["summary"]["best_val_accuracy"]) == pytest.approx(
+        (result["test"]["accuracy"], result["val"]["accuracy"])
+    )
+    assert summary["history_keys"]["val_accuracy"]["count"] == 3
+    assert sorted(summary["tags"]) == ["han", "tiny"]
+    assert b"my-sweep" in Path(summary["file"]).read_bytes()  # leet does not print the group.
+    cells = table(run, "confusion_matrix")["data"]
+    assert [cell[2] for cell in cells] == [count for row in result["report"]["test"]["confusion"] for count in row]
+    errors = table(run, "worst_errors")
+    assert len(errors["data"]) == round(12 * (1 - result["test"]["accuracy"])) > 0
+    assert errors["data"] == sorted(errors["data"], key=lambda row: -row[-1])
+    everything = b"".join(path.read_bytes() for path in logged(run).rglob("*") if path.is_file())
+    assert [row["text"] for row in tiny_rows("classification") if row["text"].encode() in everything] == []
+
+
+@pytest.mark.parametrize(("kind", "columns"), [("multilabel", ["text"]), ("qa", ["text", "pair"])])
+def test_text_and_the_checkpoint_go_only_on_request(tiny_args, tmp_path, kind, columns):
+    asked = ["--wandb=true", "--wandb_text=true", "--wandb_checkpoint=true", "--trainer.max_epochs=1"]
+    fit([*tiny_args(kind), *asked, "--model.lr=0", "--model.embedding_lr=0", f"--run_dir={tmp_path / 'run'}"])
+    errors = table(tmp_path / "run", "worst_errors")
+    assert errors["columns"] == ["row", *columns, "target", "predicted", "error"]
+    row, text, *_ = errors["data"][0]
+    assert text == next(iter(tiny_rows(kind)[row].values()))
+    assert b"best.ckpt" in next(logged(tmp_path / "run").glob("*.wandb")).read_bytes()
+
+
+def test_a_failed_training_finishes_its_run_so_the_next_gets_its_own(tiny_args, tmp_path):
+    class Crash(pl.Callback):
+        def on_validation_end(self, *_):
+            raise MemoryError
+
+    with pytest.raises(MemoryError):
+        fit([*tiny_args(), "--wandb=true", f"--run_dir={tmp_path / 'bad'}"], [Crash()])
+    fit([*tiny_args(), "--wandb=true", f"--run_dir={tmp_path / 'good'}"])
+    bad, good = (leet("summary", logged(tmp_path / name)) for name in ("bad", "good"))
+    assert (bad["exit_code"], good["exit_code"], good["history_keys"]["val_accuracy"]["count"]) == (1, 0, 3)
+
+
+@pytest.mark.parametrize("broken", ["wandb.init", "wandb.Run.log"])
+def test_a_wandb_failure_loses_nothing(tiny_args, lt_run, tmp_path, monkeypatch, broken):
+    monkeypatch.setattr(broken, Mock(side_effect=RuntimeError("boom")))
+    code, _, err = lt_run("fit", *tiny_args(), "--wandb=true", "--run_dir", tmp_path / "run")
+    assert (code, err.count("W&B failed")) == (0, 1)
+    assert (tmp_path / "run/result.json").is_file()
+
+
+def test_no_login_means_offline(monkeypatch):
+    monkeypatch.delenv("WANDB_MODE")
+    monkeypatch.setattr(tracking, "_reachable", Mock(side_effect=AssertionError))
+    assert tracking.choose_mode() == os.environ["WANDB_MODE"] == "offline"
+
+
+def test_a_server_that_never_answers_means_offline(monkeypatch, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        host = f"127.0.0.1:{silent.getsockname()[1]}"
+        (tmp_path / "netrc").write_text(f"machine {host} login user password {'0' * 40}")
+        monkeypatch.setenv("WANDB_BASE_URL", f"http://{host}")
+        monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+        monkeypatch.delenv("WANDB_MODE")
+        monkeypatch.setattr(tracking, "_PROBE_SECONDS", 0.2)
+        assert (tracking.logged_in(), tracking.choose_mode()) == (True, "offline")
+
+
+def test_online_a_resumed_training_resumes_its_run_and_a_refusal_falls_back(tiny_args, tmp_path, monkeypatch):
+    monkeypatch.setattr(tracking, "choose_mode", lambda: "online")
+    monkeypatch.setattr(wandb, "init", init := Mock(side_effect=[Mock(), wandb.errors.CommError("401"), Mock()]))
+    fit([*tiny_args(), "--wandb=true", f"--run_dir={tmp_path / 'run'}"])
+    fit([f"--ckpt_path={tmp_path / 'run'}", "--trainer.max_epochs=4"])
+    first, second, fallback = (call.kwargs for call in init.call_args_list)
+    assert (second["id"], second["resume"], fallback["mode"]) == (first["id"], "allow", "offline")
