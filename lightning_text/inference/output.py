@@ -1,0 +1,107 @@
+"""Write each input row beside its prediction, as JSON Lines or as a table."""
+
+import csv
+import json
+import logging
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any, TextIO
+
+from lightning_text.data.readers.table import quote
+from lightning_text.files import atomic_path
+from lightning_text.inference.ranks import Predicted
+from lightning_text.inference.spool import spooled
+from lightning_text.safe_text import printable_json, spreadsheet_cell
+
+SEPARATORS = {".csv": ",", ".tsv": "\t"}
+SUFFIXES = (".jsonl", ".ndjson", ".json", *SEPARATORS)
+log = logging.getLogger(__name__)
+
+
+class Columns:
+    """Names for the input's columns that clash neither with the prediction's nor with each other."""
+
+    def __init__(self) -> None:
+        self.names: dict[str, str] = {}  # Input to output, in the order first seen
+        self.predicted: list[str] = []
+        self._renamed = False
+
+    def join(self, fields: dict[str, Any], prediction: dict[str, Any]) -> dict[str, Any]:
+        if not (self.predicted and fields.keys() <= self.names.keys()):
+            self.predicted = list(prediction)
+            self._name([name for name in fields if name not in self.names])
+        if self._renamed:
+            fields = {self.names[name]: value for name, value in fields.items()}
+        return fields | prediction
+
+    def _name(self, new: list[str]) -> None:
+        taken = {*self.predicted, *self.names.values()}
+        clashing = taken.intersection(new)
+        taken.update(new)
+        for name in new:
+            self.names[name] = name
+            if name in clashing:
+                while self.names[name] in taken:
+                    self.names[name] = f"input_{self.names[name]}"
+                taken.add(self.names[name])
+                self._renamed = True
+                log.info("The input's column %s is written as %s.", quote(name), quote(self.names[name]))
+
+
+def write_file(chunks: Iterable[Predicted], path: Path) -> int:
+    """Write in the format that the name asks for, all or nothing. Returns the number of rows."""
+    separator = SEPARATORS.get(path.suffix.lower())
+    with atomic_path(path.resolve()) as partial:
+        with partial.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
+            rows = write_table(chunks, file, separator) if separator else write_json_lines(chunks, file)
+        if path.exists():  # Someone who made the old file private means the new one to be.
+            partial.chmod(path.stat().st_mode | 0o600)
+    return rows
+
+
+def write_json_lines(chunks: Iterable[Predicted], file: TextIO) -> int:
+    unicode = (file.encoding or "utf-8").lower().startswith("utf")
+    encode, columns, rows = json.JSONEncoder(ensure_ascii=not unicode).encode, Columns(), 0
+    for chunk in chunks:
+        lines = (encode(columns.join(row.fields, prediction)) for row, prediction in chunk)
+        file.write("".join(f"{printable_json(line)}\n" for line in lines))
+        file.flush()
+        rows += len(chunk)
+    return rows
+
+
+def write_table(chunks: Iterable[Predicted], file: TextIO, separator: str) -> int:
+    columns, rows, all_ascii = Columns(), 0, True
+
+    def as_cells() -> Iterator[list[dict[str, str]]]:
+        nonlocal rows, all_ascii
+        for chunk in chunks:
+            records = (columns.join(row.fields, _flat(prediction)) for row, prediction in chunk)
+            cells = [{name: _cell(value) for name, value in record.items()} for record in records]
+            rows += len(cells)
+            all_ascii = all_ascii and all(all(map(str.isascii, record.values())) for record in cells)
+            yield cells
+
+    with spooled(as_cells()) as again:  # The last row of a JSON input may still bring a new column.
+        header = [*columns.names.values(), *columns.predicted]
+        if not (all_ascii and "".join(header).isascii()):
+            file.write("\ufeff")  # Without it, Excel reads UTF-8 as the local code page.
+        writer = csv.writer(file, delimiter=separator)
+        writer.writerows([map(spreadsheet_cell, header)] if header else [])
+        for cells in again:
+            writer.writerows(map(record.get, header) for record in cells)
+    return rows
+
+
+def _flat(prediction: dict[str, Any]) -> dict[str, Any]:
+    flat = dict(prediction)
+    probabilities = flat.pop("probabilities", {})
+    return flat | {f"probability_{label}": value for label, value in probabilities.items()}
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, str):
+        return spreadsheet_cell(value)
+    if isinstance(value, bool | list | dict):
+        return json.dumps(value, ensure_ascii=False)
+    return "" if value is None else repr(value)

@@ -1,0 +1,31 @@
+"""Put tokens back together as their text was written, so that "don't" and Chinese gain no spaces."""
+
+import regex
+
+from lightning_text.data.tokenizer import SPACE, clean
+
+_UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\u3000-\u303f\uff00-\uffef]")
+_SEARCHED = 1_000_000  # Characters
+
+
+def spaces_before(tokens: list[str], text: str) -> list[bool]:
+    """Whether each token has white space before it. The tokens may be only some of the text's."""
+    text = text[:_SEARCHED]
+    # Our tokeniser reads the cleaned text; a pretrained encoder's reads it as it is.
+    return _follow(tokens, clean(text)) or _follow(tokens, text) or _guess(tokens)
+
+
+def _follow(tokens: list[str], text: str) -> list[bool] | None:
+    spaces, end = [], 0
+    for token in tokens:
+        word = "" if token == SPACE else token
+        start = text.find(word, end)
+        if start < 0:
+            return None
+        spaces.append(any(map(str.isspace, text[end:start])))
+        end = start + len(word)
+    return spaces
+
+
+def _guess(tokens: list[str]) -> list[bool]:
+    return [not _UNSPACED.search(before[-1:] + token[:1]) for before, token in zip(["", *tokens], tokens)]
