@@ -1,0 +1,1 @@
+"""Many trainings at once: sweeps, benchmark suites, and the executors that run their jobs."""

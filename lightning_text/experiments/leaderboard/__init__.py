@@ -1,0 +1,20 @@
+"""Compare finished runs: which model is better, how sure that is, and what it costs. Nothing here imports torch."""
+
+from pathlib import Path
+
+from lightning_text.experiments.leaderboard.boards import Board, Leaderboard, Row
+from lightning_text.experiments.leaderboard.build import build_leaderboard
+from lightning_text.experiments.leaderboard.page import as_html
+from lightning_text.experiments.leaderboard.tables import as_csv, as_markdown, print_leaderboard
+from lightning_text.files import write_text
+
+__all__ = ["Board", "Leaderboard", "Row", "build_leaderboard", "print_leaderboard", "write_leaderboard"]
+
+
+def write_leaderboard(leaderboard: Leaderboard, folder: Path) -> list[Path]:
+    """Write leaderboard.html, .md and .csv in `folder`, and return their paths."""
+    forms = {"html": as_html, "md": as_markdown, "csv": as_csv}
+    texts = {folder / f"leaderboard.{suffix}": form(leaderboard) for suffix, form in forms.items()}
+    for path, text in texts.items():
+        write_text(path, text)
+    return list(texts)

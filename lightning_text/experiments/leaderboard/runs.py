@@ -1,0 +1,163 @@
+"""Finding run folders and reading them."""
+
+import csv
+import json
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from lightning_text.errors import UserError
+from lightning_text.files import digest
+from lightning_text.training.run_files import CONFIG, METRICS, RESULT, dotted
+
+NOTE = "suite.json"  # What a suite adds to a run folder: name, dataset, seed, argv, trials, seconds and error
+# The result's fingerprint stands for the dataset's path; the others cannot change a score.
+INCIDENTAL = (
+    *("seed_everything", "wandb", "test", "data.dataset"),
+    *(f"trainer.{name}" for name in ("logger", "log_every_n_steps", "default_root_dir", "profiler")),
+    *("trainer.enable_progress_bar", "trainer.enable_model_summary"),
+)
+_FORMAT = 1
+_FIELDS = {
+    str: ("model", "dataset", "task", "protocol", "data_fingerprint", "monitor"),
+    int: ("seed", "parameters"),
+    int | float: ("train_seconds", "predict_rows_per_s"),
+    dict: ("rows", "scored_rows", "val", "test", "report", "hardware"),
+    list: ("labels", "pretrained", "partial"),
+}
+
+
+@dataclass
+class Run:
+    """A finished run, or one seed's runs on all the folds of a cross-validation."""
+
+    folder: Path
+    result: dict[str, Any]
+    config: dict[str, Any]  # Dotted keys, without nulls
+    note: dict[str, Any]
+    folds: Sequence["Run"] = ()
+
+    @property
+    def name(self) -> str:
+        return str(self.note.get("name") or self.result["model"])
+
+    @property
+    def seed(self) -> int:
+        return self.result["seed"]
+
+    @property
+    def parts(self) -> Sequence["Run"]:
+        return self.folds or [self]
+
+    @cached_property
+    def recipe(self) -> dict[str, Any]:
+        """What must agree, besides the data, for two runs to be seeds of one experiment."""
+        recipe = {key: value for key, value in self.config.items() if not key.startswith(INCIDENTAL)}
+        if vectors := recipe.pop("data.vectors", None):
+            coverage = self.result.get("vector_coverage")  # It tells apart two files of one name.
+            recipe |= {"data.vectors": Path(str(vectors)).name, "vector_coverage": coverage} if coverage else {}
+        return recipe
+
+    @property
+    def experiment(self) -> str:
+        return digest(self.result["model"], self.recipe)
+
+    def whole(self, split: str) -> bool:
+        """Whether every row of the split was scored."""
+        return self.result["scored_rows"].get(split) == self.result["rows"].get(split)
+
+    def curve(self, metric: str) -> list[tuple[float, float]]:
+        """The step and the score at each validation; nothing if the file is missing or damaged."""
+        try:
+            with (self.folder / METRICS).open(encoding="utf-8", newline="") as file:
+                return [(float(row["step"]), float(row[f"val_{metric}"])) for row in csv.DictReader(file)]
+        except (OSError, KeyError, TypeError, ValueError, csv.Error):
+            return []
+
+
+@dataclass(frozen=True)
+class Unranked:
+    """A run that is on no board, and why."""
+
+    model: str
+    dataset: str
+    folder: Path
+    reason: str
+    failed: bool = False
+
+    @classmethod
+    def of(cls, run: Run, reason: str) -> "Unranked":
+        return cls(run.name, run.result["dataset"], run.folder, reason)
+
+
+def read_runs(folders: Sequence[Path]) -> tuple[list[Run], list[Unranked]]:
+    """Every run in or under these folders, in order of path."""
+    for folder in folders:
+        if not folder.is_dir():
+            raise UserError(f"{folder} is not a folder. Name run folders, or folders that hold them, such as runs/.")
+    found = {path.resolve(): path for folder in folders for path in _run_folders(folder)}
+    runs = [run for path in sorted(found.values()) if (run := _read(path))]
+    return [run for run in runs if isinstance(run, Run)], [run for run in runs if isinstance(run, Unranked)]
+
+
+def read_note(folder: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads((folder / NOTE).read_text(encoding="utf-8")))
+    except (OSError, TypeError, ValueError):
+        return {}
+
+
+def _run_folders(root: Path) -> Iterator[Path]:
+    seen = set()
+    for folder, children, files in os.walk(root, followlinks=True):
+        real = Path(folder).resolve()
+        children[:] = [name for name in children if real not in seen and name != "wandb" and name[0] != "."]
+        seen.add(real)
+        if {RESULT, CONFIG, NOTE} & {*files}:
+            yield Path(folder)
+
+
+def _read(folder: Path) -> Run | Unranked | None:
+    note = read_note(folder)
+    try:
+        config = dotted(dict(yaml.safe_load((folder / CONFIG).read_text(encoding="utf-8"))))
+    except (OSError, TypeError, ValueError, yaml.YAMLError):
+        config = {}
+    is_run = "seed_everything" in config and "model.class_path" in config
+    model = str(note.get("name") or str(config.get("model.class_path", "?")).rpartition(".")[2])
+    dataset = str(note.get("dataset") or Path(str(config.get("data.dataset", "?"))).name)
+    if not (folder / RESULT).exists():
+        if note.get("error"):
+            return Unranked(model, dataset, folder, f"Failed: {note['error']}", failed=True)
+        reason = "Not finished: it is still running, or was stopped, pruned or failed."
+        return Unranked(model, dataset, folder, reason) if is_run else None
+    try:
+        result = _result(folder / RESULT)
+    except (OSError, TypeError, ValueError) as error:
+        return Unranked(model, dataset, folder, f"Cannot read {RESULT}: {error}")
+    run = Run(folder, result, config, note)
+    if not is_run:
+        return Unranked.of(run, f"Cannot read {CONFIG}, so there is no telling which runs it belongs with.")
+    if not result["test"]:
+        return Unranked.of(run, "No test score: it was trained with --test false.")
+    if not run.whole("test"):
+        scored, rows = result["scored_rows"].get("test"), result["rows"].get("test")
+        return Unranked.of(run, f"Only {scored} of the {rows} test rows were scored.")
+    return run
+
+
+def _result(path: Path) -> dict[str, Any]:
+    result = dict(json.loads(path.read_text(encoding="utf-8")))
+    if result.get("format") != _FORMAT:
+        raise ValueError(f"its format is {result.get('format')}, and this version reads {_FORMAT}.")
+    for kind, names in _FIELDS.items():
+        if wrong := [name for name in names if not isinstance(result.get(name), kind)]:
+            raise ValueError(f"it has no usable '{wrong[0]}'.")
+    if not all(isinstance(value, int | float) for split in ("val", "test") for value in result[split].values()):
+        raise ValueError("a score is not a number.")
+    return result

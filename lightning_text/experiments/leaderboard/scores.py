@@ -1,0 +1,94 @@
+"""A run's test predictions, in a form that can be scored again under any weighting of the examples."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from lightning_text.experiments.leaderboard.runs import Run
+from lightning_text.tasks.ranking_metrics import RANKING_METRICS, question_metrics
+from lightning_text.training.run_files import PREDICTIONS
+
+METRIC_NAMES = {
+    "accuracy": "accuracy",
+    "f1": "F1",
+    "macro_f1": "macro-F1",
+    "micro_f1": "micro-F1",
+    "map": "MAP",
+    "mrr": "MRR",
+    "p_at_1": "P@1",
+}
+
+
+@dataclass(frozen=True)
+class Scores:
+    """One column per example, or per question. Its rows hold a value to average, or else the counts behind F1."""
+
+    metric: str
+    table: sparse.csr_array  # [1, N], or [2K, N]: each label's hits, then its predictions plus true rows
+    every_label: bool = False  # Macro-F1 also counts labels that do not occur.
+
+    @classmethod
+    def averaging(cls, values: np.ndarray, metric: str = "accuracy") -> "Scores":
+        return cls(metric, sparse.csr_array(values[None].astype(float)))
+
+    def __len__(self) -> int:
+        return self.table.shape[1]
+
+    def under(self, weights: np.ndarray) -> np.ndarray:
+        """The metric for each column of `weights` [N, B], which says how often each example counts."""
+        totals = self.table @ weights
+        if not self.metric.endswith("f1"):
+            return totals[0] / len(self)
+        hits, seen = np.split(totals, 2)
+        if self.metric == "micro_f1":
+            return 2 * hits.sum(0) / np.maximum(seen.sum(0), 1)
+        f1 = 2 * hits / np.maximum(seen, 1)
+        if self.metric == "f1":
+            return f1[-1]
+        return f1.mean(0) if self.every_label else f1.sum(0) / (seen > 0).sum(0)
+
+    @property
+    def value(self) -> float:
+        return float(self.under(np.ones((len(self), 1)))[0])
+
+
+def read_scores(run: Run, metric: str) -> Scores:
+    """Raises ValueError unless the predictions are whole and give the recorded score."""
+    parts = []
+    for part in run.parts:
+        try:
+            with (part.folder / PREDICTIONS).open(encoding="utf-8") as file:
+                records = [{**json.loads(line), "probabilities": None} for line in file]
+            scores = _scores(records, part.result, metric)
+        except OSError as error:
+            raise ValueError(f"Cannot read {PREDICTIONS}: {error.strerror}.") from error
+        except (KeyError, IndexError, TypeError, ValueError) as error:
+            raise ValueError(f"{PREDICTIONS} is damaged.") from error
+        # Written so that a score of NaN fails too.
+        if len(records) != part.result["rows"]["test"] or not abs(scores.value - part.result["test"][metric]) < 1e-6:
+            raise ValueError(f"{PREDICTIONS} does not give the recorded test {metric}.")
+        parts.append(scores)
+    return Scores(metric, sparse.hstack([part.table for part in parts], format="csr"), parts[0].every_label)
+
+
+def _scores(records: list[dict[str, Any]], result: dict[str, Any], metric: str) -> Scores:
+    if metric in RANKING_METRICS:
+        scores, labels, groups = (np.array([r[key] for r in records]) for key in ("score", "target", "group"))
+        return Scores.averaging(question_metrics(scores, labels, groups)[:, RANKING_METRICS.index(metric)], metric)
+    several = bool(result.get("multilabel"))
+    guesses = _indicator([r["labels"] if several else [r["label"]] for r in records], result["labels"])
+    targets = _indicator([r["target"] if several else [r["target"]] for r in records], result["labels"])
+    if metric == "accuracy":
+        return Scores.averaging(abs(guesses - targets).sum(0) == 0)
+    return Scores(metric, sparse.vstack([guesses * targets, guesses + targets], format="csr"), several)
+
+
+def _indicator(examples: Sequence[Sequence[str]], labels: Sequence[str]) -> sparse.csr_array:
+    ids = {label: index for index, label in enumerate(labels)}
+    rows = [ids[label] for example in examples for label in example]
+    columns = np.repeat(np.arange(len(examples)), [len(example) for example in examples])
+    return sparse.csr_array((np.ones(len(rows)), (rows, columns)), shape=(len(labels), len(examples)))

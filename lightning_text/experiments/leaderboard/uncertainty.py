@@ -1,0 +1,116 @@
+"""Intervals and paired tests over both seeds and test examples. docs/comparing.md explains the method."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations
+
+import numpy as np
+from scipy.special import ndtri, stdtr, stdtrit
+
+from lightning_text.experiments.leaderboard.scores import Scores
+
+ALPHA = 0.05
+RESAMPLES = 2000
+_CHUNK = 100
+_Z = float(ndtri(1 - ALPHA / 2))
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """One model's mean score, and what makes it uncertain."""
+
+    mean: float
+    resampled: np.ndarray  # The mean over seeds, on each resample of the examples
+    examples: int
+    seeds: int
+    seed_variance: float  # Of one seed's true score: the spread of the seeds, less what the finite test set explains
+    freedom: float  # The degrees of freedom of that variance
+    exact: bool  # Training has no randomness.
+
+    @property
+    def seed_term(self) -> float:
+        return self.seed_variance / self.seeds
+
+
+def estimate(
+    models: Sequence[Sequence[Scores]], means: Sequence[float] = (), resamples: int = RESAMPLES
+) -> list[Estimate]:
+    """Score each seed of each model on the same resamples of the examples, which is what pairs the comparisons."""
+    runs, size = [run for model in models for run in model], len(models[0][0])
+    random, chunks = np.random.default_rng(0), []
+    for start in range(0, resamples, _CHUNK):
+        count = min(_CHUNK, resamples - start)
+        cells = random.integers(size, size=(size, count)) * count + np.arange(count)
+        weights = np.bincount(cells.ravel(), minlength=size * count).reshape(size, count).astype(float)
+        chunks.append([run.under(weights) for run in runs])
+    by_model = np.split(np.concatenate(chunks, 1), np.cumsum([len(model) for model in models])[:-1])
+    estimates = []
+    for index, (model, resampled) in enumerate(zip(models, by_model)):
+        values, seeds = np.array([run.value for run in model]), len(model)
+        variance = 0.0
+        if seeds > 1:
+            by_chance = (resampled - resampled.mean(1, keepdims=True)).var(0, ddof=1).mean()
+            variance = max(float(values.var(ddof=1) - by_chance), 0)
+        exact = seeds > 1 and bool((resampled == resampled[0]).all())
+        mean = means[index] if means else float(values.mean())
+        estimates.append(Estimate(mean, resampled.mean(0), size, seeds, variance, seeds - 1, exact))
+    return estimates
+
+
+def interval(model: Estimate) -> tuple[float, float]:
+    """The 95% interval of the mean.
+
+    Resampling three seeds would understate their spread, so they enter by Student's t. The result takes Wilson's
+    shape, which keeps it within 0 and 1, and gives a perfect score some width.
+    """
+    squared = _Z**2 * model.resampled.var(ddof=1)
+    if model.seeds > 1:
+        squared += stdtrit(model.freedom, 1 - ALPHA / 2) ** 2 * model.seed_term
+    p = min(max(model.mean, 0), 1)
+    pull = squared / (p * (1 - p)) if 0 < p < 1 else _Z**2 / model.examples  # z^2 over the effective sample size
+    centre, half = p + pull / 2, np.sqrt(pull * p * (1 - p) + pull**2 / 4)
+    return max(float((centre - half) / (1 + pull)), 0), min(float((centre + half) / (1 + pull)), 1)
+
+
+def against_best(models: Sequence[Estimate]) -> list[float]:
+    """Each model's p-value against the one with the highest mean.
+
+    Any model might have come out on top, so Holm's correction covers all pairs, not just those with the winner.
+    """
+    models = _with_typical_seed_variance(models)
+    pairs = list(combinations(range(len(models)), 2))
+    adjusted = dict(zip(pairs, holm([_p_value(models[a], models[b]) for a, b in pairs])))
+    best = max(range(len(models)), key=lambda index: models[index].mean)
+    return [adjusted.get((min(index, best), max(index, best)), 1.0) for index in range(len(models))]
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    order = np.argsort(p_values)
+    adjusted = np.empty(len(order))
+    adjusted[order] = np.maximum.accumulate(np.asarray(p_values)[order] * np.arange(len(order), 0, -1))
+    return np.minimum(adjusted, 1).tolist()
+
+
+def _with_typical_seed_variance(models: Sequence[Estimate]) -> list[Estimate]:
+    """Among many models, some will have seeds that agree by luck. None is taken to be steadier than the median."""
+    measured = [model for model in models if model.seeds > 1 and not model.exact]
+    if not measured:
+        return list(models)
+    typical = float(np.median([model.seed_variance for model in measured]))
+    borrowed = float(np.median([model.freedom for model in measured]))
+    return [
+        model
+        if model.exact
+        else replace(model, seed_variance=max(model.seed_variance, typical), freedom=model.freedom or borrowed)
+        for model in models
+    ]
+
+
+def _p_value(a: Estimate, b: Estimate) -> float:
+    """Welch's test, with the variance over examples taken from the paired resamples."""
+    gap = max(abs(a.mean - b.mean) - 0.5 / a.examples, 0)  # Less half an example, as counts are not continuous
+    variance = float((a.resampled - b.resampled).var(ddof=1)) + a.seed_term + b.seed_term
+    if not variance:
+        return float(gap == 0)
+    doubt = sum(model.seed_term**2 / model.freedom for model in (a, b) if model.freedom) + variance**2 / a.examples
+    return float(2 * stdtr(variance**2 / doubt, -gap / np.sqrt(variance)))

@@ -1,0 +1,86 @@
+"""The figures and sentences that every form of the leaderboard shares."""
+
+from collections import defaultdict
+from statistics import fmean
+from typing import Any, NamedTuple
+
+from lightning_text.experiments.leaderboard.boards import Board, Leaderboard, Overall, Row
+from lightning_text.experiments.leaderboard.scores import METRIC_NAMES
+
+METHOD = (
+    "Models are ordered by their mean test score over seeds; each run's checkpoint was picked on validation. "
+    "The 95% intervals cover both the seeds and the choice of test examples. "
+    "A model is tied when a paired test, Holm-corrected over all pairs of models, cannot tell it from the best at the "
+    "5% level; that does not show the two to be equal. To choose a model, go by validation."
+)
+
+
+class Table(NamedTuple):
+    header: list[str]
+    rows: list[list[Any]]
+
+
+def score(value: float | None) -> str:
+    return "-" if value is None else f"{value:.3f}"
+
+
+def count(value: float) -> str:
+    for unit, size in (("B", 1e9), ("M", 1e6), ("k", 1e3)):
+        if value >= 0.9995 * size:
+            return f"{value / size:.3g}{unit}"
+    return f"{value:.3g}"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 59.5:
+        return f"{seconds:.2g} s" if seconds >= 0.01 else "<0.01 s"
+    return f"{seconds / 60:.2g} min" if seconds < 3570 else f"{round(seconds / 3600, 1):g} h"
+
+
+def p_value(row: Row) -> str:
+    return "" if row.rank == 1 else "p<0.001" if row.p_value < 0.001 else f"p={row.p_value:.3f}"
+
+
+def every_seed(row: Row) -> str:
+    return ", ".join(f"{run.seed}: {score(value)}" for run, value in zip(row.runs, row.values()))
+
+
+def published_beside(row: Row) -> str:
+    return ", ".join(score(each.value) for each in row.published if each.metric == row.metric)
+
+
+def published_table(board: Board) -> Table:
+    header = ["Model", "Metric", "Ours", "Published", "Gap", "Our embeddings", "Theirs", "Variant", "Source"]
+    rows = [
+        [
+            *(row.name, METRIC_NAMES[each.metric], score(ours := fmean(row.values(each.metric))), score(each.value)),
+            *(f"{ours - each.value:+.3f}", row.pretrained or "none", each.embeddings, each.variant, each.source),
+        ]
+        for row in board.rows
+        for each in row.published
+        if each.metric == board.metric or not published_beside(row)  # The CSV has every metric's.
+    ]
+    return Table(header, rows)
+
+
+def overall_table(overall: Overall) -> Table:
+    rows = [[name, f"{fmean(ranks):.2f}", *(f"{rank:g}" for rank in ranks)] for name, ranks in overall.ranks.items()]
+    return Table(["Model", "Mean rank", *overall.datasets], rows)
+
+
+def unranked_table(leaderboard: Leaderboard) -> Table:
+    """One line for runs that share a reason, as a sweep leaves dozens. Failures come first."""
+    alike = defaultdict(list)
+    for entry in sorted(leaderboard.unranked, key=lambda entry: not entry.failed):
+        alike[entry.model, entry.dataset, entry.reason].append(entry.folder)
+    rows = [[model, data, str(len(found)), why, str(found[0])] for (model, data, why), found in alike.items()]
+    return Table(["Model", "Dataset", "Runs", "Why", "First folder"], rows)
+
+
+def hardware(leaderboard: Leaderboard) -> str:
+    results = [run.result for board in leaderboard.boards for row in board.rows for run in row.runs]
+    machines = {
+        f"{machine['gpu']}" if machine.get("gpu") else f"{machine.get('cpu')}, {machine.get('threads')}-thread"
+        for machine in (result["hardware"] for result in results)
+    }
+    return f"Times are medians over seeds, measured on: {'; '.join(sorted(machines))}."

@@ -1,0 +1,1 @@
+"""Benchmark suites: models x datasets x seeds, run to a leaderboard."""

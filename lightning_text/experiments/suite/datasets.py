@@ -1,0 +1,68 @@
+"""A suite's datasets: which of them run, and what kind of task each is."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from lightning_text.data.catalogue import ENTRIES, NAMES
+from lightning_text.data.modules import TextDataModule
+from lightning_text.data.samples import SAMPLES
+from lightning_text.errors import UserError
+from lightning_text.experiments.suite.spec import Layer, Suite
+from lightning_text.experiments.sweep.configs import flags
+from lightning_text.training.command import Command
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Dataset:
+    key: str  # Its name in the suite
+    name: str  # Its name in results
+    kind: str  # What a model's `tasks` must have
+    pinned: Mapping[str, str]  # Options that no model's config may change, so that all get the same rows
+    identity: str  # A catalogue name, or a fingerprint of the user's data
+    folds: Sequence[int | None]
+    layer: Layer
+
+
+def arguments(layers: Sequence[Layer]) -> list[str]:
+    """The `fit` arguments of these layers, later ones over earlier ones."""
+    files = ([word for path in layer.config for word in ("--config", path)] for layer in layers)
+    return [word for layer, configs in zip(layers, files) for word in (*configs, *flags(layer.set))]
+
+
+def choose_datasets(suite: Suite, typed: Layer) -> list[Dataset]:
+    """All the suite's; or the one that `--data.dataset` names, which keeps its settings if it is one of them."""
+    wanted = typed.set.get("data.dataset") or suite.shared.set.get("data.dataset")
+    layers = dict(suite.datasets) if wanted is None else {wanted: suite.datasets.get(wanted, Layer())}
+    if not layers:
+        raise UserError(f"The suite {suite.name} names no data. Give it yours: --data.dataset my.csv")
+    typed = replace(typed, set={key: value for key, value in typed.set.items() if key != "data.dataset"})
+    return [_dataset(key, layer, [suite.shared, layer, typed]) for key, layer in layers.items()]
+
+
+def _dataset(key: str, layer: Layer, layers: list[Layer]) -> Dataset:
+    given = {name: value for each in layers for name, value in each.set.items() if name.startswith("data.")}
+    source = str(layer.set.get("data.dataset", key))
+    if source not in NAMES and Path(source).expanduser().exists():
+        source = str(Path(source).expanduser().absolute())
+    only_data = [Layer(each.config, {k: v for k, v in each.set.items() if k in given}) for each in layers]
+    options = Command("fit", [*arguments(only_data), f"--data.dataset={source}"]).plain()["data"]
+    pinned = {"data.dataset": source}
+    if source in NAMES:  # Known without a download, which is left to the runs
+        facts = ENTRIES.get(source) or SAMPLES[source]
+        name, identity, labels, several = source, source, len(facts.labels), facts.multilabel
+        task = options["task"] or facts.task
+    else:
+        corpus = TextDataModule(**options).corpus
+        name, identity, labels, several = corpus.name, corpus.fingerprint, len(corpus.labels), corpus.multilabel
+        task = pinned["data.task"] = corpus.task
+        if "test" not in corpus.splits:
+            raise UserError(f"{name} has no test split to compare models on. Set --data.test_fraction above 0.")
+        for note in corpus.notes:
+            log.info("%s: %s", name, note)
+    kind = "paraphrase" if (task, labels) == ("nli", 2) else "multilabel" if several and task != "nli" else task
+    every_fold = options["folds"] and "data.fold" not in given
+    return Dataset(key, name, kind, pinned, identity, range(options["folds"]) if every_fold else [None], layer)

@@ -1,0 +1,145 @@
+"""A suite and a command line, resolved into the runs to make. Whatever is wrong is refused here, before any trains."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import regex
+import yaml
+
+from lightning_text.errors import UserError
+from lightning_text.experiments.leaderboard.runs import INCIDENTAL
+from lightning_text.experiments.suite.datasets import Dataset, arguments, choose_datasets
+from lightning_text.experiments.suite.spec import Layer, Suite
+from lightning_text.experiments.sweep import Spec, load_spec, spec_for
+from lightning_text.experiments.sweep.checks import checked
+from lightning_text.experiments.sweep.space import parse_space
+from lightning_text.experiments.sweep.spec import read_yaml
+from lightning_text.files import digest, shipped
+from lightning_text.models.registry import registry
+from lightning_text.training.run_files import dotted
+
+_ANY_MODEL = "sweeps/any_model.yaml"
+
+
+class Checked(NamedTuple):
+    """What a config that the parser has accepted says."""
+
+    model: str
+    tasks: tuple[str, ...]
+    baseline: bool
+    wandb: bool
+    wandb_project: str | None
+
+
+@dataclass(eq=False)
+class Entry:
+    """One model on one dataset: a row of the leaderboard."""
+
+    name: str
+    dataset: Dataset
+    layers: list[Layer]  # The first is the model's recipe.
+    argv: list[str]
+    seeds: Sequence[int]
+    checked: Checked
+    sweep: Spec | None
+    folder: Path  # The stem of its run folders, within the suite's. Other settings or data give another.
+
+
+class Plan:
+    def __init__(self, suite: Suite, typed: Layer | None = None) -> None:
+        """`typed` holds the command line's `fit` options, which go over everything in the file."""
+        self.suite, self.typed = suite, typed or Layer()
+        self.entries: list[Entry] = []
+        self.notes: list[str] = []
+        self._checked: dict[str, Checked] = {}
+        self.datasets = choose_datasets(suite, self.typed)
+        for dataset in self.datasets:
+            if suite.trials and len(dataset.folds) > 1:
+                raise UserError(
+                    "Tuning cannot go with --data.folds: one fold's test rows would be tuned on in another."
+                )
+            entries = [self._entry(name, layer, dataset) for name, layer in self._models(dataset)]
+            if unable := [entry.name for entry in entries if dataset.kind not in entry.checked.tasks]:
+                self.notes.append(f"Skipped on {dataset.name}, as they cannot do {dataset.kind}: {', '.join(unable)}.")
+            able = [entry for entry in entries if entry.name not in unable]
+            self.entries += sorted(able, key=lambda entry: not entry.checked.baseline)
+        self.entries = list({entry.folder: entry for entry in self.entries}.values())  # A dataset may be listed twice.
+        if not self.entries:
+            raise UserError(f"The suite {suite.name} runs none of these models on this data. Check --models.")
+        if all(entry.checked.baseline for entry in self.entries) and self.notes:
+            raise UserError(f"{self.notes[0]} That leaves only baselines. Try configs/suites/general.yaml.")
+
+    @property
+    def default_folder(self) -> Path:
+        """No time in the name: the same command must find the same runs."""
+        own = self.datasets[0].key in self.suite.datasets
+        return Path("runs", _safe(self.suite.name if own else f"{self.suite.name}-{self.datasets[0].name}"))
+
+    def _models(self, dataset: Dataset) -> Iterator[tuple[str, Layer]]:
+        chosen = {name: layer for name, layer in self.suite.models.items() if name in (dataset.layer.models or [name])}
+        if not chosen:  # --models has left out all of this dataset's, so there is nothing to set a baseline beside.
+            return
+        yield from chosen.items()
+        for name, model in registry().items():
+            if model.baseline and dataset.kind in model.tasks and name not in chosen:
+                yield name, self.suite.models.get(name, Layer((model.config,)))
+
+    def _entry(self, name: str, model: Layer, dataset: Dataset) -> Entry:
+        pair = self.suite.pairs.get((name, dataset.key), Layer())
+        common = [self.suite.shared, dataset.layer, self.typed]
+        if name in registry() and registry()[name].baseline:  # It has no optimiser and no epochs.
+            common = [_without(layer, ("model.", "trainer.", "optimizer", "lr_scheduler")) for layer in common]
+        layers = [Layer(model.config), *common[:2], Layer(set=model.set), pair, common[2]]
+        layers = [_without(layer, ("data.dataset",)) for layer in layers]
+        settings = [(_contents(layer.config), _decisive(layer.set)) for layer in layers if layer.config or layer.set]
+        try:
+            if (key := digest(arguments(layers), settings)) not in self._checked:  # Parsing is slow.
+                self._checked[key] = _check(arguments(layers))
+            facts = self._checked[key]
+            sweep = self._sweep(model, facts) if self.suite.trials and not facts.baseline else None
+        except UserError as error:
+            raise UserError(f"{name} on {dataset.name}: {error}") from error
+        layers.append(Layer(set=dataset.pinned))
+        identity = digest([each for each in settings if any(each)], name, dataset.identity, sweep and vars(sweep))[:6]
+        folder = Path(_safe(dataset.name), f"{_safe(name)}-{identity}")
+        seeds = pair.seeds or model.seeds or self.suite.seeds
+        return Entry(name, dataset, layers, arguments(layers), seeds, facts, sweep, folder)
+
+    def _sweep(self, model: Layer, facts: Checked) -> Spec:
+        own = spec_for(facts.model) if facts.model in registry() and not model.sweep else None
+        spec = own or load_spec(model.sweep or _ANY_MODEL)
+        parse_space(spec.space)
+        return replace(spec, config=model.config, trials=self.suite.trials, minutes=None, keep=0)
+
+
+def _check(argv: list[str]) -> Checked:
+    command = checked(argv)
+    model, config = command.config_init.model, command.config
+    if not config.test:
+        raise UserError("its config turns `test` off, and a suite scores every run on test. Remove that line.")
+    return Checked(model.name, model.tasks, model.baseline, config.wandb, config.wandb_project)
+
+
+def _without(layer: Layer, prefixes: tuple[str, ...]) -> Layer:
+    return replace(layer, set={key: value for key, value in layer.set.items() if not key.startswith(prefixes)})
+
+
+def _decisive(settings: Any) -> dict[str, Any]:
+    return {key: value for key, value in settings.items() if not key.startswith(INCIDENTAL)}
+
+
+def _contents(paths: Sequence[str]) -> list[dict[str, Any]]:
+    contents = []
+    for path in paths:
+        try:
+            text = path if path.startswith("{") else shipped(path).read_text(encoding="utf-8")
+            contents.append(_decisive(dotted(dict(read_yaml(text) or {}), nulls=True)))
+        except (OSError, TypeError, ValueError, yaml.YAMLError) as error:
+            raise UserError(f"{path} cannot be read as a config: {error}") from error
+    return contents
+
+
+def _safe(name: str) -> str:
+    return regex.sub(r"[^\w-]+", "_", name)[:60]

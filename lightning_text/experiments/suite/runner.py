@@ -1,0 +1,178 @@
+"""Run a suite's plan. What is finished is kept, what was stopped goes on, and a failure stops nothing else."""
+
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from lightning_text.errors import UserError
+from lightning_text.experiments.executors import Executor, Job, Outcome, train
+from lightning_text.experiments.leaderboard import Leaderboard, build_leaderboard
+from lightning_text.experiments.leaderboard.runs import NOTE, read_note
+from lightning_text.experiments.leaderboard.wording import duration
+from lightning_text.experiments.suite.datasets import arguments
+from lightning_text.experiments.suite.plan import Entry, Plan
+from lightning_text.experiments.suite.progress import Forecast
+from lightning_text.experiments.sweep import run_sweep
+from lightning_text.experiments.sweep.folder import BEST_CONFIG
+from lightning_text.files import write_json
+from lightning_text.training.run_files import CONFIG, RESULT
+
+log = logging.getLogger(__name__)
+_TUNING_SEED = 9999  # Not one of the usual seeds, or the winning trial's luck would be counted again.
+
+
+@dataclass(frozen=True)
+class Training:
+    entry: Entry
+    seed: int
+    fold: int | None
+    root: Path
+
+    @property
+    def folder(self) -> Path:
+        return self.root / (f"{self.entry.folder}-seed{self.seed}" + ("" if self.fold is None else f"-fold{self.fold}"))
+
+    @property
+    def log(self) -> Path:
+        return self.root / "logs" / f"{self.folder.relative_to(self.root)}.log"
+
+    @property
+    def finished(self) -> bool:
+        return (self.folder / RESULT).is_file()
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.entry.dataset.key, self.entry.name
+
+    @property
+    def argv(self) -> list[str]:
+        """Its `fit` arguments, less the seed, the fold and the folder."""
+        return ["--config", str(_tuning(self.entry, self.root) / BEST_CONFIG)] if self.entry.sweep else self.entry.argv
+
+    def __str__(self) -> str:
+        fold = "" if self.fold is None else f", fold {self.fold}"
+        return f"{self.entry.name} on {self.entry.dataset.name}, seed {self.seed}{fold}"
+
+    def job(self, group: str) -> Job:
+        (self.folder / NOTE).unlink(missing_ok=True)  # An earlier attempt's error
+        free = [word for word in self.entry.argv if word.startswith(("--wandb", "--data.dataset="))]
+        if (self.folder / CONFIG).is_file():  # Its classes are those that the suite itself names.
+            argv = ["--ckpt_path", str(self.folder), "--trust", "true", *free]
+        else:
+            fold = [] if self.fold is None else [f"--data.fold={self.fold}"]
+            argv = [*self.argv, *free, f"--seed_everything={self.seed}", *fold, f"--run_dir={self.folder}"]
+        return Job(
+            str(self.folder), train, (argv,), {"WANDB_RUN_GROUP": group, "WANDB_JOB_TYPE": "benchmark"}, self.log
+        )
+
+    def write_note(self, seconds: float | None = None, error: str | None = None) -> None:
+        entry = self.entry
+        note = {"name": entry.name, "dataset": entry.dataset.name, "seed": self.seed, "argv": self.argv}
+        write_json(
+            self.folder / NOTE,
+            note | {"trials": entry.sweep and entry.sweep.trials, "seconds": seconds, "error": error},
+        )
+
+
+def trainings(plan: Plan, root: Path) -> list[Training]:
+    """A dataset at a time, and each model's first seed before any second, so that the time left is soon known."""
+    order = [dataset.key for dataset in plan.datasets]
+    placed = [
+        ((order.index(entry.dataset.key), turn, fold or 0), Training(entry, seed, fold, root))
+        for entry in plan.entries
+        for turn, seed in enumerate(entry.seeds)
+        for fold in entry.dataset.folds
+    ]
+    return [training for _, training in sorted(placed, key=lambda pair: pair[0])]
+
+
+def wandb_group(root: Path) -> str:
+    return os.environ.get("WANDB_RUN_GROUP") or root.name
+
+
+def run_suite(plan: Plan, root: Path, executor: Executor) -> Leaderboard:
+    """Make the plan's runs under `root`, and compare them. Runs there from other settings are left as they are."""
+    root = root.expanduser().absolute()
+    everything = trainings(plan, root)
+    with _holding(root):
+        waiting = [training for training in everything if not training.finished]
+        log.info("%d runs in %s; %d are finished already.", len(everything), root, len(everything) - len(waiting))
+        try:
+            _train(_tune(waiting, root, executor), everything, root, executor)
+        except KeyboardInterrupt:
+            log.warning("Stopped. The same command continues the suite.")
+            raise
+    folders = [training.folder for training in everything]
+    leaderboard = build_leaderboard(folders, plan.suite.metric, plan.suite.title)
+    leaderboard.notes += plan.notes
+    return leaderboard
+
+
+@contextmanager
+def _holding(root: Path) -> Iterator[None]:
+    lock = FileLock(root / ".lock")
+    try:
+        root.mkdir(parents=True, exist_ok=True)
+        lock.acquire(blocking=False)
+    except Timeout:
+        raise UserError(f"Another suite is running in {root}. Wait for it, or choose another --run_dir.") from None
+    except OSError as error:
+        raise UserError(f"{root} cannot be a suite's folder: {error.strerror}. Choose another --run_dir.") from error
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def _tuning(entry: Entry, root: Path) -> Path:
+    return root / "tuning" / entry.folder
+
+
+def _tune(waiting: list[Training], root: Path, executor: Executor) -> list[Training]:
+    """Spend each entry's budget on validation. Returns the trainings whose entry came through."""
+    entries = dict.fromkeys(training.entry for training in waiting)
+    untuned = [entry for entry in entries if entry.sweep and not (_tuning(entry, root) / BEST_CONFIG).is_file()]
+    for number, entry in enumerate(untuned, 1):
+        assert entry.sweep
+        log.info("Tuning %s on %s (%d of %d).", entry.name, entry.dataset.name, number, len(untuned))
+        overrides = [*arguments(entry.layers[1:]), f"--seed_everything={_TUNING_SEED}"]
+        try:
+            run_sweep(entry.sweep, _tuning(entry, root), overrides, executor)
+        except UserError as error:
+            log.warning("Tuning %s on %s failed: %s", entry.name, entry.dataset.name, error)
+            for training in waiting:
+                if training.entry is entry:
+                    training.write_note(error=f"Tuning: {error}")
+            waiting = [training for training in waiting if training.entry is not entry]
+    return waiting
+
+
+def _train(waiting: list[Training], everything: list[Training], root: Path, executor: Executor) -> None:
+    forecast = Forecast(executor.workers)
+    for training in everything:
+        if training.finished and not (note := read_note(training.folder)):
+            training.write_note()  # The suite was killed just as this run ended.
+        elif training.finished and note.get("seconds"):
+            forecast.add(*training.key, note["seconds"])
+    left = {str(training.folder): training for training in waiting}
+    with closing(executor.run(training.job(wandb_group(root)) for training in waiting)) as outcomes:
+        for outcome in outcomes:
+            training = left.pop(outcome.job.name)
+            error = None if training.finished else outcome.error or f"The job left no {RESULT} on this machine."
+            training.write_note(outcome.seconds, error)
+            if not error:
+                forecast.add(*training.key, outcome.seconds)
+            ending = f"failed: {error} Its log is {training.log}." if error else _score(outcome)
+            time_left = forecast.phrase([training.key for training in left.values()])
+            log.info("[%d/%d] %s: %s%s", len(everything) - len(left), len(everything), training, ending, time_left)
+
+
+def _score(outcome: Outcome) -> str:
+    result = outcome.value
+    score = f"validation {result['monitor']} {result['val'][result['monitor']]:.3f}" if result else "finished"
+    return f"{score}, in {duration(outcome.seconds)}."

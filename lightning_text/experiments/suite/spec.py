@@ -1,0 +1,161 @@
+"""The suite file."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from lightning_text.errors import UserError
+from lightning_text.experiments.leaderboard.scores import METRIC_NAMES
+from lightning_text.experiments.sweep.spec import read_yaml
+from lightning_text.files import shipped
+from lightning_text.models.registry import find_model
+from lightning_text.training.run_files import dotted
+
+_KEYS = ("title", "seeds", "trials", "metric", "set", "datasets", "models", "pairs")
+_OWNED = {
+    "seed_everything": "give `seeds`, or --seeds",
+    "run_dir": "use --run_dir for the suite's folder",
+    "ckpt_path": "run the same command again to continue",
+    "test": "it scores every run on test",
+    "config": "name files under `config`, beside `set`",
+}
+
+
+@dataclass(frozen=True)
+class Layer:
+    """What one part of a suite adds to a run: config files, then single options over them."""
+
+    config: tuple[str, ...] = ()
+    set: Mapping[str, Any] = field(default_factory=dict)
+    seeds: tuple[int, ...] | None = None  # For a model or a pair
+    sweep: str | None = None  # For a model: its search space
+    models: tuple[str, ...] | None = None  # For a dataset: only these run on it.
+
+    def __post_init__(self) -> None:
+        for key in self.set.keys() & _OWNED.keys():
+            raise UserError(f"{key} cannot be set in a suite: {_OWNED[key]}.")
+
+
+@dataclass(frozen=True)
+class Suite:
+    name: str
+    title: str
+    seeds: tuple[int, ...]
+    trials: int  # Each model's tuning budget on each dataset
+    metric: str | None
+    shared: Layer
+    datasets: Mapping[str, Layer]
+    models: Mapping[str, Layer]
+    pairs: Mapping[tuple[str, str], Layer]  # By model and dataset
+
+
+def load_suite(path: str | Path) -> Suite:
+    """Read a suite file, local or shipped."""
+    try:
+        file = shipped(path)
+    except UserError:
+        suites = ", ".join(sorted(file.name for file in shipped("configs/suites/quick.yaml").parent.glob("*.yaml")))
+        raise UserError(f"{path}: no such file. The suites in configs/suites/ are: {suites}.") from None
+    try:
+        return _suite(read_yaml(file.read_text(encoding="utf-8-sig")), file)
+    except (OSError, UnicodeError, yaml.YAMLError) as error:
+        raise UserError(f"{path} cannot be read as YAML: {error}") from error
+    except UserError as error:
+        raise UserError(f"{path}: {error}") from error
+
+
+def parse_seeds(value: Any, where: str) -> tuple[int, ...]:
+    """A count, which means the seeds from 0, or a list."""
+    seeds = list(range(value)) if type(value) is int else value
+    valid = isinstance(seeds, list) and seeds and all(type(seed) is int and 0 <= seed < 2**32 for seed in seeds)
+    if not valid or len(set(seeds)) < len(seeds):
+        raise UserError(f"{where} must be a count, or a list of different whole numbers, not {value!r}.")
+    return tuple(seeds)
+
+
+def require_known(names: Iterable[Any], known: Iterable[str], where: str) -> None:
+    known = list(known)
+    for name in names:
+        if name not in known:
+            raise UserError(f"{where} has no '{name}'. Try: {', '.join(get_close_matches(str(name), known) or known)}.")
+
+
+def _suite(settings: Any, file: Path) -> Suite:
+    if not isinstance(settings, dict) or not settings.get("models"):
+        raise UserError("this is not a suite, as it has no `models`. configs/suites/quick.yaml is an example of one.")
+    require_known(settings, _KEYS, "a suite")
+    datasets = _layers(settings.get("datasets"), "datasets", ("config", "set", "models"), file)
+    models = _layers(settings["models"], "models", ("config", "set", "seeds", "sweep"), file)
+    for name, layer in models.items():
+        if not layer.config:
+            models[name] = replace(layer, config=(_recipe(name),))
+    for name, layer in datasets.items():
+        require_known(layer.models or (), models, f"datasets.{name}.models: `models`")
+    pairs = {}
+    for model, on in _mapping(settings.get("pairs"), "pairs").items():
+        require_known([model], models, "pairs: `models`")
+        for dataset, layer in _layers(on, f"pairs.{model}", ("config", "set", "seeds"), file).items():
+            require_known([dataset], datasets, f"pairs.{model}: `datasets`")
+            pairs[model, dataset] = layer
+    trials, metric = settings.get("trials", 0), settings.get("metric")
+    if type(trials) is not int or trials < 0:
+        raise UserError(f"trials must be a whole number, not {trials!r}.")
+    require_known([metric] if metric else [], METRIC_NAMES, "metric: the leaderboard")
+    shared = _layer({"set": settings.get("set")}, "the suite", ("set",), file)
+    title, seeds = str(settings.get("title") or file.stem), parse_seeds(settings.get("seeds", 3), "seeds")
+    return Suite(file.stem, title, seeds, trials, metric, shared, datasets, models, pairs)
+
+
+def _recipe(name: str) -> str:
+    try:
+        shipped(f"configs/{name}.yaml")
+    except UserError:
+        try:
+            return find_model(name).config
+        except UserError as error:
+            raise UserError(f"{error} For a name of your own, give its `config`.") from None
+    return f"configs/{name}.yaml"
+
+
+def _mapping(value: Any, where: str) -> dict[str, Any]:
+    if not isinstance(value, dict | None):
+        raise UserError(f"{where} must be a mapping of names to values, not {value!r}.")
+    return {str(key): item for key, item in (value or {}).items()}
+
+
+def _layers(value: Any, where: str, keys: tuple[str, ...], file: Path) -> dict[str, Layer]:
+    """A list of names, or names with their settings."""
+    if isinstance(value, list) and all(isinstance(name, str) for name in value):
+        value = dict.fromkeys(value)
+    return {name: _layer(item, f"{where}.{name}", keys, file) for name, item in _mapping(value, where).items()}
+
+
+def _layer(value: Any, where: str, keys: tuple[str, ...], file: Path) -> Layer:
+    settings = _mapping(value, where)
+    require_known(settings, keys, where)
+
+    def names(key: str) -> tuple[str, ...]:
+        given = settings.get(key) or []
+        listed = given if isinstance(given, list) else [given]
+        if not all(isinstance(name, str) for name in listed):
+            raise UserError(f"{where}.{key} must be a name or a list of names, not {given!r}.")
+        return tuple(listed)
+
+    def found(path: str) -> str:
+        beside = file.parent / path
+        if not Path(path).exists() and beside.exists():
+            return str(beside)
+        shipped(path)
+        return path
+
+    return Layer(
+        config=tuple(map(found, names("config"))),
+        set=dotted(_mapping(settings.get("set"), f"{where}.set"), nulls=True),
+        seeds=parse_seeds(settings["seeds"], f"{where}.seeds") if "seeds" in settings else None,
+        sweep=next(map(found, names("sweep")), None),
+        models=names("models") or None,
+    )

@@ -1,0 +1,2 @@
+extends: sweeps/bcnn.yaml
+config: configs/abcnn1.yaml

@@ -1,0 +1,2 @@
+extends: sweeps/inner_attention.yaml
+config: configs/bilstm_mean.yaml

@@ -1,0 +1,2 @@
+extends: sweeps/lstm.yaml
+config: configs/birnn.yaml

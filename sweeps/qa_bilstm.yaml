@@ -1,0 +1,2 @@
+extends: sweeps/ap_bilstm.yaml
+config: configs/qa_bilstm.yaml

@@ -1,0 +1,85 @@
+"""`lt-run benchmark` from end to end, with real worker processes and a scripted model."""
+
+import csv
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+
+pytestmark = pytest.mark.slow
+ROOT = Path(__file__).parents[2]
+
+
+def command(folder, models, **settings):
+    (folder / "gate").mkdir()
+    recipe = {
+        "model": {"class_path": "tests.experiments.jobs.Scripted", "init_args": {"gate": str(folder / "gate")}},
+        "trainer": {"max_epochs": 2, "limit_train_batches": 1},
+    }
+    models = {name: {"config": "scripted.yaml"} | model for name, model in models.items()}
+    (folder / "scripted.yaml").write_text(yaml.safe_dump(recipe))
+    (folder / "suite.yaml").write_text(yaml.safe_dump({"models": models} | settings, sort_keys=False))
+    lines = [f"{'good' if row % 2 else 'bad'} film {row},{'yes' if row % 2 else 'no'}" for row in range(200)]
+    (folder / "reviews.csv").write_text("\n".join(["text,label", *lines]))
+    places = ["-c", folder / "suite.yaml", "--run_dir", folder / "out", "--data.dataset", folder / "reviews.csv"]
+    return ["benchmark", *places, "--trainer.accelerator", "cpu"]
+
+
+def accuracies(folder):
+    with (folder / "out" / "leaderboard.csv").open() as file:
+        return {row["model"]: row for row in csv.DictReader(file) if row["metric"] == "accuracy"}
+
+
+def test_a_killed_suite_goes_on_and_a_failure_stops_nothing(tmp_path, lt_run):
+    models = {
+        "steady": {"set": {"model.skill": 0.9}},
+        "broken": {"set": {"model.fate": "raise"}, "seeds": 1},
+        "slow": {"set": {"model.fate": "wait"}, "seeds": [5]},
+    }
+    argv, gate, out = command(tmp_path, models, seeds=2), tmp_path / "gate", tmp_path / "out"
+    with subprocess.Popen([sys.executable, "-m", "lightning_text", *argv, "--wandb", "false"], cwd=ROOT) as first:
+        try:
+            while first.poll() is None and not any(gate.glob("wait-*-epoch1-*")):
+                with pytest.raises(subprocess.TimeoutExpired):
+                    first.wait(0.2)
+            code, _, err = lt_run(*argv)
+        finally:
+            first.kill()
+    assert code == 2 and "Another suite is running" in err
+    finished = {path: path.stat().st_mtime_ns for path in out.glob("*/*/result.json")}
+    assert len(finished) == 3
+
+    (gate / "open").touch()
+    code, shown, err = lt_run(*argv, "--wandb", "false")
+    assert code == 0
+    assert "8 runs" in err and "3 are finished already" in err and " left" in err and "Failed runs: 1" in err
+    assert {path: path.stat().st_mtime_ns for path in finished} == finished
+    assert len(list(gate.glob("wait-*-epoch0-*"))) == 1  # The stopped run was resumed, not begun again.
+    rows = accuracies(tmp_path)
+    assert {name: row["seeds"] for name, row in rows.items()} == {
+        "tfidf": "2",
+        "steady": "2",
+        "majority": "2",
+        "slow": "1",
+    }
+    assert (rows["steady"]["mean"], rows["slow"]["every_seed"]) == ("0.9", "5:0.5")
+    for text in (shown, (out / "leaderboard.md").read_text(), (out / "leaderboard.html").read_text()):
+        assert "broken" in text and "Failed: " in text
+
+    assert lt_run("leaderboard", out, "--output", tmp_path / "again" / "out")[0] == 0
+    assert accuracies(tmp_path / "again") == rows
+
+
+def test_each_model_is_first_tuned_on_validation_with_one_budget(tmp_path, lt_run):
+    for name, key, values in [("skills", "model.skill", [0.6, 0.8]), ("doomed", "model.fate", ["raise", "exit"])]:
+        space = {key: {"choice": values}}
+        (tmp_path / f"{name}.yaml").write_text(yaml.safe_dump({"sampler": "grid", "pruner": "none", "space": space}))
+    argv = command(tmp_path, {"tuned": {"sweep": "skills.yaml"}, "doomed": {"sweep": "doomed.yaml"}}, seeds=1, trials=2)
+    code, shown, err = lt_run(*argv, "--wandb")
+    row = accuracies(tmp_path)["tuned"]
+    assert (code, row["mean"], row["tuning_trials"]) == (0, "0.8", "2")
+    assert [path.name.partition("-test-")[0] for path in tmp_path.glob("gate/*-test-*")] == ["fine-0.8-seed0"]
+    assert "Failed: Tuning: No trial has completed" in shown
+    assert "W&B summary run is offline" in err and any(tmp_path.glob("out/wandb/offline-run-*"))

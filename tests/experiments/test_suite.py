@@ -1,0 +1,158 @@
+"""Suite files and their plans. Nothing trains here."""
+
+from pathlib import Path
+
+import pytest
+import yaml
+
+from lightning_text.errors import UserError
+from lightning_text.experiments.suite.plan import Plan
+from lightning_text.experiments.suite.progress import Forecast
+from lightning_text.experiments.suite.runner import trainings
+from lightning_text.experiments.suite.spec import Layer, load_suite
+from lightning_text.experiments.sweep import spec_for
+from lightning_text.models.registry import registry
+from lightning_text.training.command import Command
+
+ROOT = Path(__file__).parents[2]
+SUITES = sorted((ROOT / "configs" / "suites").glob("*.yaml"))
+
+
+def write_suite(folder, **settings):
+    path = folder / "suite.yaml"
+    path.write_text(yaml.safe_dump({"datasets": ["trec"], "models": ["fasttext"]} | settings, sort_keys=False))
+    return path
+
+
+def plan(folder, typed=None, **settings):
+    return Plan(load_suite(write_suite(folder, **settings)), Layer(set=typed or {}))
+
+
+def write_csv(path, rows=60):
+    lines = [f"{'good fine' if row % 2 else 'bad poor'} film {row},{'yes' if row % 2 else 'no'}" for row in range(rows)]
+    path.write_text("\n".join(["text,label", *lines]))
+    return str(path)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("path", SUITES, ids=lambda path: path.stem)
+def test_each_shipped_suite_is_valid_and_uses_all_its_models(path):
+    suite = load_suite(path)
+    made = Plan(suite, Layer(set={} if suite.datasets else {"data.dataset": "sample_qa"}))
+    assert made.notes == []
+    assert {entry.name for entry in made.entries if not entry.checked.baseline} == suite.models.keys()
+    assert {entry.dataset.key for entry in made.entries if entry.name == "tfidf"} >= suite.datasets.keys()
+
+
+def test_the_all_suite_has_every_architecture():
+    wanted = {name for name, model in registry().items() if not model.baseline and "qa" in model.tasks}
+    assert {name.removesuffix("_small") for name in load_suite("configs/suites/all.yaml").models} == wanted
+
+
+def test_the_example_in_the_docs_is_a_valid_suite(tmp_path):
+    text = (ROOT / "docs" / "comparing.md").read_text(encoding="utf-8")
+    (tmp_path / "suite.yaml").write_text(text.partition("```yaml")[2].partition("```")[0])
+    entries = [entry for entry in Plan(load_suite(tmp_path / "suite.yaml")).entries if not entry.checked.baseline]
+    assert [(entry.name, len(entry.seeds)) for entry in entries] == [("textcnn", 3), ("small_lstm", 5), ("textcnn", 3)]
+
+
+def test_the_narrower_setting_wins(tmp_path):
+    (tmp_path / "pair.yaml").write_text("model: {init_args: {ngrams: 3}}\ndata: {dataset: snli}")
+    made = plan(
+        tmp_path,
+        {"model.lr": "0.5"},
+        set={"patience": 1, "data.batch_size": 1, "model": {"ngrams": 1, "embedding_dim": 1, "lr": 0.1}},
+        datasets={"trec": {"set": {"data.batch_size": 2, "model.embedding_dim": 2}}, "sst2": None},
+        models={"mine": {"config": "configs/fasttext.yaml", "set": {"model.embedding_dim": 3}, "seeds": [7]}},
+        pairs={"mine": {"trec": {"config": "pair.yaml", "set": {"model.lr": 0.4}, "seeds": 2}}},
+    )
+    found = {}
+    for entry in (entry for entry in made.entries if entry.name == "mine"):
+        config = Command("fit", entry.argv).config
+        model = config.model.init_args
+        options = config.patience, config.data.batch_size, model.embedding_dim, model.ngrams, model.lr
+        found[config.data.dataset] = *options, entry.seeds
+    assert found == {"trec": (1, 2, 3, 3, 0.5, (0, 1)), "sst2": (1, 1, 3, 1, 0.5, (7,))}
+    assert not any("--model." in word for entry in made.entries if entry.checked.baseline for word in entry.argv)
+
+
+@pytest.mark.parametrize(
+    ("dataset", "baselines"),
+    [("sample_nli", {"hypothesis_only"}), ("sample_qa", {"overlap"}), ("sample_multilabel", set())],
+)
+def test_the_baselines_that_apply_are_always_there(tmp_path, dataset, baselines):
+    assert {e.name for e in plan(tmp_path, datasets=[dataset]).entries} == {"fasttext", "majority", "tfidf", *baselines}
+
+
+def test_a_file_replaces_the_datasets_and_unfit_models_are_skipped(tmp_path):
+    typed = {"data.dataset": write_csv(tmp_path / "my reviews.csv")}
+    made = plan(tmp_path, typed, models=["esim", "fasttext"], pairs={"fasttext": {"trec": {"set": {"patience": 9}}}})
+    assert [entry.name for entry in made.entries] == ["majority", "tfidf", "fasttext"]
+    assert made.notes == ["Skipped on my reviews, as they cannot do classification: esim."]
+    assert made.default_folder == Path("runs/suite-my_reviews")
+    assert "--data.task=classification" in made.entries[-1].argv and "--patience=9" not in made.entries[-1].argv
+    with pytest.raises(UserError, match="only baselines"):
+        plan(tmp_path, typed, models=["esim"])
+
+
+def test_only_what_changes_a_score_gives_new_folders(tmp_path):
+    def folder(rows=60, name="a", **typed):
+        (tmp_path / name).mkdir(exist_ok=True)
+        return plan(tmp_path, {"data.dataset": write_csv(tmp_path / name / "d.csv", rows)} | typed).entries[-1].folder
+
+    first = folder()
+    assert first == folder(name="moved", wandb="false")
+    assert len({first, folder(rows=62), folder(patience="2")}) == 3
+
+
+def test_a_budget_goes_to_each_models_own_space_and_not_to_baselines(tmp_path):
+    sweeps = {entry.name: entry.sweep for entry in plan(tmp_path, models=["bert_small"], trials=7).entries}
+    tuned = sweeps.pop("bert_small")
+    assert (tuned.trials, tuned.configs, tuned.space) == (7, ["configs/bert_small.yaml"], spec_for("bert").space)
+    assert sweeps == {"majority": None, "tfidf": None}
+
+
+def test_every_fold_is_run(tmp_path):
+    made = plan(tmp_path, {"data.folds": "3"}, datasets=["mr"], seeds=2)
+    runs = [(each.seed, each.fold) for each in trainings(made, tmp_path) if each.entry.name == "fasttext"]
+    assert runs == [(seed, fold) for seed in range(2) for fold in range(3)]
+
+
+@pytest.mark.parametrize(
+    ("settings", "argv", "message"),
+    [
+        ({"modles": 1}, [], "has no 'modles'. Try: models"),
+        ({"models": ["fastext"]}, [], "There is no model 'fastext'"),
+        ({"models": {"fasttext": {"config": "nowhere.yaml"}}}, [], "nowhere.yaml: no such file"),
+        ({"models": {"fasttext": {"set": {"model.colour": 1}}}}, [], "fasttext on trec:"),
+        ({"pairs": {"fasttext": {"sst2": {}}}}, [], "`datasets` has no 'sst2'"),
+        ({"seeds": [1, 1]}, [], "different whole numbers"),
+        ({"datasets": []}, [], "--data.dataset my.csv"),
+        ({"datasets": ["trek"]}, [], "Did you mean trec"),
+        ({}, ["--seed_everything", "3"], "--seeds"),
+        ({}, ["--test", "false"], "scores every run on test"),
+        ({}, ["--models", "han"], "has no 'han'"),
+        (
+            {"datasets": {"trec": {"models": ["han"]}}, "models": ["han", "leam"]},
+            ["--models", "leam"],
+            "runs none of these models",
+        ),
+        ({}, ["my.csv"], "--data.dataset my.csv"),
+        ({}, ["--data.vectors"], "needs a value"),
+        ({}, ["--trials", "2", "--data.folds", "5"], "Tuning cannot go with --data.folds"),
+    ],
+)
+def test_mistakes_are_refused_before_anything_is_written(tmp_path, lt_run, settings, argv, message):
+    code, out, err = lt_run("benchmark", "-c", write_suite(tmp_path, **settings), "--run_dir", tmp_path / "out", *argv)
+    assert (code, out, (tmp_path / "out").exists()) == (2, "", False)
+    assert message in err
+
+
+def test_the_time_left():
+    forecast = Forecast(workers=2)
+    assert forecast.phrase([("small", "a")]) == ""
+    for key in [("small", "a", 10), ("small", "a", 20), ("small", "b", 45), ("large", "a", 300)]:
+        forecast.add(*key)
+    assert forecast.seconds_left([("small", "a"), ("small", "a"), ("small", "b"), ("small", "new")]) == 105 / 2
+    assert forecast.seconds_left([("large", "b"), ("small", "a")]) == 300  # One run cannot be shared.
+    assert forecast.phrase([("small", "b")]) == " About 45 s left."
