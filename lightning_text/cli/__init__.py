@@ -1,0 +1,1 @@
+"""lt-run: each command parses its arguments, calls one function and prints."""

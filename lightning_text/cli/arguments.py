@@ -1,0 +1,26 @@
+"""Argument parsing that the commands share."""
+
+import argparse
+from typing import Any, NoReturn
+
+from lightning_text.errors import UserError
+
+
+class CommandParser(argparse.ArgumentParser):
+    """Reports a mistake as one message. Abbreviations are off, so that a later option cannot break a script."""
+
+    def __init__(self, command: str, description: str, **settings: Any) -> None:
+        super().__init__(prog=f"lt-run {command}", description=description, allow_abbrev=False, **settings)
+
+    def error(self, message: str) -> NoReturn:
+        raise UserError(f"{message}. `{self.prog} --help` lists the options.")
+
+
+def boolean(text: str) -> bool:
+    if text.lower() not in ("true", "false", "yes", "no"):
+        raise argparse.ArgumentTypeError(f"{text!r} is not true or false")
+    return text.lower() in ("true", "yes")
+
+
+def column(text: str) -> str | int:
+    return int(text) if text.isascii() and text.isdigit() else text

@@ -1,0 +1,94 @@
+"""`lt-run benchmark`: run a suite of models x datasets x seeds, and compare them."""
+
+import argparse
+import logging
+from dataclasses import replace
+from pathlib import Path
+
+from lightning_text.cli.arguments import CommandParser
+from lightning_text.cli.leaderboard import show
+from lightning_text.errors import UserError
+from lightning_text.experiments.executors import add_executor_arguments, executor_from
+from lightning_text.experiments.leaderboard.scores import METRIC_NAMES
+from lightning_text.experiments.suite.spec import Layer, Suite, load_suite, parse_seeds, require_known
+from lightning_text.safe_text import printable
+
+log = logging.getLogger(__name__)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = CommandParser(
+        "benchmark",
+        description="Train a suite's models on its datasets with several seeds, then build their leaderboard. "
+        "Run the same command again to continue after a stop, and to retry failures.",
+        epilog="--data.dataset my.csv runs the suite on your own data. Any other option of `lt-run fit` applies to "
+        "all runs; --wandb false also turns off the W&B summary.",
+    )
+    add = parser.add_argument
+    add("--config", "-c", required=True, action="append", metavar="FILE", help="a suite; then any `fit` configs")
+    add("--run_dir", metavar="DIR", help="the suite's folder (default runs/<suite>, or runs/<suite>-<your data>)")
+    add("--models", metavar="A,B", help="run only these of the suite's models, and the baselines")
+    add("--seeds", type=int, metavar="N", help="run seeds 0 to N-1, in place of the suite's `seeds`")
+    add("--trials", type=int, metavar="N", help="first tune each model on each dataset with this many trials")
+    add("--metric", choices=METRIC_NAMES, help="rank by this on the datasets that have it")
+    add("--dry_run", action="store_true", help="check everything and list the runs, but train nothing")
+    add_executor_arguments(parser)
+    return parser
+
+
+def main(argv: list[str]) -> None:
+    args, rest = _parser().parse_known_args(argv)
+    suite, typed = _suite(args), Layer(tuple(args.config[1:]), _options(rest))
+    with executor_from(args) as executor:
+        from lightning_text.experiments.suite.plan import Plan
+        from lightning_text.experiments.suite.runner import run_suite, trainings, wandb_group
+
+        plan = Plan(suite, typed)
+        folder = Path(args.run_dir or plan.default_folder).expanduser().absolute()
+        for note in plan.notes:
+            log.info("%s", note)
+        if args.dry_run:
+            for training in trainings(plan, folder):
+                print(printable(f"{training}: {'finished' if training.finished else 'to run'}"))
+            return
+        leaderboard = run_suite(plan, folder, executor)
+    show(leaderboard, folder)
+    if tracked := next((entry.checked for entry in plan.entries if entry.checked.wandb), None):
+        from lightning_text.experiments.leaderboard.wandb_summary import log_to_wandb
+
+        try:
+            log_to_wandb(leaderboard, folder, tracked.wandb_project, wandb_group(folder))
+        except Exception as error:
+            log.warning("The leaderboard is written, but W&B does not have all of it: %s", error)
+    if failed := sum(entry.failed for entry in leaderboard.unranked):
+        log.warning("Failed runs: %d. Their logs are in %s; the same command retries them.", failed, folder / "logs")
+
+
+def _suite(args: argparse.Namespace) -> Suite:
+    suite = load_suite(args.config[0])
+    if args.models is not None:
+        names = [name.strip() for name in args.models.split(",")]
+        require_known(names, suite.models, f"--models: the suite {suite.name}")
+        suite = replace(suite, models={name: suite.models[name] for name in names})
+    if args.seeds is not None:
+        suite = replace(suite, seeds=parse_seeds(args.seeds, "--seeds"))
+    if args.trials is not None and args.trials < 0:
+        raise UserError(f"--trials must be 0 or more, not {args.trials}.")
+    return replace(
+        suite, trials=suite.trials if args.trials is None else args.trials, metric=args.metric or suite.metric
+    )
+
+
+def _options(words: list[str]) -> dict[str, str]:
+    """`--key value` and `--key=value`, with the values left as they were typed."""
+    options, words = {}, list(words)
+    while words:
+        flag, equals, value = words.pop(0).partition("=")
+        if not flag.startswith("--"):
+            raise UserError(f"'{flag}' is not an option. For your own data, write --data.dataset {flag}")
+        if not equals and words and not words[0].startswith("--"):
+            value = words.pop(0)
+        elif not equals and flag != "--wandb":
+            raise UserError(f"{flag} needs a value. `lt-run benchmark --help` lists the options.")
+        options[flag.removeprefix("--")] = value if equals else value or "true"
+    return options

@@ -1,0 +1,78 @@
+"""The `lt-run` entry point. It imports a command's module only when that command runs."""
+
+import importlib
+import logging
+import os
+import sys
+from collections.abc import Sequence
+from difflib import get_close_matches
+
+from lightning_text import __version__
+from lightning_text.errors import UserError
+from lightning_text.safe_text import printable
+
+# Name: (module in this package, function, summary)
+COMMANDS = {
+    "fit": ("train", "fit", "Train a model, or resume a run"),
+    "validate": ("train", "validate", "Score a run on its validation split"),
+    "test": ("train", "test", "Score a run on its test split, or on other labelled data"),
+    "predict": ("predict", "main", "Label new text"),
+    "explain": ("explain", "main", "Show which words drove a prediction"),
+    "inspect": ("inspect", "main", "Show what is in a dataset"),
+    "list": ("listing", "main", "List the models or the datasets"),
+    "sweep": ("sweep", "main", "Search hyperparameters with Optuna"),
+    "benchmark": ("benchmark", "main", "Run models x datasets x seeds and compare them"),
+    "leaderboard": ("leaderboard", "main", "Compare finished runs"),
+}
+
+
+class _PlainFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return ("Warning: " if record.levelno >= logging.WARNING else "") + _printable(record.getMessage())
+
+
+def _printable(message: str) -> str:
+    """Messages quote users' text, which must not steer the terminal."""
+    return "\n".join(map(printable, message.split("\n")))
+
+
+def usage() -> str:
+    commands = "\n".join(f"  {name:<12} {summary}" for name, (_, _, summary) in COMMANDS.items())
+    return (
+        f"usage: lt-run COMMAND [options]\n\nTrain and compare text models.\n\ncommands:\n{commands}\n\n"
+        "Start with `lt-run fit --config configs/han.yaml`. `lt-run COMMAND --help` lists a command's options."
+    )
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    name, *rest = list(sys.argv[1:] if argv is None else argv) or ["--help"]
+    if name in ("-h", "--help", "--version"):
+        print(__version__ if name == "--version" else usage())
+        return 0
+    logger, handler = logging.getLogger("lightning_text"), logging.StreamHandler(sys.stderr)
+    handler.setFormatter(_PlainFormatter())
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)
+    # By default idle OpenMP threads spin, which slows training several times over on a busy machine.
+    os.environ.setdefault("GOMP_SPINCOUNT", "10000")
+    if "" not in sys.path:
+        sys.path.append("")  # A user's own class_path may name a file in the current folder.
+    try:
+        if name not in COMMANDS:
+            choices = get_close_matches(name, COMMANDS) or COMMANDS
+            raise UserError(f"There is no command '{name}'. Try: {', '.join(choices)}.")
+        module, function, _ = COMMANDS[name]
+        getattr(importlib.import_module(f"{__package__}.{module}"), function)(rest)
+        sys.stdout.flush()
+    except UserError as error:
+        print(f"lt-run: error: {_printable(str(error))}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:  # The reader, such as `head`, has had enough.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(logging.NOTSET)
+    return 0

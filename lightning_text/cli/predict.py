@@ -1,0 +1,31 @@
+"""`lt-run predict`: one output for each input row, in order."""
+
+import logging
+import sys
+
+from lightning_text.cli.inputs import Parser, input_rows, open_run, output_path, positive
+
+log = logging.getLogger(__name__)
+
+
+def main(argv: list[str]) -> None:
+    parser = Parser("predict", "Label new text with a trained run, or rank each question's candidate answers.")
+    parser.add_argument(
+        "--output", metavar="FILE", help="a .jsonl, .csv or .tsv file; by default, JSON Lines to stdout"
+    )
+    parser.add_argument("--batch_size", type=positive, default=256, metavar="N", help="the most rows scored at once")
+    options = parser.options(argv)
+
+    from lightning_text.data.readers.table import count
+    from lightning_text.inference import output
+
+    path = output_path(options, output.SUFFIXES)  # Before the slow import of torch
+
+    from lightning_text.inference.stream import predict_rows
+
+    predictor = open_run(options, options.batch_size)
+    chunks = predict_rows(predictor, input_rows(options, predictor))
+    if path is None:
+        output.write_json_lines(chunks, sys.stdout)
+    else:
+        log.info("Wrote %s to %s.", count(output.write_file(chunks, path), "row"), path)

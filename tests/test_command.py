@@ -1,0 +1,87 @@
+"""`lt-run` as a whole: help, listing, the wheel, and the commands in the docs."""
+
+import json
+import os
+import re
+import shlex
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from lightning_text.cli.main import COMMANDS
+from lightning_text.models.registry import registry
+from lightning_text.training.command import Command
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def test_help_and_list_import_no_heavy_library():
+    script = """
+import sys
+from lightning_text.cli.main import main
+assert [main(argv) for argv in (["--help"], ["list", "models"], ["list", "datasets"])] == [0, 0, 0]
+sys.exit(", ".join({"torch", "numpy", "pyarrow"} & set(sys.modules)) or 0)
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+
+
+def test_list_shows_which_model_does_which_task(lt_run):
+    models = {model["name"]: model for model in json.loads(lt_run("list", "models", "--json")[1])}
+    assert sum(not model["baseline"] for model in models.values()) == 30
+    assert (models["anmm1"]["tasks"], len(models["textcnn"]["tasks"])) == (["paraphrase", "qa"], 5)
+    assert re.search(r"^esim +- +- +yes +yes +yes", lt_run("list", "models")[1], re.M)
+    assert re.search(r"^trec +classification +5,452", lt_run("list", "datasets")[1], re.M)
+
+
+def test_an_unknown_command_suggests_one(lt_run):
+    code, out, err = lt_run("predcit")
+    assert (code, out, "Try: predict" in err) == (2, "", True)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("command", COMMANDS)
+def test_every_command_has_help(lt_run, command):
+    code, out, _ = lt_run(command, "--help")
+    assert (code, f"lt-run {command}" in out) == (0, True)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("path", sorted(ROOT.glob("configs/tuned/*/*.yaml")), ids=lambda p: f"{p.parent.name}-{p.stem}")
+def test_a_tuned_config_fits_over_its_model(path):
+    command = Command("fit", ["--config", f"configs/{path.parent.name}.yaml", "--config", str(path)])
+    command.instantiate()
+    assert command.config.data.dataset == path.stem
+
+
+@pytest.mark.slow
+def test_the_wheel_trains_from_an_empty_folder(tmp_path):
+    build = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", tmp_path, ROOT]
+    subprocess.run(build, check=True, capture_output=True)
+    zipfile.ZipFile(next(tmp_path.glob("*.whl"))).extractall(tmp_path / "site")
+    for source in (ROOT / "lightning_text").rglob("*.*"):  # Templates and tables too
+        assert source.suffix == ".pyc" or (tmp_path / "site" / source.relative_to(ROOT)).exists()
+    assert (tmp_path / "site/lightning_text/shipped/sweeps/han.yaml").is_file()
+    fit = [sys.executable, "-m", "lightning_text", "fit", "--config", "configs/han.yaml", "--trainer.max_steps=2"]
+    environment = os.environ | {"PYTHONPATH": str(tmp_path / "site")}
+    out = subprocess.run([*fit, "--wandb=false"], cwd=tmp_path, env=environment, check=True, capture_output=True).stdout
+    assert (tmp_path / json.loads(out)["run_dir"] / "best.ckpt").is_file()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_docs_links_and_fit_commands_are_valid(page):
+    text = page.read_text()
+    links = re.findall(r"\]\((?!http|#)([^)#]+)", text)
+    assert [link for link in links if not (page.parent / link).exists()] == []
+    for line in re.findall(r"^lt-run fit (--config configs/.*)", text, re.M):
+        Command("fit", shlex.split(line, comments=True)).instantiate()
+
+
+def test_every_model_has_a_row_in_the_docs():
+    rows = re.findall(r"^\| (`.*?) \|", (ROOT / "docs/models.md").read_text(), re.M)
+    assert set(registry()) <= set(re.findall(r"`(\w+)`", " ".join(rows)))
