@@ -1,0 +1,141 @@
+"""Run the speed benchmarks and write benchmarks/results/speed-<device>.json. Needs the catalogue's data."""
+
+import argparse
+import json
+import statistics
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from benchmarks import against_peers, costs, prediction, training
+from benchmarks.training import DEVICE, PAIR_CASES, TEXT_CASES, Case
+from lightning_text.experiments.executors import Executor, Job, open_executor
+from lightning_text.files import write_json
+from lightning_text.layers.kernels import has_fast_bf16
+from lightning_text.training.result import hardware, versions
+
+Call = tuple[Any, ...]  # A function and its arguments
+Rows = Iterator[tuple[str, dict[str, Any]]]
+SECTIONS = ("texts", "pairs", "fasttext", "prediction", "start_up", "overhead", "preparation", "length")
+
+
+class Bench:
+    def __init__(self, executor: Executor, scratch: Path, repeats: int, seconds: int) -> None:
+        self.executor, self.scratch, self.repeats, self.seconds = executor, scratch, repeats, seconds
+
+    def once(self, function: Callable[..., Any], *args: Any) -> Any:
+        """In a process of its own, so that peak memory and warm caches are its own too."""
+        job = Job(function.__name__, function, args, {"WANDB_MODE": "offline"}, self.scratch / "log")
+        (outcome,) = self.executor.run([job])
+        if outcome.error:
+            sys.exit(f"{job.name}{args} failed: {outcome.error}\n{(self.scratch / 'log').read_text()[-3000:]}")
+        return outcome.value
+
+    def alternate(self, sides: Callable[[int], dict[str, Call]]) -> dict[str, Any]:
+        """Run the sides in turn, `repeats` times. Gives each figure's median and every run's value."""
+        rounds = [{side: self.once(*call) for side, call in sides(seed).items()} for seed in range(self.repeats)]
+        row: dict[str, Any] = {}
+        for side, first in rounds[0].items():
+            runs = {name: [round(float(done[side][name]), 4) for done in rounds] for name in first}
+            row[side] = {name: statistics.median(values) for name, values in runs.items()} | {"runs": runs}
+        rates = {side: figures["rows_per_s"] for side, figures in row.items() if "rows_per_s" in figures}
+        return row | {
+            "ours_over": {side: round(rates["ours"] / rate, 2) for side, rate in rates.items() if side != "ours"}
+        }
+
+    def texts(self) -> Rows:
+        return ((case.name, self._train(case, improved=True)) for case in TEXT_CASES)
+
+    def pairs(self) -> Rows:
+        return ((case.name, self._train(case, improved=False)) for case in PAIR_CASES)
+
+    def fasttext(self) -> Rows:
+        case = against_peers.FASTTEXT
+        peer = self._peer(case)
+        yield case.name, self.alternate(lambda seed: {"ours": (against_peers.our_fasttext, seed)} | peer)
+
+    def prediction(self) -> Rows:
+        for case in (case for case in TEXT_CASES if case.model in ("textcnn", "han")):
+            yield case.name, self._same(ours=(prediction.measure, case, False), stock=(prediction.measure, case, True))
+
+    def start_up(self) -> Rows:
+        for command in ("--help", "list models", "list datasets"):
+            yield command, self._same(ours=(costs.start_up, *command.split()))
+
+    def overhead(self) -> Rows:
+        self.once(costs.overhead, "--trainer.max_epochs=1")  # Fills the caches.
+        yield "textcnn on trec", self._same(ours=(costs.overhead,), no_wandb=(costs.overhead, "--wandb=false"))
+
+    def preparation(self) -> Rows:
+        files = {copies: self.scratch / f"reviews_x{copies}.csv" for copies in (1, 10)}
+        for copies, path in files.items():
+            self.once(costs.write_reviews, path, copies)
+        for dataset in ("imdb", *map(str, files.values())):
+            with tempfile.TemporaryDirectory(dir=self.scratch) as cache:
+                yield (
+                    Path(dataset).name,
+                    {state: self.once(costs.prepare, dataset, cache) for state in ("cold", "cached")},
+                )
+
+    def length(self) -> Rows:
+        for name in ("textcnn", "fasttext", "bilstm", "bigru", "rcnn", "seq2seq_attn", "han", "leam"):
+            short, long = (self.once(costs.long_texts, name, length) for length in (200, 2000))
+            yield name, {"200": short, "2000": long, "growth": {key: round(long[key] / short[key], 1) for key in long}}
+
+    def _same(self, **sides: Call) -> dict[str, Any]:
+        return self.alternate(lambda _: sides)
+
+    def _peer(self, case: Case) -> dict[str, Call]:
+        if not against_peers.has_peer(case):
+            return {}
+        self.once(against_peers.export, case, self.scratch)
+        return {"peer": (against_peers.peer, case, self.scratch, self.seconds)}
+
+    def _train(self, case: Case, improved: bool) -> dict[str, Any]:
+        bf16 = torch.cuda.is_bf16_supported() if DEVICE.type == "cuda" else has_fast_bf16()
+        peer = self._peer(case)
+
+        def sides(seed: int) -> dict[str, Call]:
+            common = case, self.seconds, seed
+            calls: dict[str, Call] = {"ours": (training.ours, *common), "stock": (training.stock, *common)}
+            calls |= {"stock_improved": (training.stock, *common, True)} if improved else {}
+            return calls | ({"ours_bf16": (training.ours, *common, "bf16-mixed")} if bf16 else {})
+
+        row = self.alternate(sides)
+        for side, call in peer.items():  # Once: its start-up is slow, and it is far from close.
+            row[side] = self.once(*call)
+            row["ours_over"][side] = round(row["ours"]["rows_per_s"] / row[side]["rows_per_s"], 2)
+        return row
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
+    parser.add_argument(
+        "--only", nargs="+", choices=SECTIONS, default=SECTIONS, help="keep the other sections' results"
+    )
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--seconds", type=int, default=5, help="cut a timed epoch after this long")
+    parser.add_argument("--output", type=Path, default=Path(__file__).parent / f"results/speed-{DEVICE.type}.json")
+    args = parser.parse_args()
+    machine = hardware(DEVICE) | {"bf16": has_fast_bf16()}
+    results = json.loads(args.output.read_text()) if args.output.exists() else {}
+    if results.get("hardware") != machine:  # Figures from two machines never share a file.
+        results = {"hardware": machine}
+    with open_executor(1) as executor, tempfile.TemporaryDirectory() as scratch:
+        bench = Bench(executor, Path(scratch), args.repeats, args.seconds)
+        for section in args.only:
+            results[section] = {}
+            for name, row in getattr(bench, section)():
+                results[section][name] = row
+                brief = {side: {k: v for k, v in figures.items() if k != "runs"} for side, figures in row.items()}
+                print(f"{section}: {name}: {json.dumps(brief)}", flush=True)
+            method = {"versions": versions(), "repeats": args.repeats, "seconds": args.seconds}
+            write_json(args.output, results | method)
+
+
+if __name__ == "__main__":
+    main()

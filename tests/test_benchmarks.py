@@ -1,0 +1,40 @@
+"""The speed benchmark's baseline must be the same size as our model, and must learn."""
+
+import pytest
+import torch
+
+from benchmarks.training import PAIR_CASES, TEXT_CASES
+from lightning_text.data import TextDataModule
+from lightning_text.data.loaders import ContestLoader, Shard
+from lightning_text.layers.embedding import Table
+from lightning_text.models.registry import find_model
+from tests.support import write_tiny
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("case", [*TEXT_CASES, *PAIR_CASES], ids=lambda case: case.name)
+def test_the_baseline_matches_our_model_in_size_and_learns(case, tmp_path):
+    torch.manual_seed(0)
+    kind = {"sick": "nli", "wikiqa": "qa"}.get(case.dataset, "classification")
+    data = TextDataModule(write_tiny(kind, tmp_path)["dataset"])
+    ours = find_model(case.model).load()(embedding_dim=300)
+    ours.build(data)
+    stock = case.stock(len(data.schema.vocabulary), len(data.schema.labels))
+
+    def size(model):
+        layers = (module for module in model.modules() if not isinstance(module, Table | torch.nn.Embedding))
+        return sum(weight.numel() for module in layers for weight in module.parameters(recurse=False))
+
+    assert size(stock) == pytest.approx(size(ours), rel=1e-3)
+    batch = next(data.split("train").batches())
+    if kind == "qa":
+        (batch,) = ContestLoader(data.split("train"), 9, bucket=False, seed=0, epoch=int, shard=Shard()).against(
+            ours.negatives
+        )
+    optimizer, losses = torch.optim.Adam(stock.parameters(), 1e-3), []
+    for _ in range(12):
+        optimizer.zero_grad()
+        losses.append(stock.loss(batch.labels, *stock.inputs(batch)))
+        losses[-1].backward()
+        optimizer.step()
+    assert losses[-1] < losses[0]
