@@ -12,7 +12,8 @@ from lightning_text.data.modules import TextDataModule
 from lightning_text.data.split import Split
 from lightning_text.data.tokenizer import LONGEST_TOKEN
 from lightning_text.errors import UserError
-from lightning_text.layers import hub_encoder
+from lightning_text.layers import hub_encoder, packed_bert
+from lightning_text.layers.kernels import use_tuned
 from lightning_text.layers.self_attention import rollout
 from lightning_text.models.base import Model
 from lightning_text.models.views import Highlight, View
@@ -92,12 +93,16 @@ class BERT(Model):
 
     def forward(self, batch: Batch) -> Tensor:
         inputs = self._inputs(batch)
-        output = self.encoder(**inputs)
-        states = output.last_hidden_state  # [B, L, d]
-        if self.options.pooling == "mean":
-            mask = inputs["attention_mask"][..., None]
+        mask, first_token = inputs["attention_mask"][..., None], self.options.pooling == "cls"
+        if use_tuned(mask) and packed_bert.supports(self.encoder):
+            states = packed_bert.top_states(self.encoder, inputs, first_token)
+            pooled = self.encoder.pooler(states) if first_token else None
+        else:
+            output = self.encoder(**inputs)
+            states, pooled = output.last_hidden_state, output.get("pooler_output")  # [B, L, d] and [B, d]
+        if not first_token:
             return self.head((states * mask).sum(1) / mask.sum(1))
-        return self.head(output.pooler_output if self.pooler is None else self.pooler(states[:, 0]).tanh())
+        return self.head(pooled if self.pooler is None else self.pooler(states[:, 0]).tanh())
 
     def views(self, batch: Batch) -> list[View]:
         inputs = self._inputs(batch)

@@ -11,6 +11,7 @@ import lightning_text
 from lightning_text.data import TextDataModule
 from lightning_text.data.split import Split
 from lightning_text.errors import UserError
+from lightning_text.layers.kernels import plain_kernels
 from tests.support import built, trainer, write_tiny
 
 PIECES = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", ".", "[", "]", "ka", "lo", "mi", "nu", "pe", "ro", "su", "ti"]
@@ -143,6 +144,27 @@ def test_other_encoders_use_every_trainable_weight_and_take_long_texts(tmp_path,
     long = one(model, "kab " * 99, "lof " * 99)
     assert model(long).isfinite().all()
     assert [view.tokens[0] for view in model.views(long)] == ["kab", "lof"]
+
+
+@pytest.mark.parametrize("pooling", ["cls", "mean"])
+@pytest.mark.parametrize("kind", ["bert", "roberta", "xlm-roberta"])
+def test_unpadded_layers_equal_the_encoders_own(tmp_path, kind, pooling):
+    model, _, batch = built("bert", "nli", tmp_path, encoder=write_encoder(tmp_path / kind, kind), pooling=pooling)
+    model.double().eval()
+    assert not model._inputs(batch)["attention_mask"].all()
+    calls = []
+    model.encoder.register_forward_hook(lambda *_: calls.append(1))
+
+    def outputs_and_gradients():
+        logits = model(batch)
+        weights = [weight for weight in model.parameters() if weight.requires_grad]
+        return [logits, *(each.to_dense() for each in torch.autograd.grad(logits.square().sum(), weights))]
+
+    tuned = outputs_and_gradients()
+    assert not calls
+    with plain_kernels():
+        torch.testing.assert_close(tuned, outputs_and_gradients())
+    assert calls
 
 
 def test_a_broken_folder_is_refused(tmp_path):
