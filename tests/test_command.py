@@ -55,7 +55,8 @@ def test_every_command_has_help(lt_run, command):
 def test_a_tuned_config_fits_over_its_model(path):
     command = Command("fit", ["--config", f"configs/{path.parent.name}.yaml", "--config", str(path)])
     command.instantiate()
-    assert command.config.data.dataset == path.stem
+    data = command.config.data
+    assert data.dataset + ("_phrases" if data.phrases else "") == path.stem
 
 
 @pytest.mark.slow

@@ -1,11 +1,69 @@
-# All 30 architectures, side by side on the one benchmark that each of them can do.
+# All 30 architectures, side by side on the one benchmark that each of them can do, sized for a CPU.
 title: All models on WikiQA
 seeds: 3
 set:
   data.vectors: spacy_lg
+  trainer.max_epochs: 2
+  trainer.val_check_interval: 0.5
 datasets: [wikiqa]
-models: [
-  fasttext, textcnn, rnn, birnn, lstm, bilstm, gru, bigru, rcnn, seq2seq_attn, han, transformer, elmo, leam,
-  bilstm_mean, inner_attention, esim, drcn, mwan, bcnn, abcnn1, abcnn2, abcnn3,
-  ap_cnn, ap_bilstm, qa_cnn, qa_bilstm, anmm1, anmm2, bert_small,
-]
+models:
+  fasttext:
+    set: {data.batch_size: 64}
+  textcnn:
+    set: {model.optimizer: adam, model.lr: 0.001, model.schedule: linear}
+  rnn:
+  birnn:
+  lstm:
+  bilstm:
+  gru:
+  bigru:
+  rcnn:
+  seq2seq_attn:
+  han:
+    set: {data.min_count: 1}
+  transformer:
+    config: [configs/transformer.yaml, configs/narrow/transformer.yaml]
+  elmo:
+    set: {trainer.max_epochs: 1}
+  leam:
+  bilstm_mean:
+    config: [configs/bilstm_mean.yaml, configs/narrow/inner_attention.yaml]
+  inner_attention:
+    config: [configs/inner_attention.yaml, configs/narrow/inner_attention.yaml]
+  esim:
+    config: [configs/esim.yaml, configs/narrow/esim.yaml]
+  drcn:
+    config: [configs/drcn.yaml, configs/narrow/drcn.yaml]
+    set: {data.batch_size: 32, trainer.max_epochs: 1}
+  mwan:
+    config: [configs/mwan.yaml, configs/narrow/mwan.yaml]
+    set: {data.batch_size: 32, trainer.max_epochs: 1}
+  bcnn:
+  abcnn1:
+  abcnn2:
+  abcnn3:
+  ap_cnn:
+  ap_bilstm:
+    set: {trainer.max_epochs: 3}
+  qa_cnn:
+    config: [configs/qa_cnn.yaml, configs/narrow/qa_cnn.yaml]
+    set: {trainer.max_epochs: 3}
+  qa_bilstm:
+    set: {trainer.max_epochs: 3}
+  anmm1:
+    set: {trainer.max_epochs: 4}
+  anmm2:
+    set: {trainer.max_epochs: 4}
+  bert_small:  # Drawing three wrong answers for each correct one reads a fraction of the pairs.
+    set:
+      model.ranking_loss: pairwise
+      model.negatives: 3
+      model.hardest_negative: false
+      model.margin: 1.0
+      data.batch_size: 8
+      trainer.max_epochs: 1
+pairs:
+  abcnn3:
+    wikiqa: {config: configs/tuned/abcnn3/wikiqa.yaml}
+  ap_cnn:
+    wikiqa: {config: configs/tuned/ap_cnn/wikiqa.yaml}

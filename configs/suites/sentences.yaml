@@ -1,17 +1,20 @@
-# Every one-text model on two sentence benchmarks. BERT base is slow on a CPU, so it has one seed.
+# Every one-text model on two sentence benchmarks, sized for a CPU. BERT base is slow there, so it has one seed.
 title: Sentence classification
 seeds: 3
 set:
   data.vectors: spacy_lg
 datasets:
   trec:
+    set: {trainer.max_epochs: 8}
   sst2:
+    set: {trainer.max_epochs: 5}
   # The papers' SST-2 scores come from training on phrases. That is other data, so it has a table of its own.
   sst2_phrases:
     set: {data.dataset: sst2, data.phrases: true}
     models: [textcnn, bilstm]
 models:
   fasttext:
+    set: {data.batch_size: 64}
   textcnn:
   rnn:
   birnn:
@@ -21,15 +24,33 @@ models:
   bigru:
   rcnn:
   seq2seq_attn:
+    set: {trainer.max_epochs: 4}
   han:
+    set: {data.min_count: 1}
   transformer:
+    config: [configs/transformer.yaml, configs/narrow/transformer.yaml]
   elmo:
+    set: {trainer.max_epochs: 3}
   leam:
   bilstm_mean:
+    config: [configs/bilstm_mean.yaml, configs/narrow/inner_attention.yaml]
   inner_attention:
+    config: [configs/inner_attention.yaml, configs/narrow/inner_attention.yaml]
   bert_small:
+    set: {trainer.max_epochs: 2}
   bert:
+    set: {trainer.max_epochs: 2}
     seeds: 1
 pairs:
   textcnn:
+    trec: {config: configs/tuned/textcnn/trec.yaml}
     sst2: {config: configs/tuned/textcnn/sst2.yaml}
+    sst2_phrases: {config: configs/tuned/textcnn/sst2_phrases.yaml}
+  bilstm:
+    sst2_phrases: {config: configs/tuned/bilstm/sst2_phrases.yaml}
+  bert_small:
+    sst2:
+      set: {trainer.max_epochs: 1}
+  bert:
+    sst2:
+      set: {trainer.max_epochs: 1}

@@ -119,6 +119,14 @@ def test_every_shipped_sweep_is_valid(name):
     assert all("model.lr" in values for values in plan.defaults), "the range misses the recipe's own model.lr"
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("path", sorted(ROOT.glob("sweeps/tuned/*/*.yaml")), ids=lambda p: f"{p.parent.name}-{p.stem}")
+def test_a_benchmarks_sweep_is_valid_and_named_for_its_model(path):
+    spec = load_spec(path)
+    Plan(spec, []).check()
+    assert spec.configs == [f"configs/{path.parent.name}.yaml"]
+
+
 def test_the_command_that_wandb_agent_builds_is_one_that_fit_takes():
     from wandb.sdk.launch.sweeps.utils import create_sweep_command_args
 
