@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 PYTEST := $(BIN)/pytest -n 2 --dist loadgroup
 
-.PHONY: demo install lint test test-fast bench bench-peers
+.PHONY: demo install lint test test-fast bench bench-peers leaderboard
 
 demo: install
 	$(BIN)/lt-run fit --config configs/han.yaml
@@ -34,3 +34,7 @@ bench: install
 bench-peers:
 	$(PYTHON) -m venv .venv-peers
 	.venv-peers/bin/pip install --quiet -r benchmarks/peers-requirements.txt
+
+# With RUNS, those suite folders are first recorded in benchmarks/results/leaderboard.csv.
+leaderboard: install
+	$(BIN)/python -m benchmarks.leaderboard $(RUNS)

@@ -24,7 +24,7 @@ models:
   transformer:
     config: [configs/transformer.yaml, configs/narrow/transformer.yaml]
   elmo:
-    set: {trainer.max_epochs: 1}
+    set: {model.elmo_steps: 600, trainer.max_epochs: 1}
   leam:
   bilstm_mean:
     config: [configs/bilstm_mean.yaml, configs/narrow/inner_attention.yaml]

@@ -54,13 +54,7 @@ def _scores(board: Board) -> Table:
         ]
         for row in board.rows
     ]
-    return _without(Table(header, rows), [name for name, *cells in zip(header, *rows) if not any(cells)])
-
-
-def _without(table: Table, names: Sequence[str]) -> Table:
-    kept = [index for index, name in enumerate(table.header) if name not in names]
-    header, *rows = ([row[index] for index in kept] for row in (table.header, *table.rows))
-    return Table(header, rows)
+    return Table(header, rows).without_empty_columns()
 
 
 def print_leaderboard(leaderboard: Leaderboard) -> None:
@@ -75,7 +69,7 @@ def print_leaderboard(leaderboard: Leaderboard) -> None:
         if isinstance(block, Heading):
             console.print(Text(f"\n{printable(block.text)}", "bold"))
         elif isinstance(block, Table):
-            header, rows = _without(block, _WIDE_ONLY if console.width < _WIDE else ())
+            header, rows = block.without(_WIDE_ONLY if console.width < _WIDE else ())
             columns = [table.Column(Text(printable(name)), overflow="fold") for name in header]
             shown = table.Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
             for row in rows:
@@ -90,13 +84,17 @@ def escaped(text: object) -> str:
     return _MARKUP.sub(lambda match: f"\\{match[0]}", printable(text))
 
 
+def markdown_table(table: Table) -> str:
+    rows = (table.header, ["---"] * len(table.header), *table.rows)
+    return "\n".join(f"| {' | '.join(map(escaped, row))} |" for row in rows)
+
+
 def markdown_blocks(leaderboard: Leaderboard) -> Iterator[str]:
     for block in _blocks(leaderboard):
         if isinstance(block, Heading):
             yield f"## {escaped(block.text)}"
         elif isinstance(block, Table):
-            rows = (block.header, ["---"] * len(block.header), *block.rows)
-            yield "\n".join(f"| {' | '.join(map(escaped, row))} |" for row in rows)
+            yield markdown_table(block)
         else:
             yield escaped(block)
 
@@ -145,10 +143,14 @@ def records(board: Board) -> Iterator[dict[str, Any]]:
 
 
 def as_csv(leaderboard: Leaderboard) -> str:
-    rows, text = [record for board in leaderboard.boards for record in records(board)], io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(rows[0])
-    writer.writerows([_cell(value) for value in row.values()] for row in rows)
+    return csv_text([record for board in leaderboard.boards for record in records(board)])
+
+
+def csv_text(rows: Sequence[dict[str, Any]]) -> str:
+    text = io.StringIO()
+    writer = csv.DictWriter(text, list({name: None for row in rows for name in row}), lineterminator="\n")
+    writer.writeheader()
+    writer.writerows({name: _cell(value) for name, value in row.items()} for row in rows)
     return text.getvalue()
 
 

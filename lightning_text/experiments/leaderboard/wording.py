@@ -1,6 +1,7 @@
 """The figures and sentences that every form of the leaderboard shares."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from statistics import fmean
 from typing import Any, NamedTuple
 
@@ -18,6 +19,14 @@ METHOD = (
 class Table(NamedTuple):
     header: list[str]
     rows: list[list[Any]]
+
+    def without(self, names: Sequence[str]) -> "Table":
+        kept = [index for index, name in enumerate(self.header) if name not in names]
+        header, *rows = ([row[index] for index in kept] for row in (self.header, *self.rows))
+        return Table(header, rows)
+
+    def without_empty_columns(self) -> "Table":
+        return self.without([name for name, *cells in zip(self.header, *self.rows) if not any(cells)])
 
 
 def score(value: float | None) -> str:

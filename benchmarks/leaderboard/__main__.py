@@ -1,0 +1,26 @@
+"""Record finished suites in benchmarks/results/leaderboard.csv, and rewrite docs/leaderboard.md from that file."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from benchmarks.leaderboard import page, picture, results
+from lightning_text.errors import UserError
+from lightning_text.files import write_text
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("python -m benchmarks.leaderboard", description=__doc__)
+    parser.add_argument("runs", nargs="*", type=Path, help="Suite folders. Their datasets' rows are replaced.")
+    if runs := parser.parse_args().runs:
+        try:
+            results.record(runs)
+        except UserError as error:
+            sys.exit(str(error))
+    tables = results.tables()
+    write_text(page.PATH, page.render(tables))
+    picture.draw(tables, picture.PATH)
+
+
+if __name__ == "__main__":
+    main()

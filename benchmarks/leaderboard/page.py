@@ -1,0 +1,101 @@
+"""docs/leaderboard.md, from the committed results."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from benchmarks.leaderboard.results import ROOT, TITLES, Record, Tables
+from lightning_text.experiments.leaderboard.scores import METRIC_NAMES
+from lightning_text.experiments.leaderboard.tables import markdown_table
+from lightning_text.experiments.leaderboard.wording import Table, count, duration, score
+
+PATH = ROOT / "docs" / "leaderboard.md"
+TOLERANCE = 0.015
+REPRODUCED = (
+    ("textcnn", "trec"),
+    ("textcnn", "sst2_phrases"),
+    ("bilstm", "sst2_phrases"),
+    ("ap_cnn", "wikiqa"),
+    ("abcnn3", "wikiqa"),
+    ("anmm1", "trecqa_raw"),
+)
+
+
+def render(tables: Tables) -> str:
+    templates = Environment(
+        loader=FileSystemLoader(Path(__file__).parent), undefined=StrictUndefined, keep_trailing_newline=True
+    )
+    rows = [row for table in tables.values() for row in table]
+    by_pair = {(row["model"], row["dataset"]): row for row in rows}
+    targets = [by_pair[pair] for pair in REPRODUCED if pair in by_pair]
+    return templates.get_template("page.md.j2").render(
+        datasets="\n\n".join(block for dataset, table in tables.items() for block in _section(dataset, table)),
+        reproduced=markdown_table(_against_papers(targets)),
+        others=markdown_table(_against_papers([row for row in rows if row["published"] and row not in targets])),
+        hardware="; ".join(sorted({row["hardware"] for row in rows})),
+        runs=sum(int(row["seeds"]) for row in rows),
+        tolerance=TOLERANCE,
+    )
+
+
+def _section(dataset: str, rows: list[Record]) -> Iterator[str]:
+    first = rows[0]
+    unit = "questions" if first["metric"] == "map" else "examples"
+    choice = min(rows, key=lambda row: (-float(row["val_mean"]), float(row["train_seconds"])))
+    yield f"### {TITLES.get(dataset, dataset)}"
+    yield (
+        f"{int(first['train_rows']):,} training rows, {int(first['test_examples']):,} test {unit}; "
+        f"{first['protocol']}. Validation picks `{choice['model']}`."
+    )
+    header = ["#", "Model", f"Test {METRIC_NAMES[first['metric']]}", "95% interval", "Against best", "Val"]
+    header += ["Published", "Epochs", "Params", "Training", "Rows/s", "Notes"]
+    cells = [
+        [
+            *(row["rank"], row["model"], _mean(row), "-".join(score(float(row[end])) for end in ("ci_low", "ci_high"))),
+            *(row["against_best"], score(float(row["val_mean"])), ", ".join(map(score, _published(row)))),
+            *(row["max_epochs"], count(float(row["parameters"])), duration(float(row["train_seconds"]))),
+            *(count(float(row["predict_rows_per_s"])), ", ".join(_notes(row))),
+        ]
+        for row in rows
+    ]
+    yield markdown_table(Table(header, cells).without_empty_columns())
+
+
+def _against_papers(rows: list[Record]) -> Table:
+    header = ["Model", "Data", "Ours", "Published", "Gap", "Result", "Our recipe", "Their vectors", "Source"]
+    cells = [
+        [
+            *(row["model"], TITLES[row["dataset"]], _mean(row), score(value)),
+            *(f"{(gap := float(row['mean']) - value):+.3f}", verdict(gap), ", ".join(_notes(row)), vectors, source),
+        ]
+        for row in rows
+        for value, vectors, source in zip(
+            _published(row), row["published_embeddings"].split("; "), row["published_source"].split("; "), strict=True
+        )
+    ]
+    return Table(header, cells)
+
+
+def verdict(gap: float) -> str:
+    return "within" if abs(gap) <= TOLERANCE else "above" if gap > 0 else "missed"
+
+
+def _mean(row: Record) -> str:
+    return score(float(row["mean"])) + (f" ± {score(float(row['std']))}" if row["std"] else "")
+
+
+def _published(row: Record) -> list[float]:
+    return [float(value) for value in row["published"].split("; ") if value]
+
+
+def _notes(row: Record) -> list[str]:
+    trials = int(row["tuning_trials"])
+    notes = {
+        "baseline": row["baseline"] == "True",
+        "1 seed": row["seeds"] == "1",
+        "narrow": "configs/narrow/" in row["command"],
+        f"swept: {trials} trials": trials,
+        "adjusted": not trials and "configs/tuned/" in row["command"],
+    }
+    return [note for note, applies in notes.items() if applies]
