@@ -12,6 +12,8 @@ from typing import Any
 
 from lightning_text.errors import UserError
 
+FORMAT = 1  # Of checkpoints and result.json
+
 
 def cache_dir() -> Path:
     """`LT_CACHE_DIR`, or the platform's cache folder."""

@@ -13,6 +13,7 @@ from lightning_text.data.modules import TextDataModule
 from lightning_text.data.schema import Schema
 from lightning_text.data.split import Split
 from lightning_text.errors import UserError
+from lightning_text.files import FORMAT
 from lightning_text.layers.embedding import Table
 from lightning_text.layers.schedule import Schedule
 from lightning_text.models.optimizing import Optimizing
@@ -22,7 +23,6 @@ from lightning_text.tasks.base import ClassWeights, Task
 from lightning_text.tasks.classification import Classification, MultiLabel
 from lightning_text.tasks.ranking import Ranking
 
-FORMAT = 1
 CHECKPOINT_KEY = "lightning_text"
 _KIND_WORDS = {
     "classification": "single texts with one label",

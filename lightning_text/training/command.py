@@ -97,8 +97,8 @@ class Command(LightningCLI):
         if model is None and not self.config.get("model"):
             raise UserError("Name a model with --config, such as --config configs/han.yaml (see `lt-run list models`).")
         for key in ("dataset", "vectors"):  # So that the run can be resumed and scored from any folder
-            self.config.data[key] = _absolute(self.config.data[key], key)
-        self.config.init_from = _absolute(self.config.init_from, "init_from")
+            self.config.data[key] = absolute_if_path(self.config.data[key], key)
+        self.config.init_from = absolute_if_path(self.config.init_from, "init_from")
         self.instantiate()
         self.model = model or self.config_init.model
         self.config_init.data.follow(self.model)
@@ -140,7 +140,7 @@ class Command(LightningCLI):
         try:
             trainer = pl.Trainer(**options)
         except (MisconfigurationException, ValueError) as error:
-            raise UserError(f"The --trainer options do not work here: {error}") from error
+            raise trainer_error(error) from error
         if getattr(trainer.strategy.launcher, "_start_method", None):
             raise UserError("lt-run cannot collect results from spawned or forked ranks. Use --trainer.strategy ddp.")
         return trainer
@@ -158,7 +158,7 @@ def trusts(argv: Sequence[str]) -> bool:
 
 def for_other_data(options: dict[str, Any], dataset: str | None) -> dict[str, Any]:
     """A run's data options, less those that describe its own dataset if `dataset` is another."""
-    if _absolute(dataset, "dataset") in (None, options.get("dataset")):
+    if absolute_if_path(dataset, "dataset") in (None, options.get("dataset")):
         return options
     return {key: value for key, value in options.items() if key not in _PER_DATASET and not key.endswith("_column")}
 
@@ -177,7 +177,11 @@ def _with_shipped_configs(argv: Sequence[str]) -> list[str]:
     ]
 
 
-def _absolute(value: str | None, key: str) -> str | None:
+def trainer_error(error: Exception) -> UserError:
+    return UserError(f"The --trainer options do not work here: {error}")
+
+
+def absolute_if_path(value: str | None, key: str) -> str | None:
     if not value or (key == "dataset" and value in NAMES) or not Path(value).expanduser().exists():
         return value
     return str(Path(value).expanduser().absolute())

@@ -20,7 +20,7 @@ from lightning_text.files import write_json
 from lightning_text.models.base import CHECKPOINT_KEY, Model
 from lightning_text.tasks.base import Evaluation
 from lightning_text.training.checkpoints import read_checkpoint, write_checkpoint
-from lightning_text.training.command import Command, flag_value, trusts
+from lightning_text.training.command import Command, flag_value, trainer_error, trusts
 from lightning_text.training.messages import describe_data, describe_result
 from lightning_text.training.result import build_result, write_predictions
 from lightning_text.training.resume import resume_command
@@ -102,7 +102,7 @@ def _fit(
             _mirror(tracker, options, run.folder, model, data.corpus, result)
         failed = False
     except MisconfigurationException as error:
-        raise UserError(f"The --trainer options do not work here: {error}") from error
+        raise trainer_error(error) from error
     except (KeyboardInterrupt, SystemExit):
         if trainer.is_global_zero and hasattr(run, "folder"):
             log.warning("Stopped. Continue with: lt-run fit --ckpt_path %s", run.folder)

@@ -12,9 +12,9 @@ import torch
 
 from lightning_text import __version__
 from lightning_text.data.modules import TextDataModule
-from lightning_text.files import atomic_path
+from lightning_text.files import FORMAT, atomic_path
 from lightning_text.layers.embedding import Table
-from lightning_text.models.base import FORMAT, Model
+from lightning_text.models.base import Model
 from lightning_text.tasks.base import Evaluation
 from lightning_text.training.run_folder import RunFolder
 

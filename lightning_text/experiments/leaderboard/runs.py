@@ -12,7 +12,7 @@ from typing import Any
 import yaml
 
 from lightning_text.errors import UserError
-from lightning_text.files import digest
+from lightning_text.files import FORMAT, digest
 from lightning_text.training.run_files import CONFIG, METRICS, RESULT, dotted
 
 NOTE = "suite.json"  # What a suite adds to a run folder: name, dataset, seed, argv, trials, seconds and error
@@ -22,7 +22,6 @@ INCIDENTAL = (
     *(f"trainer.{name}" for name in ("logger", "log_every_n_steps", "default_root_dir", "profiler")),
     *("trainer.enable_progress_bar", "trainer.enable_model_summary"),
 )
-_FORMAT = 1
 _FIELDS = {
     str: ("model", "dataset", "task", "protocol", "data_fingerprint", "monitor"),
     int: ("seed", "parameters"),
@@ -153,8 +152,8 @@ def _read(folder: Path) -> Run | Unranked | None:
 
 def _result(path: Path) -> dict[str, Any]:
     result = dict(json.loads(path.read_text(encoding="utf-8")))
-    if result.get("format") != _FORMAT:
-        raise ValueError(f"its format is {result.get('format')}, and this version reads {_FORMAT}.")
+    if result.get("format") != FORMAT:
+        raise ValueError(f"its format is {result.get('format')}, and this version reads {FORMAT}.")
     for kind, names in _FIELDS.items():
         if wrong := [name for name in names if not isinstance(result.get(name), kind)]:
             raise ValueError(f"it has no usable '{wrong[0]}'.")

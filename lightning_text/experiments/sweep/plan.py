@@ -14,7 +14,7 @@ from lightning_text.experiments.sweep.methods import build_method, method_name
 from lightning_text.experiments.sweep.space import CONFIG, Values, grid_points, parse_space, without
 from lightning_text.experiments.sweep.spec import Spec
 from lightning_text.tasks.base import LOWER_IS_BETTER
-from lightning_text.training.command import Command, _absolute
+from lightning_text.training.command import Command, absolute_if_path
 from lightning_text.training.run_files import dotted
 
 log = logging.getLogger(__name__)
@@ -61,8 +61,10 @@ class Plan:
         """The whole config at this point. Needs `check`."""
         config = Command("fit", [*self.argv(values), f"--monitor={self.metric}"]).plain()
         for key in ("dataset", "vectors"):  # So that it works from any folder
-            config["data"][key] = _absolute(config["data"][key], key)
-        return config | ({"init_from": _absolute(config["init_from"], "init_from")} if "init_from" in config else {})
+            config["data"][key] = absolute_if_path(config["data"][key], key)
+        return config | (
+            {"init_from": absolute_if_path(config["init_from"], "init_from")} if "init_from" in config else {}
+        )
 
     def check(self) -> None:
         """Load the data, which fills the caches before any worker needs them, and check the space against it."""
