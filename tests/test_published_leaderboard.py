@@ -31,6 +31,11 @@ def test_recording_replaces_only_the_datasets_that_were_run(tmp_path):
     assert (tmp_path / "picture.png").read_bytes().startswith(b"\x89PNG")
 
 
+def test_what_the_suites_name_and_the_results_lack_is_listed():
+    lacking = results.missing({"sst2_phrases": [{"model": "textcnn"}], "imdb": results.tables()["imdb"]})
+    assert (lacking["sst2_phrases"], len(lacking["wikiqa"]), "imdb" in lacking) == (["bilstm"], 30, False)
+
+
 def test_phrase_training_is_a_dataset_of_its_own(tmp_path):
     make_run(tmp_path, "han", dataset="sst2", data={"phrases": True})
     results.record([tmp_path], tmp_path / "results.csv")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from benchmarks.leaderboard.results import ROOT, TITLES, Record, Tables
+from benchmarks.leaderboard.results import ROOT, TITLES, Record, Tables, missing
 from lightning_text.experiments.leaderboard.scores import METRIC_NAMES
 from lightning_text.experiments.leaderboard.tables import markdown_table
 from lightning_text.experiments.leaderboard.wording import Table, count, duration, score
@@ -36,6 +36,12 @@ def render(tables: Tables) -> str:
         hardware="; ".join(sorted({row["hardware"] for row in rows})),
         runs=sum(int(row["seeds"]) for row in rows),
         tolerance=TOLERANCE,
+        not_run="; ".join(
+            f"{', '.join(f'`{model}`' for model in models)} on {TITLES[dataset]}"
+            if dataset in tables
+            else TITLES[dataset]
+            for dataset, models in missing(tables).items()
+        ),
     )
 
 

@@ -8,6 +8,7 @@ from typing import Any
 from lightning_text.errors import UserError
 from lightning_text.experiments.leaderboard import Board, build_leaderboard
 from lightning_text.experiments.leaderboard.tables import csv_text, records
+from lightning_text.experiments.suite.spec import load_suite
 from lightning_text.experiments.sweep import load_spec
 from lightning_text.files import write_text
 
@@ -24,6 +25,7 @@ TITLES = {
     "trecqa_raw": "TrecQA",
     "wikiqa": "WikiQA",
 }
+SUITES = ("sentences", "documents", "multilabel", "chinese", "nli", "qa", "all")
 Record = dict[str, Any]
 Tables = dict[str, list[Record]]
 
@@ -42,6 +44,16 @@ def tables(path: Path = PATH) -> Tables:
         if row["rank"]:
             ranked.setdefault(row["dataset"], []).append(row)
     return ranked
+
+
+def missing(tables: Tables) -> dict[str, list[str]]:
+    """By dataset, the models that a suite names and the results lack."""
+    lacking = {}
+    for suite in (load_suite(ROOT / "configs" / "suites" / f"{name}.yaml") for name in SUITES):
+        for dataset, layer in suite.datasets.items():
+            run = {row["model"] for row in tables.get(dataset, ())}
+            lacking[dataset] = [model for model in layer.models or suite.models if model not in run]
+    return {dataset: models for dataset, models in lacking.items() if models}
 
 
 def record(folders: Sequence[Path], path: Path = PATH) -> None:

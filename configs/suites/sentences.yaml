@@ -48,9 +48,3 @@ pairs:
     sst2_phrases: {config: configs/tuned/textcnn/sst2_phrases.yaml}
   bilstm:
     sst2_phrases: {config: configs/tuned/bilstm/sst2_phrases.yaml}
-  bert_small:
-    sst2:
-      set: {trainer.max_epochs: 1}
-  bert:
-    sst2:
-      set: {trainer.max_epochs: 1}
