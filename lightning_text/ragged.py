@@ -81,10 +81,6 @@ class Layout:
     def slots(self) -> Tensor:  # [T], each item's place in the flattened [B, L] grid
         return self.tensor(spans(np.arange(len(self)) * self.longest, self.sizes))
 
-    @cached_property
-    def mirrored(self) -> Tensor:  # [T], the item as far from its row's end as this one is from the start
-        return self.tensor(np.repeat(2 * self.starts + self.sizes - 1, self.sizes) - np.arange(self.total))
-
     def select(self, rows: ArrayLike) -> tuple["Layout", Tensor]:
         """The layout of the given rows, and where their items lie in this one."""
         index = np.asarray(rows, dtype=np.int64)
@@ -141,10 +137,6 @@ class Ragged:
         first, second = (Layout(sizes, self.layout.device) for sizes in np.split(self.layout.sizes, 2))
         left, right = self.values.split([first.total, second.total])
         return Ragged(left, first), Ragged(right, second)
-
-    def reverse(self) -> "Ragged":
-        """Each row back to front."""
-        return self.like(self._take(self.layout.mirrored))
 
     def padded(self, fill: float = 0) -> Tensor:  # [B, L, ...]
         return self.layout.pad(self.values, fill)
@@ -227,9 +219,6 @@ class Lookup(Ragged):
     def select(self, rows: ArrayLike) -> "Lookup":
         layout, items = self.layout.select(rows)
         return Lookup(self.table, self.index.index_select(0, items), layout)
-
-    def reverse(self) -> "Lookup":
-        return Lookup(self.table, self.index.index_select(0, self.layout.mirrored), self.layout)
 
     def _take(self, items: Tensor) -> Tensor:
         return self.table.index_select(0, self.index.index_select(0, items))

@@ -21,7 +21,6 @@ OPERATIONS = {
     "first": (lambda x: x.first(), lambda row: row[:1]),
     "last": (lambda x: x.last(), lambda row: row[-1:]),
     "softmax": (lambda x: x.softmax(), lambda row: row.softmax(0)),
-    "reverse": (lambda x: x.reverse().values, lambda row: row.flip(0)),
     "map": (lambda x: x.map(torch.sin).values, torch.sin),
     "pad": (lambda x: x.layout.unpad(x.padded()).values, lambda row: row),
     "spread": (lambda x: x.spread(x.first()), lambda row: row[:1].expand_as(row)),

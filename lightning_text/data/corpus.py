@@ -62,3 +62,14 @@ class Corpus:
     notes: list[str] = field(default_factory=list)  # Shown to the user: columns chosen, rows skipped.
     columns: dict[str, str] = field(default_factory=dict)  # Role ("text", "pair", ...) to the file's header.
     fingerprint: str = ""  # Of the parsed, split content; independent of the file's name and form.
+
+
+def text_columns(table: pa.Table) -> list[str]:
+    return [column for column in ("text", "pair") if column in table.column_names]
+
+
+def task_kind(task: str, classes: int, multilabel: bool) -> str:
+    """The entry that a model's `tasks` must have to train on such data."""
+    if task == "nli" and classes == 2:
+        return "paraphrase"
+    return "multilabel" if multilabel and task == "classification" else task

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lightning_text.data.corpus import SPLITS, Corpus
+from lightning_text.data.corpus import SPLITS, Corpus, text_columns
 
 PERCENTILES = {"min": 0, "p25": 25, "p50": 50, "p75": 75, "p95": 95, "p99": 99, "max": 100}
 
@@ -31,7 +31,7 @@ def inspect_corpus(corpus: Corpus) -> dict[str, Any]:
         "label_words": dict(zip(corpus.labels, corpus.label_words or [])),
         "lengths": {
             column: _lengths([chunk for table in splits.values() for chunk in table[column].chunks])
-            for column in _texts(next(iter(splits.values())))
+            for column in text_columns(next(iter(splits.values())))
         },
         "duplicates": {name: rows for name, (rows, _) in repeats.items()},
         "conflicts": {name: texts for name, (_, texts) in repeats.items()},
@@ -88,14 +88,10 @@ def _splits(corpus: Corpus) -> dict[str, pa.Table]:
     return {name: corpus.splits[name] for name in SPLITS if name in corpus.splits}
 
 
-def _texts(table: pa.Table) -> list[str]:
-    return [column for column in ("text", "pair") if column in table.column_names]
-
-
 def _row_ids(table: pa.Table, reference: pa.Table) -> np.ndarray:
     """A number for each row's text(s), comparable between calls with one `reference`."""
     ids = np.zeros(len(table), dtype=np.int64)
-    for column in _texts(table):
+    for column in text_columns(table):
         found = pc.index_in(table[column], value_set=reference[column]).fill_null(-1).to_numpy()
         ids = ids * (len(reference) + 1) + found + 1
     return ids
@@ -103,7 +99,8 @@ def _row_ids(table: pa.Table, reference: pa.Table) -> np.ndarray:
 
 def _rows_also_in(table: pa.Table, other: pa.Table) -> int:
     # Only the held-out split is put in a hash table; the larger one is streamed past it.
-    ids = _row_ids(pa.concat_tables([table.select(_texts(table)), other.select(_texts(table))]), table)
+    columns = text_columns(table)
+    ids = _row_ids(pa.concat_tables([table.select(columns), other.select(columns)]), table)
     return int(np.isin(ids[: len(table)], ids[len(table) :]).sum())
 
 

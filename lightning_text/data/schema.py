@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from lightning_text.data.corpus import TaskName
+from lightning_text.data.corpus import TaskName, task_kind
 from lightning_text.data.tokenizer import Tokenizer
 from lightning_text.data.vocabulary import Vocabulary
 
@@ -36,10 +36,7 @@ class Schema:
 
     @property
     def kind(self) -> str:
-        """The entry that a model's `tasks` must have to train on this data."""
-        if self.task == "nli" and len(self.labels) == 2:
-            return "paraphrase"
-        return "multilabel" if self.multilabel and self.task == "classification" else self.task
+        return task_kind(self.task, len(self.labels), self.multilabel)
 
     def matches(self, other: "Schema") -> bool:
         """Whether a model built for one schema has the layers and ids of the other."""

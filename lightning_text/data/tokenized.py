@@ -14,7 +14,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from lightning_text.batch import UNKNOWN
-from lightning_text.data.corpus import Corpus
+from lightning_text.data.corpus import Corpus, text_columns
 from lightning_text.data.tokenizer import LONGEST_TOKEN, Tokenizer
 from lightning_text.files import cached_folder, digest
 
@@ -77,10 +77,6 @@ class Indexer:
 
     def _number(self, text: str) -> array:
         return array("i", map(self.forms.__getitem__, self.tokenizer.split(text)))
-
-
-def text_columns(table: pa.Table) -> list[str]:
-    return [column for column in ("text", "pair") if column in table.column_names]
 
 
 def tokenize(corpus: Corpus, tokenizer: Tokenizer) -> tuple[list[str], dict[str, dict[str, Tokens]]]:

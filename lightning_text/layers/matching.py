@@ -59,11 +59,6 @@ class Grid:
         """Normalised over the real columns."""
         return self.like(self._without_padded_columns().softmax(2))
 
-    def attend(self, columns: Ragged) -> Ragged:
-        """For each row word, the column vectors averaged with this grid's softmax."""
-        vectors = columns.padded()
-        return self.rows.unpad(self.softmax().values.to(vectors.dtype) @ vectors)
-
     def _without_padded_columns(self) -> Tensor:
         return at_least_float32(self.values).masked_fill(~self.columns.mask[:, None], -torch.inf)
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from lightning_text.data.tokenized import text_columns
+from lightning_text.data.corpus import text_columns
 from lightning_text.models.base import Model
 from lightning_text.tasks.base import Evaluation
 

@@ -6,6 +6,7 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 from lightning_text.experiments.leaderboard.boards import Board, Leaderboard, Overall, Row
+from lightning_text.experiments.leaderboard.runs import Run
 from lightning_text.experiments.leaderboard.scores import METRIC_NAMES
 
 METHOD = (
@@ -86,10 +87,11 @@ def unranked_table(leaderboard: Leaderboard) -> Table:
     return Table(["Model", "Dataset", "Runs", "Why", "First folder"], rows)
 
 
+def machine(run: Run) -> str:
+    facts = run.result["hardware"]
+    return str(facts.get("gpu") or f"{facts.get('cpu')}, {facts.get('threads')}-thread")
+
+
 def hardware(leaderboard: Leaderboard) -> str:
-    results = [run.result for board in leaderboard.boards for row in board.rows for run in row.runs]
-    machines = {
-        f"{machine['gpu']}" if machine.get("gpu") else f"{machine.get('cpu')}, {machine.get('threads')}-thread"
-        for machine in (result["hardware"] for result in results)
-    }
+    machines = {machine(run) for board in leaderboard.boards for row in board.rows for run in row.runs}
     return f"Times are medians over seeds, measured on: {'; '.join(sorted(machines))}."

@@ -3,15 +3,15 @@
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from lightning_text.data.catalogue import ENTRIES, NAMES
+from lightning_text.data.corpus import task_kind
 from lightning_text.data.modules import TextDataModule
 from lightning_text.data.samples import SAMPLES
 from lightning_text.errors import UserError
 from lightning_text.experiments.suite.spec import Layer, Suite
 from lightning_text.experiments.sweep.configs import flags
-from lightning_text.training.command import Command
+from lightning_text.training.command import Command, absolute_if_path
 
 log = logging.getLogger(__name__)
 
@@ -45,9 +45,7 @@ def choose_datasets(suite: Suite, typed: Layer) -> list[Dataset]:
 
 def _dataset(key: str, layer: Layer, layers: list[Layer]) -> Dataset:
     given = {name: value for each in layers for name, value in each.set.items() if name.startswith("data.")}
-    source = str(layer.set.get("data.dataset", key))
-    if source not in NAMES and Path(source).expanduser().exists():
-        source = str(Path(source).expanduser().absolute())
+    source = str(absolute_if_path(str(layer.set.get("data.dataset", key)), "dataset"))
     only_data = [Layer(each.config, {k: v for k, v in each.set.items() if k in given}) for each in layers]
     options = Command("fit", [*arguments(only_data), f"--data.dataset={source}"]).plain()["data"]
     pinned = {"data.dataset": source}
@@ -63,6 +61,6 @@ def _dataset(key: str, layer: Layer, layers: list[Layer]) -> Dataset:
             raise UserError(f"{name} has no test split to compare models on. Set --data.test_fraction above 0.")
         for note in corpus.notes:
             log.info("%s: %s", name, note)
-    kind = "paraphrase" if (task, labels) == ("nli", 2) else "multilabel" if several and task != "nli" else task
+    kind = task_kind(task, labels, several)
     every_fold = options["folds"] and "data.fold" not in given
     return Dataset(key, name, kind, pinned, identity, range(options["folds"]) if every_fold else [None], layer)

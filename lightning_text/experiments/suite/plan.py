@@ -15,12 +15,10 @@ from lightning_text.experiments.suite.spec import Layer, Suite
 from lightning_text.experiments.sweep import Spec, load_spec, spec_for
 from lightning_text.experiments.sweep.checks import checked
 from lightning_text.experiments.sweep.space import parse_space
-from lightning_text.experiments.sweep.spec import read_yaml
+from lightning_text.experiments.sweep.spec import ANY_MODEL, read_yaml
 from lightning_text.files import digest, shipped
 from lightning_text.models.registry import registry
 from lightning_text.training.run_files import dotted
-
-_ANY_MODEL = "sweeps/any_model.yaml"
 
 
 class Checked(NamedTuple):
@@ -109,7 +107,7 @@ class Plan:
 
     def _sweep(self, model: Layer, facts: Checked) -> Spec:
         own = spec_for(facts.model) if facts.model in registry() and not model.sweep else None
-        spec = own or load_spec(model.sweep or _ANY_MODEL)
+        spec = own or load_spec(model.sweep or ANY_MODEL)
         parse_space(spec.space)
         return replace(spec, config=model.config, trials=self.suite.trials, minutes=None, keep=0)
 

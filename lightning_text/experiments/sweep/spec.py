@@ -13,7 +13,7 @@ from lightning_text.errors import UserError
 from lightning_text.files import shipped
 from lightning_text.models.registry import find_model
 
-_FALLBACK = "sweeps/any_model.yaml"
+ANY_MODEL = "sweeps/any_model.yaml"
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,7 @@ def sweep_file_for(model_name: str) -> Path | None:
     try:
         return shipped(f"sweeps/{entry.name}.yaml")
     except UserError:
-        return None if entry.baseline else shipped(_FALLBACK)
+        return None if entry.baseline else shipped(ANY_MODEL)
 
 
 def spec_for(model_name: str) -> Spec | None:
