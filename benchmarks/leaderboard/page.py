@@ -27,13 +27,12 @@ def render(tables: Tables) -> str:
         loader=FileSystemLoader(Path(__file__).parent), undefined=StrictUndefined, keep_trailing_newline=True
     )
     rows = [row for table in tables.values() for row in table]
-    by_pair = {(row["model"], row["dataset"]): row for row in rows}
+    by_pair = {(row["model"], row["dataset"]): row for row in rows if row["published"]}
     targets = [by_pair[pair] for pair in REPRODUCED if pair in by_pair]
     return templates.get_template("page.md.j2").render(
         datasets="\n\n".join(block for dataset, table in tables.items() for block in _section(dataset, table)),
         reproduced=markdown_table(_against_papers(targets)),
-        others=markdown_table(_against_papers([row for row in rows if row["published"] and row not in targets])),
-        hardware="; ".join(sorted({row["hardware"] for row in rows})),
+        others=markdown_table(_against_papers([row for row in by_pair.values() if row not in targets])),
         runs=sum(int(row["seeds"]) for row in rows),
         tolerance=TOLERANCE,
         not_run="; ".join(
@@ -49,10 +48,11 @@ def _section(dataset: str, rows: list[Record]) -> Iterator[str]:
     first = rows[0]
     unit = "questions" if first["metric"] == "map" else "examples"
     choice = min(rows, key=lambda row: (-float(row["val_mean"]), float(row["train_seconds"])))
+    partial = f"Only part of the official {first['partial']} split was used. " if first["partial"] else ""
     yield f"### {TITLES.get(dataset, dataset)}"
     yield (
         f"{int(first['train_rows']):,} training rows, {int(first['test_examples']):,} test {unit}; "
-        f"{first['protocol']}. Validation picks `{choice['model']}`."
+        f"{first['protocol']}. {partial}Validation picks `{choice['model']}`. Timed on {first['hardware']}."
     )
     header = ["#", "Model", f"Test {METRIC_NAMES[first['metric']]}", "95% interval", "Against best", "Val"]
     header += ["Published", "Epochs", "Params", "Training", "Rows/s", "Notes"]

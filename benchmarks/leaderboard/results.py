@@ -8,6 +8,7 @@ from typing import Any
 from lightning_text.errors import UserError
 from lightning_text.experiments.leaderboard import Board, build_leaderboard
 from lightning_text.experiments.leaderboard.tables import csv_text, records
+from lightning_text.experiments.leaderboard.wording import machine
 from lightning_text.experiments.suite.spec import load_suite
 from lightning_text.experiments.sweep import load_spec
 from lightning_text.files import write_text
@@ -74,12 +75,12 @@ def _records(board: Board) -> Iterator[Record]:
     rows = {row.name: row for row in board.rows}
     for each in records(board):
         row = rows[each["model"]]
-        sweep, machine = ROOT / "sweeps" / "tuned" / row.name / f"{dataset}.yaml", row.result["hardware"]
+        sweep = ROOT / "sweeps" / "tuned" / row.name / f"{dataset}.yaml"
         yield each | {
             "dataset": dataset,
             "tuning_trials": row.trials or (load_spec(sweep).trials if sweep.exists() else 0),
             "max_epochs": None if row.baseline else row.runs[0].config.get("trainer.max_epochs"),
             "train_rows": board.result["rows"]["train"],
             "test_examples": board.examples,
-            "hardware": machine.get("gpu") or f"{machine['cpu']}, {machine['threads']}-thread",
+            "hardware": machine(row.runs[0]),
         }
