@@ -86,3 +86,25 @@ def test_the_docs_links_and_fit_commands_are_valid(page):
 def test_every_model_has_a_row_in_the_docs():
     rows = re.findall(r"^\| (`.*?) \|", (ROOT / "docs/models.md").read_text(), re.M)
     assert set(registry()) <= set(re.findall(r"`(\w+)`", " ".join(rows)))
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("# café\npatience: 2\n".encode("latin-1"), "Save it as UTF-8"),
+        ("patience: 2\n".encode("utf-16"), "Save it as UTF-8"),
+        (b"", "mine.yaml is empty"),
+    ],
+)
+def test_an_unreadable_config_is_explained(content, message, tmp_path, lt_run):
+    (tmp_path / "mine.yaml").write_bytes(content)
+    code, _, err = lt_run("fit", "--config", tmp_path / "mine.yaml")
+    assert code == 2
+    assert message in err
+
+
+def test_a_config_may_start_with_a_byte_order_mark(tmp_path, lt_run):
+    (tmp_path / "mine.yaml").write_text("patience: 17\n", encoding="utf-8-sig")
+    code, out, _ = lt_run("fit", "--config", tmp_path / "mine.yaml", "--print_config")
+    assert code == 0
+    assert "patience: 17" in out

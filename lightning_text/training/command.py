@@ -61,6 +61,10 @@ class Command(LightningCLI):
             )
         except ArgumentError as error:
             raise UserError(f"{error}\n`lt-run {name} --help` lists the options.") from error
+        except UnicodeDecodeError as error:  # jsonargparse reads files in the locale's encoding.
+            raise UserError(
+                f"A config file is not {error.encoding} text. Save it as UTF-8, and run in a UTF-8 locale."
+            ) from error
 
     def add_core_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
         parser.add_lightning_class_args(pl.Trainer, "trainer")
@@ -172,9 +176,16 @@ def _with_shipped_configs(argv: Sequence[str]) -> list[str]:
     argv = _split(argv)
     inline = ("{",)  # A config may also be given as JSON.
     return [
-        str(shipped(arg)) if before in ("--config", "-c") and not arg.startswith(inline) else arg
+        _config_file(arg) if before in ("--config", "-c") and not arg.startswith(inline) else arg
         for before, arg in zip(["", *argv], argv)
     ]
+
+
+def _config_file(path: str) -> str:
+    file = shipped(path)
+    if file.is_file() and not file.stat().st_size:
+        raise UserError(f"{path} is empty. configs/han.yaml is an example of a config.")
+    return str(file)
 
 
 def trainer_error(error: Exception) -> UserError:
