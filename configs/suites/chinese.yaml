@@ -3,11 +3,10 @@ title: Chinese classification
 seeds: 3
 set:
   data.batch_size: 128
-  trainer.max_epochs: 3
+  trainer.max_epochs: 5
 datasets: [thucnews]
 models:
   fasttext:
-    set: {trainer.max_epochs: 5}
   textcnn:
     set: {model.optimizer: adam, model.lr: 0.002, model.embedding_lr: 0.005, model.schedule: linear}
   bilstm:
