@@ -1,5 +1,6 @@
 """`lt-run fit`, `validate` and `test`."""
 
+import atexit
 import json
 from typing import Any
 
@@ -8,22 +9,28 @@ from pytorch_lightning.utilities import rank_zero_only
 from lightning_text.layers.kernels import tune_process
 from lightning_text.training import evaluate as evaluating
 from lightning_text.training import fit as fitting
+from lightning_text.training.ranks import close_gloo
 
 
 def fit(argv: list[str]) -> None:
     tune_process()
     result = fitting.fit(argv)
-    _print({key: result[key] for key in ("run_dir", "model", "dataset", "seed", "val", "test")})
+    _finish({key: result[key] for key in ("run_dir", "model", "dataset", "seed", "val", "test")})
 
 
 def validate(argv: list[str]) -> None:
     tune_process()
-    _print(evaluating.evaluate("validate", argv))
+    _finish(evaluating.evaluate("validate", argv))
 
 
 def test(argv: list[str]) -> None:
     tune_process()
-    _print(evaluating.evaluate("test", argv))
+    _finish(evaluating.evaluate("test", argv))
+
+
+def _finish(result: dict[str, Any]) -> None:
+    _print(result)
+    atexit.register(close_gloo)
 
 
 @rank_zero_only

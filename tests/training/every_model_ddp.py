@@ -10,6 +10,7 @@ import torch
 
 from lightning_text.data import TextDataModule
 from lightning_text.models.registry import registry
+from lightning_text.training.ranks import close_gloo
 from tests.support import small_options, trainer, write_tiny
 
 
@@ -44,3 +45,4 @@ if __name__ == "__main__":
             passed.append([entry.name, kind])
     if rank == "0":
         print(json.dumps(passed))
+    close_gloo()

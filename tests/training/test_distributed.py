@@ -74,6 +74,21 @@ def test_two_torchrun_nodes_make_one_run(tiny_args, tmp_path, monkeypatch):
     assert fit([f"--ckpt_path={run}", "--trainer.num_nodes=1"])["test"] == pytest.approx(json.loads(first)["test"])
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="finds the threads through /proc")
+def test_no_gloo_thread_outlives_a_finished_job(tiny_args, tmp_path):
+    (tmp_path / "job.py").write_text(
+        "import atexit, os, pathlib\n"
+        "threads = lambda: ''.join(name.read_text() for name in pathlib.Path('/proc/self/task').glob('*/comm'))\n"
+        "report = pathlib.Path(__file__).with_name(os.environ['RANK'])\n"
+        "atexit.register(lambda: report.write_text(threads()))  # Registered first, so it runs last.\n"
+        "from lightning_text.cli.main import main\n"
+        "assert main() == 0 and 'gloo' in threads()\n"
+    )
+    args = ["fit", *tiny_args(), "--trainer.devices=2", CPU, f"--run_dir={tmp_path / 'run'}"]
+    finish(start(*torchrun("--nproc-per-node=2"), tmp_path / "job.py", *args))
+    assert [name for rank in "01" for name in (tmp_path / rank).read_text().split() if "gloo" in name] == []
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="finds the ranks through /proc")
 @pytest.mark.parametrize("victim", [0, 1])
 def test_a_dead_rank_ends_the_job(tiny_args, tmp_path, victim):
