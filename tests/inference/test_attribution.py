@@ -127,10 +127,13 @@ def test_threads_share_a_model(tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("name", "sample"), [("han", "sample_documents"), ("bilstm", "sample_sentences")])
-def test_the_deciding_words_rank_above_the_distractors(name, sample):
-    torch.manual_seed(0)
-    model, data = registry()[name].load()(embedding_dim=24, hidden_size=24, lr=0.01), TextDataModule(sample)
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    ("name", "options", "sample"), [("han", {}, "sample_documents"), ("bilstm", {"pooling": "max"}, "sample_sentences")]
+)
+def test_the_deciding_words_rank_above_the_distractors(name, options, sample, seed):
+    torch.manual_seed(seed)
+    model, data = registry()[name].load()(embedding_dim=24, hidden_size=24, lr=0.01, **options), TextDataModule(sample)
     model.build(data)
     rows = examples(sample)["val"][:100]
 
