@@ -121,7 +121,7 @@ def test_every_shipped_sweep_is_valid(name):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("path", sorted(ROOT.glob("sweeps/tuned/*/*.yaml")), ids=lambda p: f"{p.parent.name}-{p.stem}")
-def test_a_benchmarks_sweep_is_valid_and_named_for_its_model(path):
+def test_a_benchmarks_sweep_is_valid_and_named_for_its_model(path, benchmarks):
     spec = load_spec(path)
     Plan(spec, []).check()
     assert spec.configs == [f"configs/{path.parent.name}.yaml"]

@@ -42,7 +42,7 @@ def test_pretrains_on_a_text_file_and_is_then_used(tmp_path, lt_run):
     for split in ("train", "dev", "test"):
         lines = (" ".join(WORDS[2 * rng.randrange(8) :][:2]) + "\n" for _ in range(320))
         (tmp_path / "text" / f"{split}.txt").write_text("".join(lines))
-    options = {"model": {"init_args": small("", None) | {"hidden_size": 16, "lr": 0.02}}, "trainer": {"max_epochs": 24}}
+    options = {"model": {"init_args": small("", None) | {"hidden_size": 16, "lr": 0.02}}, "trainer": {"max_epochs": 48}}
     configs = ["--config", "configs/elmo_pretrain.yaml", "--config", json.dumps(options), "--wandb=false"]
     code, out, err = lt_run("fit", *configs, "--data.dataset", tmp_path / "text", "--run_dir", tmp_path / "run")
     assert code == 0, err

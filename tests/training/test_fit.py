@@ -61,8 +61,10 @@ def test_a_word_known_only_from_vectors_keeps_its_vector(finished, tmp_path):
     from_vectors = lightning_text.load(shutil.copy(finished / "last.ckpt", tmp_path)).records(texts)
     (tmp_path / "vectors.txt").unlink()
     assert lightning_text.load(finished / "last.ckpt").records(texts) == from_vectors
-    zebra, quartz, unknown, other = lightning_text.load(finished).records(texts)
-    assert zebra != quartz != unknown == other
+    zebra, quartz, unknown, other = (row["probabilities"] for row in lightning_text.load(finished).records(texts))
+    # Equal rows of one matrix product can differ in the last bit.
+    assert zebra != pytest.approx(quartz, abs=1e-5) and quartz != pytest.approx(unknown, abs=1e-5)
+    assert unknown == pytest.approx(other, abs=1e-5)
 
 
 def test_other_data_is_scored_with_the_runs_labels(finished, lt_run, tmp_path):
