@@ -116,10 +116,11 @@ class Block(nn.Module):
             return self.convolution(join([words, words.like(rows @ maps)]))
         # conv(A @ W) is a convolution of A with W folded into the filters, and A is much the narrower.
         own, attended = core.weight.chunk(2, 1)
-        folded = (attended.mT @ maps.T).mT
         windows = words.layout.cached(Windows, self.width, "wide")
-        values = convolve(words, windows, own, core.bias) + convolve(words.like(rows), windows, folded, None)
-        return Ragged(values, windows.layout)
+        with torch.autocast("cpu", enabled=False):  # A's width varies by batch, and each would need a new bf16 kernel.
+            folded = (attended.mT @ maps.T).mT
+            values = convolve(words.like(at_least_float32(rows)), windows, folded, None)
+        return Ragged(convolve(words, windows, own, core.bias) + values, windows.layout)
 
 
 class Network(nn.Module):

@@ -19,6 +19,7 @@ _through_sigmoid = torch.ops.aten.sigmoid_backward.grad_input
 _through_tanh = torch.ops.aten.tanh_backward.grad_input
 
 LOW_PRECISION_WORK = 2**22  # A smaller product would not repay casting its operands at every step.
+LOW_PRECISION_WIDTH = 128  # Nor would any product of a narrower state.
 FLUSH_EVERY = 8
 
 
@@ -30,7 +31,8 @@ class Loop:
         self.weight = weight  # [D, H, gates * H] forwards, [D, gates * H, H] backwards
         self.from_zero = from_zero  # Then the first step needs no product.
         self.minus_one = states.new_full((), -1)
-        self._low = weight.to(low) if low != weight.dtype else None
+        self.dtype = low if self.hidden >= LOW_PRECISION_WIDTH else weight.dtype  # Of the state's large products
+        self._low = weight.to(self.dtype) if self.dtype != weight.dtype else None
         self._low_rows = LOW_PRECISION_WORK // weight[0].numel()
 
     def scratch(self, width: int) -> list[Tensor]:

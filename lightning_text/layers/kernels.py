@@ -9,6 +9,7 @@ from contextvars import ContextVar
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 _plain: ContextVar[bool] = ContextVar("plain_kernels", default=False)
@@ -39,6 +40,21 @@ def product_dtype(tensor: Tensor) -> torch.dtype:
     """The type in which CPU autocast would multiply this tensor. The tuned kernels cast for themselves."""
     mixed = torch.is_autocast_enabled("cpu") and tensor.dtype != torch.float64
     return torch.get_autocast_dtype("cpu") if mixed else tensor.dtype
+
+
+def product_rows(rows: int, dtype: torch.dtype) -> int:
+    """The rows to give a product in this type, zeros included: at most an eighth more.
+
+    oneDNN compiles a 16-bit kernel for each new shape, which takes about as long as running it, and keeps it in memory.
+    """
+    step = 1 << max(rows.bit_length() - 4, 0) if dtype.itemsize == 2 else 1
+    return -(-rows // step) * step
+
+
+def for_product(values: Tensor, dtype: torch.dtype) -> Tensor:
+    """[..., rows, features] in this type, followed by zeros up to `product_rows`."""
+    spare = product_rows(values.shape[-2], dtype) - values.shape[-2]
+    return F.pad(values.to(dtype), (0, 0, 0, spare)) if spare else values.to(dtype)
 
 
 class _Tanh(torch.autograd.Function):

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from lightning_text.layers.cells import BACKWARD, FORWARD, Loop
-from lightning_text.layers.kernels import product_dtype
+from lightning_text.layers.kernels import for_product, product_dtype
 from lightning_text.layers.time_major import TimeMajor
 from lightning_text.ragged import Ragged, at_least_float32
 from lightning_text.segments import sum_by_key
@@ -17,6 +17,7 @@ from lightning_text.segments import sum_by_key
 def scan(cell: str, plan: TimeMajor, x: Ragged, initial: Tensor | None, weights: Sequence[Sequence[Tensor]]) -> Tensor:
     """[T, D * H]. `weights` are each direction's parameters in a stock module's order; `initial` is in the plan's."""
     table, index = x.source()
+    table = for_product(table, low) if (low := product_dtype(table)).itemsize == 2 else table
     flat = [weight for direction in weights for weight in direction]
     keep = torch.is_grad_enabled() and any(t is not None and t.requires_grad for t in (table, initial, *flat))
     return _Scan.apply(cell, plan, index, keep, table, initial, *flat)
@@ -95,7 +96,8 @@ class _Scan(torch.autograd.Function):
 
             if any(need_weights):
                 first = plan.batch if from_zero else 0
-                d_weights[1::kinds] = torch.bmm(d_gates[:, first:].to(low).mT, before[:, first:].to(low)).unbind()
+                gates, inputs = (for_product(part[:, first:], loop.dtype) for part in (d_gates, before))
+                d_weights[1::kinds] = torch.bmm(gates.mT, inputs).unbind()
             if d_candidate is not None:
                 d_inner = d_gates[..., -hidden:].sum(1)
                 d_gates[..., -hidden:] = d_candidate

@@ -8,6 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
+from lightning_text.layers.kernels import product_dtype, product_rows
 from lightning_text.ragged import Layout, Ragged, at_least_float32, spans
 from lightning_text.segments import bag_sums, best_in_runs, sum_by_key, sum_runs
 
@@ -36,9 +37,9 @@ class Windows:
 
 
 def with_blank(x: Ragged) -> tuple[Tensor, Tensor]:
-    """The table and index of `x`, with a last row of zeros for the padding."""
+    """The table and index of `x`, ending in zeros: the last row stands for the padding."""
     table, index = x.source()
-    return F.pad(table, (0, 0, 0, 1)), index
+    return F.pad(table, (0, 0, 0, product_rows(len(table) + 1, product_dtype(table)) - len(table))), index
 
 
 def _by_tap(weight: Tensor) -> Tensor:
@@ -59,8 +60,10 @@ def convolve(x: Ragged, windows: Windows, weight: Tensor, bias: Tensor | None) -
     tokens = windows.tokens(index, len(table) - 1)
     filters, features, _ = weight.shape
     if len(table) > 0.9 * len(tokens) and features <= filters:  # Few repeats, and inputs are the smaller copy.
-        unfolded = table.index_select(0, tokens.view(-1)).view(len(tokens), -1)
-        return F.linear(unfolded, weight.mT.flatten(1), bias)
+        spare = product_rows(len(tokens), product_dtype(table)) - len(tokens)
+        read = F.pad(tokens, (0, 0, 0, spare), value=len(table) - 1) if spare else tokens
+        total = F.linear(table.index_select(0, read.view(-1)).view(len(read), -1), weight.mT.flatten(1), bias)
+        return total[: len(tokens)] if spare else total
     responses, parts = _responses(table, _by_tap(weight), tokens)
     total = sum_windows(responses, parts)
     return total if bias is None else total.add_(bias)

@@ -7,9 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch.testing import assert_close
 
-from lightning_text.layers import cells
+from lightning_text.layers import cells, windows
 from lightning_text.layers.convolution import Convolution, MaxConvolution, window_sum
-from lightning_text.layers.kernels import has_fast_bf16, plain_kernels, tanh, use_tuned
+from lightning_text.layers.kernels import has_fast_bf16, plain_kernels, product_rows, tanh, use_tuned
 from lightning_text.layers.recurrent import Recurrent
 from lightning_text.ragged import Layout, Lookup, Ragged
 
@@ -181,10 +181,12 @@ def test_a_batch_can_be_trained_on_after_inference(name):
 @pytest.mark.parametrize("name", LAYERS)
 @pytest.mark.parametrize("plain", [False, True])
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
-def test_bf16_autocast_stays_close_to_float32(name, plain, dtype, monkeypatch):
+@pytest.mark.parametrize("sizes", [[4, 1, 7, 3], [40, 1, 23, 3, 6]], ids=["exact", "rounded_up"])
+def test_bf16_autocast_stays_close_to_float32(name, plain, dtype, sizes, monkeypatch):
+    monkeypatch.setattr(cells, "LOW_PRECISION_WIDTH", 3)
     monkeypatch.setattr(cells, "LOW_PRECISION_WORK", 40)  # Both kinds of step product run.
     monkeypatch.setenv("LT_KERNELS", "plain" if plain else "tuned")
-    x, leaf = text([4, 1, 7, 3], dtype=torch.float32)
+    x, leaf = text(sizes, dtype=torch.float32)
     layer = LAYERS[name]()
     leaves = [leaf, *layer.parameters()]
     expected = with_gradients(layer(x), leaves)
@@ -195,6 +197,21 @@ def test_bf16_autocast_stays_close_to_float32(name, plain, dtype, monkeypatch):
     tolerance = 0.15 if name == "max" else 0.03  # Rounding can hand a near tie, and its gradient, to another window.
     for low, full in zip(found, expected):
         assert (low - full).norm() < tolerance * full.norm()
+
+
+def test_bf16_products_take_few_shapes():
+    rounded = {rows: product_rows(rows, torch.bfloat16) for rows in range(4097)}
+    assert all(rows <= more <= rows * 9 / 8 for rows, more in rounded.items())
+    assert len(set(rounded.values())) == 81
+    assert product_rows(1001, torch.float32) == 1001
+
+
+@pytest.mark.parametrize("padding", ["same", "wide"])
+def test_rounding_rows_up_changes_no_convolution(padding, monkeypatch):
+    """In float64, and with more filters than features, so that windows are unfolded."""
+    monkeypatch.setattr(windows, "product_rows", lambda rows, dtype: rows + 1)
+    x, leaf = text([90, 61])
+    assert_paths_agree(Convolution(4, 6, 3, padding).double(), x, [leaf])
 
 
 @pytest.mark.parametrize("name", LAYERS)
