@@ -51,6 +51,7 @@ def make_run(root, model, seed=0, skill=0.8, *, dataset="toy", kind="single", ro
         "partial": [],
         "protocol": "official splits",
         "data_fingerprint": f"{content:08x}",
+        "precision": "32-true",
         "hardware": {"cpu": "a CPU", "threads": 2, "gpu": None},
     } | changes
     curve = [f"{step},{skill * (1 - 0.5**step)}" for step in range(1, 6)]

@@ -51,6 +51,7 @@ def test_the_terminal_table(runs, leaderboard, tmp_path, lt_run):
     assert "\x1b" not in out and "[red]<b id=injected>|\\x1b[2J" in out
     assert "Failed runs on this dataset: 1" in out and "Kim 2014 Table 2" in out
     assert str(tmp_path / "leaderboard.html") in err
+    assert "a CPU, 2-thread, 32-true" in " ".join(out.split())
 
 
 def test_the_csv_has_a_row_for_each_model_dataset_and_metric(output, leaderboard):

@@ -89,7 +89,8 @@ def unranked_table(leaderboard: Leaderboard) -> Table:
 
 def machine(run: Run) -> str:
     facts = run.result["hardware"]
-    return str(facts.get("gpu") or f"{facts.get('cpu')}, {facts.get('threads')}-thread")
+    device = str(facts.get("gpu") or f"{facts.get('cpu')}, {facts.get('threads')}-thread")
+    return f"{device}, {precision}" if (precision := run.result.get("precision")) else device
 
 
 def hardware(leaderboard: Leaderboard) -> str:
