@@ -4,12 +4,14 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parent.parent
-BENCHMARKS = Path(os.environ.get("LT_DATA_DIR") or ROOT.parent / "shared" / "data").resolve()
+# Only tests that ask get LT_DATA_DIR. Workers start after it is removed, so they inherit it under another name.
+if given := os.environ.pop("LT_DATA_DIR", None):
+    os.environ["LT_TEST_DATA_DIR"] = given
+BENCHMARKS = Path(os.environ.get("LT_TEST_DATA_DIR") or ROOT.parent / "shared" / "data").resolve()
 
 # Set before torch and wandb are imported: test workers run side by side, one core each.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ["WANDB_MODE"] = "offline"
-os.environ.pop("LT_DATA_DIR", None)
 
 
 @pytest.hookimpl(tryfirst=True)
