@@ -17,7 +17,7 @@ from lightning_text.segments import sum_by_key
 def scan(cell: str, plan: TimeMajor, x: Ragged, initial: Tensor | None, weights: Sequence[Sequence[Tensor]]) -> Tensor:
     """[T, D * H]. `weights` are each direction's parameters in a stock module's order; `initial` is in the plan's."""
     table, index = x.source()
-    table = for_product(table, low) if (low := product_dtype(table)).itemsize == 2 else table
+    table = for_product(table, product_dtype(table))
     flat = [weight for direction in weights for weight in direction]
     keep = torch.is_grad_enabled() and any(t is not None and t.requires_grad for t in (table, initial, *flat))
     return _Scan.apply(cell, plan, index, keep, table, initial, *flat)
