@@ -15,7 +15,7 @@ from benchmarks import against_peers, costs, prediction, training
 from benchmarks.training import DEVICE, PAIR_CASES, TEXT_CASES, Case
 from lightning_text.experiments.executors import Executor, Job, open_executor
 from lightning_text.files import write_json
-from lightning_text.layers.kernels import has_fast_bf16
+from lightning_text.ops.kernels import has_fast_bf16
 from lightning_text.training.result import hardware, versions
 
 Call = tuple[Any, ...]  # A function and its arguments

@@ -20,9 +20,9 @@ from lightning_text.data import TextDataModule
 from lightning_text.data.corpus import SPLITS, Source
 from lightning_text.data.sources import load_corpus
 from lightning_text.data.split import Split
-from lightning_text.data.tokenizer import Tokenizer
 from lightning_text.layers.embedding import Table
 from lightning_text.models.registry import find_model
+from lightning_text.text.tokenizer import Tokenizer
 from lightning_text.training.fit import fit
 
 

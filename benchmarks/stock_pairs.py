@@ -9,8 +9,8 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
 from benchmarks.stock_texts import WIDTH, Attention, Stock, mask_of, masked_max, masked_softmax, padded, recur
-from lightning_text.batch import Batch, Text
 from lightning_text.layers.matching import without_shared_words
+from lightning_text.ops.batch import Batch, Text
 
 
 def align(scores: Tensor, a: Tensor, b: Tensor, a_mask: Tensor, b_mask: Tensor) -> tuple[Tensor, Tensor]:

@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence, pad_sequence
 
-from lightning_text.batch import Batch, Text
+from lightning_text.ops.batch import Batch, Text
 
 WIDTH = 300
 

@@ -1,9 +1,14 @@
 """Train and compare classic text models on PyTorch Lightning."""
 
 import importlib
+import sys
 from typing import Any
 
+from lightning_text.moved import OldPaths
+
 __version__ = "0.1.0"
+
+sys.meta_path.append(OldPaths())
 
 
 def __getattr__(name: str) -> Any:

@@ -13,6 +13,7 @@ from typing import Any
 from lightning_text.errors import UserError
 
 FORMAT = 1  # Of checkpoints and result.json
+CHECKPOINT_KEY = "lightning_text"  # Of our own part of a checkpoint
 
 
 def cache_dir() -> Path:

@@ -85,7 +85,7 @@ def _is_input(path: Path, name: str) -> bool:
 
 def open_run(options: argparse.Namespace, batch_size: int = 256) -> "Predictor":
     from lightning_text.inference.predictor import load
-    from lightning_text.layers.kernels import tune_process
+    from lightning_text.ops.kernels import tune_process
 
     tune_process()
     return load(options.ckpt_path, trust=options.trust, device=options.device, batch_size=batch_size)

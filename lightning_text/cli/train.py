@@ -6,10 +6,10 @@ from typing import Any
 
 from pytorch_lightning.utilities import rank_zero_only
 
-from lightning_text.layers.kernels import tune_process
+from lightning_text.ops.kernels import tune_process
 from lightning_text.training import evaluate as evaluating
 from lightning_text.training import fit as fitting
-from lightning_text.training.ranks import close_gloo
+from lightning_text.training.gloo import close_gloo
 
 
 def fit(argv: list[str]) -> None:

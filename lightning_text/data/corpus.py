@@ -1,12 +1,12 @@
 """What a user asks to load (`Source`) and what every loader gives back (`Corpus`). No torch here."""
 
 from dataclasses import dataclass, field
-from typing import Literal
 
 import pyarrow as pa
 
-# "nli" is any labelled pair; "qa" ranks candidates within a group; "text" has no labels (language modelling).
-TaskName = Literal["classification", "nli", "qa", "text"]
+from lightning_text.text.schema import TaskName
+from lightning_text.text.schema import task_kind as task_kind
+
 Column = str | int | None
 SPLITS = ("train", "val", "test")
 
@@ -66,10 +66,3 @@ class Corpus:
 
 def text_columns(table: pa.Table) -> list[str]:
     return [column for column in ("text", "pair") if column in table.column_names]
-
-
-def task_kind(task: str, classes: int, multilabel: bool) -> str:
-    """The entry that a model's `tasks` must have to train on such data."""
-    if task == "nli" and classes == 2:
-        return "paraphrase"
-    return "multilabel" if multilabel and task == "classification" else task

@@ -8,8 +8,9 @@ from lightning_text.data.corpus import Corpus
 from lightning_text.data.schema import Schema
 from lightning_text.data.split import label_array
 from lightning_text.data.tokenized import tokenize
-from lightning_text.data.tokenizer import Tokenizer
-from lightning_text.data.vocabulary import Pretrained, Vocabulary
+from lightning_text.data.vector_table import Pretrained
+from lightning_text.text.tokenizer import Tokenizer
+from lightning_text.text.vocabulary import Vocabulary
 
 
 def describe(corpus: Corpus, options: Any, pretrained: Pretrained | None, earlier: Vocabulary | None) -> Schema:

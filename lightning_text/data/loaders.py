@@ -6,9 +6,10 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from lightning_text.batch import Batch, Indices
 from lightning_text.data.split import Split
 from lightning_text.errors import UserError
+from lightning_text.ops.batch import Batch
+from lightning_text.text.lexicon import Indices
 
 _POOL = 20  # Batches sorted by length together: enough to even out lengths, few enough to stay mixed.
 _PADDED_TOKENS = 16_384  # Per evaluation batch, so that long texts come in small batches.

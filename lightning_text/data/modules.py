@@ -8,17 +8,19 @@ import pytorch_lightning as pl
 import torch
 import torch.nn.functional as F
 
-from lightning_text.data.corpus import Corpus, Source, TaskName
+from lightning_text.data.corpus import Corpus, Source
 from lightning_text.data.describe import describe
 from lightning_text.data.loaders import ContestLoader, EvaluationLoader, Shard, TrainLoader
 from lightning_text.data.schema import Schema
 from lightning_text.data.sources import load_corpus
 from lightning_text.data.split import Split
 from lightning_text.data.tokenized import tokenize
+from lightning_text.data.vector_table import Pretrained
 from lightning_text.data.vectors import Vectors, load_vectors
-from lightning_text.data.vocabulary import Pretrained, Vocabulary
 from lightning_text.errors import UserError
 from lightning_text.options import check_options
+from lightning_text.text.schema import TaskName
+from lightning_text.text.vocabulary import Vocabulary
 
 _SAMPLES: dict[str | None, str] = {"nli": "sample_nli", "qa": "sample_qa"}
 

@@ -6,37 +6,18 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from lightning_text.data.corpus import TaskName, task_kind
-from lightning_text.data.tokenizer import Tokenizer
-from lightning_text.data.vocabulary import Vocabulary
+from lightning_text.text.schema import TextSchema
+from lightning_text.text.tokenizer import Tokenizer
+from lightning_text.text.vocabulary import Vocabulary
 
 
 @dataclass(eq=False)
-class Schema:
-    dataset: str
-    fingerprint: str
-    task: TaskName
-    multilabel: bool
-    labels: list[str]
-    label_words: list[str]  # Each label in plain words
-    label_counts: list[int]  # In the training split
-    train_rows: int
-    columns: dict[str, str]  # The training file's headers, by role
-    tokenizer: Tokenizer
-    vocabulary: Vocabulary
+class Schema(TextSchema):
     vectors: str | None = None  # The name of the pretrained vectors
     vector_width: int | None = None
     vector_coverage: float | None = None  # The share of training tokens that have a vector
     # Half-precision rows for `vocabulary.extra_words`. None if loaded from a checkpoint that left them out.
     extra_vectors: Tensor | None = None
-
-    @property
-    def pairs(self) -> bool:
-        return self.task in ("nli", "qa")
-
-    @property
-    def kind(self) -> str:
-        return task_kind(self.task, len(self.labels), self.multilabel)
 
     def matches(self, other: "Schema") -> bool:
         """Whether a model built for one schema has the layers and ids of the other."""

@@ -92,13 +92,13 @@ def _read_files(source: Source) -> Corpus:
 
 
 def _build(source: Source, read: Callable[[], Corpus]) -> Corpus:
-    from lightning_text.data import recast, splits
+    from lightning_text.data import carving, recast
 
-    splits.check_options(source)
+    carving.check_options(source)
     corpus = read()
     _check_task(corpus.name, corpus.task, source.task)
     # Carving comes before any change of task, so a language model never trains on a classifier's test rows.
-    corpus = splits.complete(corpus, source) if source.labels is None else recast.for_scoring(corpus)
+    corpus = carving.complete(corpus, source) if source.labels is None else recast.for_scoring(corpus)
     if source.task == "text" and corpus.task != "text":
         return recast.as_text(corpus)
     corpus = replace(corpus, task=source.task or corpus.task)

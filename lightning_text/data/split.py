@@ -9,9 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import torch
 
-from lightning_text.batch import Batch, Indices, Lexicon, Text
 from lightning_text.data.schema import Schema
-from lightning_text.data.tokenized import Indexer, Tokens
+from lightning_text.ops.batch import Batch, Text
+from lightning_text.text.indexer import Indexer, Tokens
+from lightning_text.text.lexicon import Indices, Lexicon
 
 
 def label_array(table: pa.Table, classes: int) -> np.ndarray | None:

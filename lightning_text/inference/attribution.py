@@ -10,11 +10,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from lightning_text.batch import UNKNOWN, Batch, Indices, Lexicon, Text
 from lightning_text.layers.embedding import Embedder
 from lightning_text.models.base import Model
 from lightning_text.models.views import Highlight, View
-from lightning_text.ragged import Lookup, Ragged
+from lightning_text.ops.batch import Batch, Text
+from lightning_text.ops.ragged import Lookup, Ragged
+from lightning_text.text.lexicon import UNKNOWN, Indices, Lexicon
 
 MOST_LABELS = 5  # Of a multi-label prediction, each of which gets its own attribution
 

@@ -8,10 +8,10 @@ from typing import Any, ClassVar, NamedTuple
 import torch
 from torch import Tensor
 
-from lightning_text.data.tokenizer import SPACE
 from lightning_text.inference.spacing import spaces_before
 from lightning_text.models.views import Bars, HeatMap, Highlight, View
 from lightning_text.safe_text import printable
+from lightning_text.text.tokenizer import SPACE
 
 MOST_TOKENS = 2000  # In a highlighted text
 MOST_NAMES = 40  # Along one side of a heat map, or in a bar chart

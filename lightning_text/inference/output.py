@@ -9,7 +9,7 @@ from typing import Any, TextIO
 
 from lightning_text.data.readers.table import quote
 from lightning_text.files import atomic_path
-from lightning_text.inference.ranks import Predicted
+from lightning_text.inference.answer_ranks import Predicted
 from lightning_text.inference.spool import spooled
 from lightning_text.safe_text import printable_json, spreadsheet_cell
 

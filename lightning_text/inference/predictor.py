@@ -8,7 +8,6 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 import torch
 
-from lightning_text.batch import UNKNOWN
 from lightning_text.data.loaders import EvaluationLoader
 from lightning_text.data.split import Split
 from lightning_text.errors import UserError
@@ -17,6 +16,7 @@ from lightning_text.inference.devices import find_device, full_precision
 from lightning_text.inference.explanation import Explanation
 from lightning_text.inference.strings import Texts, read_strings, strings
 from lightning_text.models.base import Model
+from lightning_text.text.lexicon import UNKNOWN
 from lightning_text.training.checkpoints import load_model
 
 # Tokenised and sorted by length together: enough for even batches, and a bound on memory.

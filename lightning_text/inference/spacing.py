@@ -2,7 +2,7 @@
 
 import regex
 
-from lightning_text.data.tokenizer import SPACE, clean
+from lightning_text.text.tokenizer import SPACE, clean
 
 _UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\u3000-\u303f\uff00-\uffef]")
 _SEARCHED = 1_000_000  # Characters

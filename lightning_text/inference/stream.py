@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 
 from lightning_text.data.readers import InputRow
 from lightning_text.data.readers.table import count
+from lightning_text.inference.answer_ranks import Predicted, with_ranks
 from lightning_text.inference.predictor import Predictor
-from lightning_text.inference.ranks import Predicted, with_ranks
 
 log = logging.getLogger(__name__)
 

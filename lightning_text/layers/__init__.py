@@ -1,1 +1,1 @@
-"""Plain torch building blocks and the optimiser. All tuned code lives here."""
+"""Modules that several models share."""

@@ -3,8 +3,9 @@
 import torch
 from torch import Tensor
 
-from lightning_text.layers.matching import Grid, unit
-from lightning_text.ragged import Ragged, at_least_float32
+from lightning_text.layers.matching import unit
+from lightning_text.ops.grid import Grid
+from lightning_text.ops.ragged import Ragged, at_least_float32
 
 
 class Alignment:

@@ -6,9 +6,10 @@ from typing import Literal, cast
 import torch
 from torch import Tensor, nn
 
-from lightning_text.layers.kernels import use_tuned
-from lightning_text.layers.windows import BestWindow, Windows, convolve, sum_windows, with_blank
-from lightning_text.ragged import Layout, Ragged, at_least_float32, spans
+from lightning_text.ops.kernels import use_tuned
+from lightning_text.ops.ragged import Layout, Ragged, at_least_float32
+from lightning_text.ops.windows import BestWindow, Windows, convolve, sum_windows, with_blank
+from lightning_text.text.tokens import spans
 
 
 def _plain(x: Ragged, windows: Windows, core: nn.Conv1d) -> Tensor:

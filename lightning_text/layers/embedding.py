@@ -6,8 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from lightning_text.batch import UNKNOWN, Indices, Text
-from lightning_text.ragged import Lookup, Ragged
+from lightning_text.ops.batch import Text
+from lightning_text.ops.ragged import Lookup, Ragged
+from lightning_text.text.lexicon import UNKNOWN, Indices
 
 
 class Table(nn.Embedding):

@@ -5,8 +5,8 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 
-from lightning_text.layers.kernels import tanh
-from lightning_text.ragged import Ragged
+from lightning_text.ops.kernels import tanh
+from lightning_text.ops.ragged import Ragged
 
 
 class Pooling(nn.Module):

@@ -7,10 +7,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import PackedSequence
 
-from lightning_text.layers.kernels import use_tuned
-from lightning_text.layers.scan import scan
-from lightning_text.layers.time_major import TimeMajor
-from lightning_text.ragged import Ragged
+from lightning_text.ops.kernels import use_tuned
+from lightning_text.ops.ragged import Ragged
+from lightning_text.ops.scan import scan
+from lightning_text.ops.time_major import TimeMajor
 
 Cell = Literal["rnn", "lstm", "gru"]
 CORES = {"rnn": nn.RNN, "lstm": nn.LSTM, "gru": nn.GRU}

@@ -7,8 +7,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from lightning_text.dropout import Dropout
-from lightning_text.ragged import Ragged, at_least_float32
+from lightning_text.ops.dropout import Dropout
+from lightning_text.ops.ragged import Ragged, at_least_float32
 
 
 class SelfAttention(nn.Module):

@@ -10,17 +10,18 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from lightning_text.batch import UNKNOWN, Batch, Indices, Text
 from lightning_text.data.modules import TextDataModule
 from lightning_text.data.split import Split
 from lightning_text.errors import UserError
-from lightning_text.layers.attention_convolution import GRID, Block, Network, Similarity, Standardiser
 from lightning_text.layers.matching import without_shared_words
-from lightning_text.layers.pair_features import Feature, PairFeatures
-from lightning_text.layers.refit import fit_linear
-from lightning_text.models.abcnn_settings import choose_settings
+from lightning_text.models.parts.abcnn_features import Feature, PairFeatures
+from lightning_text.models.parts.abcnn_network import GRID, Block, Network, Similarity, Standardiser
+from lightning_text.models.parts.abcnn_refit import fit_linear
+from lightning_text.models.parts.abcnn_settings import choose_settings
 from lightning_text.models.views import HeatMap, View
 from lightning_text.models.words import PairModel
+from lightning_text.ops.batch import Batch, Text
+from lightning_text.text.lexicon import UNKNOWN, Indices
 
 log = logging.getLogger(__name__)
 _SAMPLE = 2048  # Training rows that set the output layer's starting point

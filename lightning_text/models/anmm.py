@@ -7,17 +7,17 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from lightning_text.batch import Batch
 from lightning_text.data.modules import TextDataModule
 from lightning_text.errors import UserError
-from lightning_text.layers.value_sharing import binned_cosines, unit_words, value_shared_sums
-from lightning_text.layers.word_counts import Grams, Statistics
+from lightning_text.models.parts.anmm_matching import binned_cosines, unit_words, value_shared_sums
 from lightning_text.models.views import Bars, HeatMap, Highlight, View
 from lightning_text.models.words import PairModel
-from lightning_text.ragged import Ragged
+from lightning_text.ops.batch import Batch
+from lightning_text.ops.ragged import Ragged
 from lightning_text.tasks.base import Task
 from lightning_text.tasks.blended_ranking import BlendedRanking
 from lightning_text.tasks.ranking import Ranking
+from lightning_text.text.word_counts import Grams, Statistics
 
 _BARS = 20
 

@@ -5,14 +5,15 @@ from typing import Any, ClassVar, Literal
 import torch
 from torch import Tensor, nn
 
-from lightning_text.batch import Batch
 from lightning_text.layers.convolution import Convolution
-from lightning_text.layers.kernels import tanh
-from lightning_text.layers.matching import Grid, cosine
+from lightning_text.layers.matching import cosine
 from lightning_text.layers.recurrent import Recurrent
 from lightning_text.models.views import HeatMap, Highlight, View
 from lightning_text.models.words import PairModel
-from lightning_text.ragged import Ragged
+from lightning_text.ops.batch import Batch
+from lightning_text.ops.grid import Grid
+from lightning_text.ops.kernels import tanh
+from lightning_text.ops.ragged import Ragged
 from lightning_text.tasks.heads import PairHead
 
 

@@ -3,27 +3,28 @@
 import time
 from typing import Any, ClassVar, Literal
 
+import numpy as np
 import torch
+from lightning_utilities.core.apply_func import apply_to_collection
 from torch import Tensor
 
-from lightning_text.batch import Batch
-from lightning_text.data.corpus import TaskName
 from lightning_text.data.loaders import Negatives
 from lightning_text.data.modules import TextDataModule
 from lightning_text.data.schema import Schema
 from lightning_text.data.split import Split
 from lightning_text.errors import UserError
-from lightning_text.files import FORMAT
+from lightning_text.files import CHECKPOINT_KEY, FORMAT
 from lightning_text.layers.embedding import Table
-from lightning_text.layers.schedule import Schedule
 from lightning_text.models.optimizing import Optimizing
 from lightning_text.models.views import View
+from lightning_text.ops.batch import Batch
+from lightning_text.optim.schedule import Schedule
 from lightning_text.options import check_options
 from lightning_text.tasks.base import ClassWeights, Task
 from lightning_text.tasks.classification import Classification, MultiLabel
 from lightning_text.tasks.ranking import Ranking
+from lightning_text.text.schema import TaskName
 
-CHECKPOINT_KEY = "lightning_text"
 _KIND_WORDS = {
     "classification": "single texts with one label",
     "multilabel": "single texts with several labels",
@@ -182,7 +183,8 @@ class Model(Optimizing):
             self._assemble(saved["assets"])
 
     def _assemble(self, assets: dict[str, Any]) -> None:
-        self.assets = assets
+        # A checkpoint takes tensors but no arrays, and `load_from_checkpoint` may have put them on a GPU.
+        self.assets = apply_to_collection(assets, (np.ndarray, Tensor), lambda array: torch.as_tensor(array).cpu())
         self.task = self.build_task()
         self.build_layers()
         self.built = True

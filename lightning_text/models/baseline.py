@@ -8,10 +8,10 @@ import torch
 from pytorch_lightning.utilities import AttributeDict
 from torch import Tensor, nn
 
-from lightning_text.batch import Batch
 from lightning_text.data.modules import TextDataModule
 from lightning_text.errors import UserError
 from lightning_text.models.base import Model
+from lightning_text.ops.batch import Batch
 
 log = logging.getLogger(__name__)
 # The Trainer's attributes, and the values that make one step and one validation.

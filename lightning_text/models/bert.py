@@ -7,17 +7,18 @@ from typing import Any, Literal, Self
 import torch
 from torch import Tensor, nn
 
-from lightning_text.batch import Batch
 from lightning_text.data.modules import TextDataModule
 from lightning_text.data.split import Split
-from lightning_text.data.tokenizer import LONGEST_TOKEN
 from lightning_text.errors import UserError
-from lightning_text.layers import hub_encoder, packed_bert
-from lightning_text.layers.kernels import use_tuned
 from lightning_text.layers.self_attention import rollout
 from lightning_text.models.base import Model
 from lightning_text.models.views import Highlight, View
+from lightning_text.ops import packed_bert
+from lightning_text.ops.batch import Batch
+from lightning_text.ops.kernels import use_tuned
+from lightning_text.pretrained import hub_encoder
 from lightning_text.tasks.heads import TextHead
+from lightning_text.text.tokenizer import LONGEST_TOKEN
 
 log = logging.getLogger(__name__)
 _AS_TEXT = {"split_special_tokens": True}  # A "[SEP]" in a user's text is text, not a separator.

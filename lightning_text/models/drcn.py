@@ -9,20 +9,20 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from lightning_text.batch import Batch
 from lightning_text.data.modules import TextDataModule
-from lightning_text.dropout import Dropout
 from lightning_text.errors import UserError
 from lightning_text.layers.alignment import Alignment
-from lightning_text.layers.batch_norm import BatchNorm
-from lightning_text.layers.characters import CharacterEncoder, alphabet
-from lightning_text.layers.matching import Grid
 from lightning_text.layers.pooling import Pooling
 from lightning_text.layers.recurrent import Recurrent
-from lightning_text.layers.schedule import Schedule
+from lightning_text.models.parts.drcn_batch_norm import BatchNorm
+from lightning_text.models.parts.drcn_characters import CharacterEncoder, alphabet
 from lightning_text.models.views import HeatMap, Highlight, View
 from lightning_text.models.words import PairModel
-from lightning_text.ragged import Ragged, at_least_float32, join
+from lightning_text.ops.batch import Batch
+from lightning_text.ops.dropout import Dropout
+from lightning_text.ops.grid import Grid
+from lightning_text.ops.ragged import Ragged, at_least_float32, join
+from lightning_text.optim.schedule import Schedule
 
 
 def _wins(text: Ragged) -> Tensor:

@@ -6,12 +6,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from lightning_text.batch import Batch
 from lightning_text.data.modules import TextDataModule
 from lightning_text.errors import UserError
-from lightning_text.layers.bilm import BiLMSizes
-from lightning_text.layers.language_model import LanguageModel
 from lightning_text.models.base import Model
+from lightning_text.ops.batch import Batch
+from lightning_text.pretrained.bilm import BiLMSizes
+from lightning_text.pretrained.language_model import LanguageModel
 from lightning_text.tasks.base import Task
 from lightning_text.tasks.language_modelling import LanguageModelling
 

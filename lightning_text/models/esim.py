@@ -6,13 +6,13 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from lightning_text.batch import Batch
-from lightning_text.dropout import Dropout
 from lightning_text.layers.alignment import Alignment
 from lightning_text.layers.recurrent import Recurrent
 from lightning_text.models.views import HeatMap, View
 from lightning_text.models.words import PairModel
-from lightning_text.ragged import Ragged, stack
+from lightning_text.ops.batch import Batch
+from lightning_text.ops.dropout import Dropout
+from lightning_text.ops.ragged import Ragged, stack
 
 
 class ESIM(PairModel):

@@ -6,13 +6,17 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from lightning_text.batch import UNKNOWN, Batch, Indices, Text
 from lightning_text.data.modules import TextDataModule
 from lightning_text.errors import UserError
-from lightning_text.layers.bags import sum_bags
 from lightning_text.layers.embedding import Table
-from lightning_text.layers.huffman import HierarchicalSoftmax
-from lightning_text.layers.ngrams import (
+from lightning_text.models.base import Model
+from lightning_text.models.parts.fasttext_huffman import HierarchicalSoftmax
+from lightning_text.models.views import Highlight, View
+from lightning_text.ops.bags import sum_bags
+from lightning_text.ops.batch import Batch, Text
+from lightning_text.tasks.classification import Classification
+from lightning_text.text.lexicon import UNKNOWN, Indices
+from lightning_text.text.ngrams import (
     BucketRows,
     Features,
     character_ngrams,
@@ -20,9 +24,6 @@ from lightning_text.layers.ngrams import (
     unpack_buckets,
     word_ngrams,
 )
-from lightning_text.models.base import Model
-from lightning_text.models.views import Highlight, View
-from lightning_text.tasks.classification import Classification
 
 END = UNKNOWN  # Unknown words have no row, which leaves theirs to the </s> that ends every text.
 MOST_BUCKETS = 10**9

@@ -4,12 +4,12 @@ from typing import Any, Literal
 
 from torch import Tensor
 
-from lightning_text.batch import Text
 from lightning_text.layers.pooling import AttentionPooling, Pooling
 from lightning_text.layers.recurrent import Recurrent
 from lightning_text.models.views import Highlight, View
 from lightning_text.models.words import TextModel
-from lightning_text.ragged import Ragged
+from lightning_text.ops.batch import Text
+from lightning_text.ops.ragged import Ragged
 
 
 class HAN(TextModel):

@@ -4,13 +4,13 @@ from typing import Any
 
 from torch import Tensor
 
-from lightning_text.batch import Batch, Text
 from lightning_text.errors import UserError
 from lightning_text.layers.matching import without_shared_words
 from lightning_text.layers.pooling import AttentionPooling
 from lightning_text.layers.recurrent import Recurrent
 from lightning_text.models.views import Highlight, View
 from lightning_text.models.words import TextModel
+from lightning_text.ops.batch import Batch, Text
 
 
 class BiLSTMMean(TextModel):

@@ -6,13 +6,14 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from lightning_text.batch import UNKNOWN, Batch, Text
 from lightning_text.data.modules import TextDataModule
 from lightning_text.errors import UserError
 from lightning_text.models.views import HeatMap, Highlight, View
 from lightning_text.models.words import TextModel
-from lightning_text.ragged import Ragged, at_least_float32
+from lightning_text.ops.batch import Batch, Text
+from lightning_text.ops.ragged import Ragged, at_least_float32
 from lightning_text.tasks.heads import TextHead
+from lightning_text.text.lexicon import UNKNOWN
 
 
 class LEAM(TextModel):

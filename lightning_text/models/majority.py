@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor, nn
 
-from lightning_text.batch import Batch
 from lightning_text.models.baseline import Baseline
 from lightning_text.models.views import Bars, View
+from lightning_text.ops.batch import Batch
 
 
 class Majority(Baseline):

@@ -9,16 +9,16 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from lightning_text.batch import Batch, Text
-from lightning_text.dropout import Dropout
 from lightning_text.errors import UserError
-from lightning_text.layers.matching import Grid
 from lightning_text.layers.pooling import AttentionPooling
 from lightning_text.layers.recurrent import Recurrent
-from lightning_text.layers.word_pairs import WordPairs
 from lightning_text.models.views import Bars, HeatMap, View
 from lightning_text.models.words import PairModel
-from lightning_text.ragged import Layout, Ragged
+from lightning_text.ops.batch import Batch, Text
+from lightning_text.ops.dropout import Dropout
+from lightning_text.ops.grid import Grid
+from lightning_text.ops.ragged import Layout, Ragged
+from lightning_text.ops.word_pairs import WordPairs
 
 Attention = Literal["concat", "bilinear", "dot", "minus"]
 ATTENTIONS = ("concat", "bilinear", "dot", "minus")

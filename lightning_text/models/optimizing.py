@@ -7,9 +7,9 @@ import torch
 
 from lightning_text.errors import UserError
 from lightning_text.layers.embedding import Table
-from lightning_text.layers.optimizer import Optimizer, clip_gradients
-from lightning_text.layers.schedule import lr_factor
 from lightning_text.models.steps import Steps
+from lightning_text.optim.optimizer import Optimizer, clip_gradients
+from lightning_text.optim.schedule import lr_factor
 
 
 class Optimizing(Steps):

@@ -6,11 +6,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from lightning_text.batch import Batch
 from lightning_text.data.modules import TextDataModule
-from lightning_text.layers.word_counts import Grams, Statistics, stop_words
 from lightning_text.models.baseline import Baseline
 from lightning_text.models.views import Highlight, View
+from lightning_text.ops.batch import Batch
+from lightning_text.text.word_counts import Grams, Statistics, stop_words
 
 
 class Overlap(Baseline):

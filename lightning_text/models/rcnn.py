@@ -6,12 +6,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from lightning_text.batch import Text
 from lightning_text.layers.pooling import Pooling
 from lightning_text.layers.recurrent import Cell, Recurrent
 from lightning_text.models.views import Highlight, View
 from lightning_text.models.words import TextModel
-from lightning_text.ragged import Ragged, join
+from lightning_text.ops.batch import Text
+from lightning_text.ops.ragged import Ragged, join
 
 
 class RCNN(TextModel):

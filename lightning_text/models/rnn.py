@@ -7,10 +7,10 @@ from typing import Any, ClassVar, Literal
 
 from torch import Tensor
 
-from lightning_text.batch import Text
 from lightning_text.errors import UserError
 from lightning_text.layers.recurrent import Cell, Recurrent
 from lightning_text.models.words import TextModel
+from lightning_text.ops.batch import Text
 
 
 class RNN(TextModel):

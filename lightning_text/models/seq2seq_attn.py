@@ -10,16 +10,17 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from lightning_text.batch import Batch, Indices
 from lightning_text.data.modules import TextDataModule
 from lightning_text.errors import UserError
-from lightning_text.layers.decoder_attention import Attention, Memory, Score
 from lightning_text.layers.recurrent import Recurrent
+from lightning_text.models.parts.seq2seq_attention import Attention, Memory, Score
 from lightning_text.models.views import HeatMap, Highlight, View
 from lightning_text.models.words import WordModel
-from lightning_text.ragged import at_least_float32
+from lightning_text.ops.batch import Batch
+from lightning_text.ops.ragged import at_least_float32
 from lightning_text.tasks.base import Task
 from lightning_text.tasks.generation import LabelGeneration
+from lightning_text.text.lexicon import Indices
 
 
 class Seq2SeqAttention(WordModel):

@@ -8,9 +8,9 @@ import pytorch_lightning as pl
 import torch
 from torch import Tensor
 
-from lightning_text.batch import Batch
 from lightning_text.data.schema import Schema
 from lightning_text.errors import UserError
+from lightning_text.ops.batch import Batch
 from lightning_text.tasks.base import LOWER_IS_BETTER, Evaluation, Task
 from lightning_text.tasks.ranking import Ranking
 

@@ -5,16 +5,16 @@ from typing import Any, Literal, cast
 import torch
 from torch import Tensor, nn
 
-from lightning_text.batch import Text
 from lightning_text.data.modules import TextDataModule
+from lightning_text.data.vector_table import Pretrained
 from lightning_text.data.vectors import load_vectors
-from lightning_text.data.vocabulary import Pretrained
 from lightning_text.errors import UserError
 from lightning_text.layers.convolution import MaxConvolution
 from lightning_text.layers.embedding import Embedder, Table
 from lightning_text.models.views import Highlight, View
 from lightning_text.models.words import TextModel
-from lightning_text.ragged import Lookup, Ragged
+from lightning_text.ops.batch import Text
+from lightning_text.ops.ragged import Lookup, Ragged
 
 
 class TextCNN(TextModel):

@@ -9,15 +9,15 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from lightning_text.batch import Batch, Text
 from lightning_text.data.modules import TextDataModule
 from lightning_text.data.split import Split
 from lightning_text.errors import UserError
-from lightning_text.layers.bag_of_words import fit_logistic, tfidf, token_shares
-from lightning_text.layers.word_counts import Statistics
 from lightning_text.models.baseline import Baseline
+from lightning_text.models.parts.tfidf_linear import fit_logistic, tfidf, token_shares
 from lightning_text.models.views import Highlight, View
+from lightning_text.ops.batch import Batch, Text
 from lightning_text.tasks.base import ClassWeights, Evaluation
+from lightning_text.text.word_counts import Statistics
 
 log = logging.getLogger(__name__)
 

@@ -6,14 +6,16 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from lightning_text.batch import Batch, Indices
 from lightning_text.errors import UserError
 from lightning_text.layers.embedding import Table
 from lightning_text.layers.self_attention import EncoderLayer, rollout, sinusoids
 from lightning_text.models.views import Highlight, View
 from lightning_text.models.words import WordModel
-from lightning_text.ragged import Layout, Ragged, spans
+from lightning_text.ops.batch import Batch
+from lightning_text.ops.ragged import Layout, Ragged
 from lightning_text.tasks.heads import TextHead
+from lightning_text.text.lexicon import Indices
+from lightning_text.text.tokens import spans
 
 
 class Transformer(WordModel):

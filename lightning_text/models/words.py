@@ -6,18 +6,19 @@ from typing import Any, ClassVar
 
 from torch import Tensor, nn
 
-from lightning_text.batch import Batch, Text
-from lightning_text.data.corpus import TaskName
 from lightning_text.data.modules import TextDataModule
 from lightning_text.errors import UserError
-from lightning_text.layers.bilm import BiLMSizes
-from lightning_text.layers.elmo import ElmoEmbedder
+from lightning_text.files import CHECKPOINT_KEY
 from lightning_text.layers.embedding import Embedder
-from lightning_text.models.base import CHECKPOINT_KEY, Model
-from lightning_text.models.elmo_sources import PRETRAIN, BiLMSource, find_bilm
+from lightning_text.models.base import Model
 from lightning_text.models.views import View
-from lightning_text.ragged import Ragged
+from lightning_text.ops.batch import Batch, Text
+from lightning_text.ops.ragged import Ragged
+from lightning_text.pretrained.bilm import BiLMSizes
+from lightning_text.pretrained.elmo import ElmoEmbedder
+from lightning_text.pretrained.elmo_sources import PRETRAIN, BiLMSource, find_bilm
 from lightning_text.tasks.heads import PairHead, ScoreHead, TextHead
+from lightning_text.text.schema import TaskName
 
 
 class WordModel(Model):

@@ -6,7 +6,8 @@ from typing import Any, Literal
 import numpy as np
 from torch import Tensor, nn
 
-from lightning_text.batch import Batch, Indices
+from lightning_text.ops.batch import Batch
+from lightning_text.text.lexicon import Indices
 
 LOWER_IS_BETTER = frozenset({"log_loss", "perplexity"})
 ClassWeights = Literal["balanced"] | list[float] | None

@@ -8,10 +8,10 @@ import torch.nn.functional as F
 from torch import Tensor
 from torchmetrics.functional.classification import multiclass_confusion_matrix, multilabel_stat_scores
 
-from lightning_text.batch import Batch
 from lightning_text.data.schema import Schema
 from lightning_text.errors import UserError
-from lightning_text.ragged import at_least_float32
+from lightning_text.ops.batch import Batch
+from lightning_text.ops.ragged import at_least_float32
 from lightning_text.tasks.base import ClassWeights, Evaluation, Task
 
 _TINY = 1e-12

@@ -5,11 +5,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from lightning_text.batch import Indices
 from lightning_text.data.schema import Schema
-from lightning_text.ragged import at_least_float32
+from lightning_text.ops.ragged import at_least_float32
 from lightning_text.tasks.base import ClassWeights, Evaluation
 from lightning_text.tasks.classification import MultiLabel
+from lightning_text.text.lexicon import Indices
 
 
 class LabelGeneration(MultiLabel):

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from lightning_text.dropout import Dropout
+from lightning_text.ops.dropout import Dropout
 
 
 class TextHead(nn.Module):

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
-from lightning_text.batch import Batch
+from lightning_text.ops.batch import Batch
 from lightning_text.tasks.base import Evaluation, Task
 
 

@@ -6,8 +6,8 @@ import numpy as np
 import torch.nn.functional as F
 from torch import Tensor
 
-from lightning_text.batch import Batch
-from lightning_text.ragged import Layout, Ragged, at_least_float32
+from lightning_text.ops.batch import Batch
+from lightning_text.ops.ragged import Layout, Ragged, at_least_float32
 from lightning_text.tasks.base import Evaluation, Task
 from lightning_text.tasks.classification import Classification
 from lightning_text.tasks.ranking_metrics import RANKING_METRICS, ranking_metrics

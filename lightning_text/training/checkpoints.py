@@ -9,11 +9,11 @@ from typing import Any
 import torch
 from pytorch_lightning.plugins.io import TorchCheckpointIO
 
+from lightning_text.data.vector_table import Pretrained
 from lightning_text.data.vectors import load_vectors
-from lightning_text.data.vocabulary import Pretrained
 from lightning_text.errors import UserError
-from lightning_text.files import FORMAT, atomic_path
-from lightning_text.models.base import CHECKPOINT_KEY, Model
+from lightning_text.files import CHECKPOINT_KEY, FORMAT, atomic_path
+from lightning_text.models.base import Model
 from lightning_text.training.run_files import BEST, LAST
 
 log = logging.getLogger(__name__)

@@ -18,8 +18,8 @@ from lightning_text.data.catalogue import NAMES
 from lightning_text.data.modules import TextDataModule
 from lightning_text.errors import UserError
 from lightning_text.files import shipped
-from lightning_text.layers.kernels import has_fast_bf16
 from lightning_text.models.base import Model
+from lightning_text.ops.kernels import has_fast_bf16
 from lightning_text.training.checkpoints import AtomicCheckpointIO
 from lightning_text.training.progress import StderrProgress
 

@@ -16,8 +16,8 @@ from pytorch_lightning.utilities.exceptions import MisconfigurationException
 from lightning_text.data.corpus import Corpus
 from lightning_text.data.modules import TextDataModule
 from lightning_text.errors import UserError
-from lightning_text.files import write_json
-from lightning_text.models.base import CHECKPOINT_KEY, Model
+from lightning_text.files import CHECKPOINT_KEY, write_json
+from lightning_text.models.base import Model
 from lightning_text.tasks.base import Evaluation
 from lightning_text.training.checkpoints import read_checkpoint, write_checkpoint
 from lightning_text.training.command import Command, flag_value, trainer_error, trusts

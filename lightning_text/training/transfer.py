@@ -11,7 +11,8 @@ from torch import Tensor
 
 from lightning_text.data.modules import TextDataModule
 from lightning_text.errors import UserError
-from lightning_text.models.base import CHECKPOINT_KEY, Model
+from lightning_text.files import CHECKPOINT_KEY
+from lightning_text.models.base import Model
 from lightning_text.training.checkpoints import find_checkpoint, load_model
 from lightning_text.training.command import for_other_data
 from lightning_text.training.run_files import CONFIG

@@ -13,7 +13,7 @@ from lightning_text.inference.predictor import Predictor
 from lightning_text.layers.embedding import Embedder
 from lightning_text.models.registry import registry
 from lightning_text.models.views import Highlight
-from lightning_text.ragged import Lookup
+from lightning_text.ops.ragged import Lookup
 from tests.support import built, trainer
 
 CASES = [

@@ -7,11 +7,11 @@ import torch
 from rich.text import Text
 
 from lightning_text import load
-from lightning_text.data.tokenizer import Tokenizer
 from lightning_text.inference import display
 from lightning_text.inference.explanation import Explanation
 from lightning_text.inference.spacing import spaces_before
 from lightning_text.models.views import Bars, HeatMap, Highlight
+from lightning_text.text.tokenizer import Tokenizer
 from tests.browser import open_page
 
 MARKUP = (

@@ -14,8 +14,8 @@ import lightning_text
 from lightning_text.data import TextDataModule
 from lightning_text.data.split import Split
 from lightning_text.errors import UserError
-from lightning_text.layers.kernels import plain_kernels
 from lightning_text.models import ABCNN3
+from lightning_text.ops.kernels import plain_kernels
 from tests.support import WORDS, built, trainer, word_vectors, write_tiny
 
 

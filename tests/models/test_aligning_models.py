@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from lightning_text.layers.kernels import plain_kernels
+from lightning_text.ops.kernels import plain_kernels
 from tests.models.test_elmo import write_release
 from tests.support import WIDTH, built
 

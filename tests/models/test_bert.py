@@ -11,7 +11,7 @@ import lightning_text
 from lightning_text.data import TextDataModule
 from lightning_text.data.split import Split
 from lightning_text.errors import UserError
-from lightning_text.layers.kernels import plain_kernels
+from lightning_text.ops.kernels import plain_kernels
 from tests.support import built, trainer, write_tiny
 
 PIECES = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", ".", "[", "]", "ka", "lo", "mi", "nu", "pe", "ro", "su", "ti"]

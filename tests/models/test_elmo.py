@@ -7,17 +7,18 @@ import pytest
 import torch
 
 import lightning_text
-from lightning_text.batch import Lexicon, Text
 from lightning_text.data import TextDataModule
 from lightning_text.errors import UserError
-from lightning_text.layers import bilm as bilm_module
-from lightning_text.layers.bilm import BiLM, BiLMSizes
-from lightning_text.layers.language_model import LanguageModel
-from lightning_text.models import elmo_cache
-from lightning_text.models.elmo_sources import find_bilm
 from lightning_text.models.han import HAN
 from lightning_text.models.registry import registry
 from lightning_text.models.words import WordModel
+from lightning_text.ops.batch import Text
+from lightning_text.pretrained import bilm as bilm_module
+from lightning_text.pretrained import elmo_cache
+from lightning_text.pretrained.bilm import BiLM, BiLMSizes
+from lightning_text.pretrained.elmo_sources import find_bilm
+from lightning_text.pretrained.language_model import LanguageModel
+from lightning_text.text.lexicon import Lexicon
 from tests.support import built, small_options, trainer, word_vectors, write_tiny
 
 LSTM = {"dim": 4, "projection_dim": 2, "n_layers": 2, "cell_clip": 0.6, "proj_clip": 0.25, "use_skip_connections": True}

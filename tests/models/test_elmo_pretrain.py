@@ -7,7 +7,7 @@ import torch
 
 import lightning_text
 from lightning_text.errors import UserError
-from lightning_text.layers import language_model
+from lightning_text.pretrained import language_model
 from tests.models.test_elmo import load, plain_layers
 from tests.support import WORDS, built
 

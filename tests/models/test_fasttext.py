@@ -2,14 +2,14 @@ import numpy as np
 import pytest
 import torch
 
-from lightning_text.batch import fnv1a
 from lightning_text.data.split import Split
 from lightning_text.errors import UserError
-from lightning_text.layers.bags import sum_bags
 from lightning_text.layers.embedding import Table
-from lightning_text.layers.huffman import HierarchicalSoftmax, huffman_paths
-from lightning_text.layers.ngrams import character_ngrams, word_ngrams
 from lightning_text.models.fasttext import FastText
+from lightning_text.models.parts.fasttext_huffman import HierarchicalSoftmax, huffman_paths
+from lightning_text.ops.bags import sum_bags
+from lightning_text.text.lexicon import fnv1a
+from lightning_text.text.ngrams import character_ngrams, word_ngrams
 from tests.support import WORDS, built
 
 NEW = ["", WORDS[0], f"xqz {WORDS[3]} Café naïve", "很好 𝒳y İ", f"{WORDS[1]} {WORDS[1]} {WORDS[1]}"]

@@ -7,8 +7,8 @@ import pytest
 import torch
 
 from lightning_text.data import TextDataModule
-from lightning_text.layers.kernels import plain_kernels
 from lightning_text.models.registry import registry
+from lightning_text.ops.kernels import plain_kernels
 from tests.support import built, small_options, trainer, write_tiny
 
 TRAINED = [name for name, entry in registry().items() if not entry.baseline]

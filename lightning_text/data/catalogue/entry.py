@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from lightning_text.data.download import File
 
 if TYPE_CHECKING:
-    from lightning_text.data.corpus import TaskName
+    from lightning_text.text.schema import TaskName
 
 NO_LICENCE = "none stated"
 SENTIMENT = ("negative", "positive")

@@ -13,8 +13,9 @@ from lightning_text.data import download, hub, samples
 from lightning_text.data.catalogue import ENTRIES, SAMPLE_PROTOCOL, cleaning
 from lightning_text.data.catalogue.cleaning import Row
 from lightning_text.data.catalogue.entry import Entry
-from lightning_text.data.corpus import Corpus, Source, TaskName
+from lightning_text.data.corpus import Corpus, Source
 from lightning_text.errors import UserError
+from lightning_text.text.schema import TaskName
 
 
 class _Origin(NamedTuple):

@@ -9,19 +9,20 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lightning_text.data.corpus import SPLITS, Corpus, Source, TaskName
+from lightning_text.data.corpus import SPLITS, Corpus, Source
 from lightning_text.data.readers import names
 from lightning_text.data.readers.binary import BATCH_ROWS, arrow_table
 from lightning_text.data.readers.collect import Chunks, collect
 from lightning_text.data.readers.columns import Roles
 from lightning_text.data.readers.folders import folder_tables
 from lightning_text.data.readers.formats import open_tables
-from lightning_text.data.readers.labelling import LabelCells, Labelling
-from lightning_text.data.readers.labels import doubts, truth
+from lightning_text.data.readers.label_cells import LabelCells, Labelling
+from lightning_text.data.readers.label_rules import doubts, truth
 from lightning_text.data.readers.origin import bare_name
 from lightning_text.data.readers.table import Request, Table, count, quote
 from lightning_text.errors import UserError
 from lightning_text.safe_text import printable
+from lightning_text.text.schema import TaskName
 
 _UNLABELLED = " For text with no labels, use --data.task text."
 

@@ -7,8 +7,8 @@ import pyarrow as pa
 
 from lightning_text.data.corpus import SPLITS
 from lightning_text.data.readers.columns import Roles
-from lightning_text.data.readers.labelling import LabelCells
-from lightning_text.data.readers.labels import label_name
+from lightning_text.data.readers.label_cells import LabelCells
+from lightning_text.data.readers.label_rules import label_name
 from lightning_text.data.readers.names import split_named
 from lightning_text.data.readers.table import count, quote, row_text
 from lightning_text.errors import UserError

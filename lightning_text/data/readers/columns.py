@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from difflib import get_close_matches
 
 from lightning_text.data.readers import names
-from lightning_text.data.readers.labels import truth
+from lightning_text.data.readers.label_rules import truth
 from lightning_text.data.readers.names import key
 from lightning_text.data.readers.table import Request, Table, listing, quote
 from lightning_text.errors import UserError

@@ -10,7 +10,7 @@ from lightning_text.data.readers import names
 from lightning_text.data.readers.columns import Roles
 from lightning_text.data.readers.folders import folder_tables
 from lightning_text.data.readers.formats import open_tables
-from lightning_text.data.readers.labels import label_name
+from lightning_text.data.readers.label_rules import label_name
 from lightning_text.data.readers.table import Request, cell_text, row_text
 
 

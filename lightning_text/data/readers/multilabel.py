@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 
 from lightning_text.data.corpus import Source
-from lightning_text.data.readers import labels as rules
-from lightning_text.data.readers.labels import Cell
+from lightning_text.data.readers import label_rules as rules
+from lightning_text.data.readers.label_rules import Cell
 from lightning_text.data.readers.table import listing, quote
 from lightning_text.errors import UserError
 

@@ -131,7 +131,7 @@ def _end_with_parent() -> None:
 
 
 def _run_job(call: bytes, env: dict[str, str], log: Path | None, place: Place) -> Any:
-    from lightning_text.layers.kernels import tune_process
+    from lightning_text.ops.kernels import tune_process
 
     os.setsid()  # So that whatever the job starts can be killed with it
     del sys.argv[1:]  # W&B records them, and the parent's may hold a database password.

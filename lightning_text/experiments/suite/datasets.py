@@ -5,12 +5,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from lightning_text.data.catalogue import ENTRIES, NAMES
-from lightning_text.data.corpus import task_kind
 from lightning_text.data.modules import TextDataModule
 from lightning_text.data.samples import SAMPLES
 from lightning_text.errors import UserError
 from lightning_text.experiments.suite.spec import Layer, Suite
 from lightning_text.experiments.sweep.configs import flags
+from lightning_text.text.schema import task_kind
 from lightning_text.training.command import Command, absolute_if_path
 
 log = logging.getLogger(__name__)

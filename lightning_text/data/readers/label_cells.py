@@ -1,0 +1,168 @@
+"""The distinct label cells of a dataset, and the label ids they stand for once all of them have been seen."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+
+from lightning_text.data.corpus import Source
+from lightning_text.data.readers import label_rules as rules
+from lightning_text.data.readers.columns import Roles
+from lightning_text.data.readers.label_rules import Cell
+from lightning_text.data.readers.multilabel import CellSplitter
+from lightning_text.data.readers.names import PLURAL_LABELS, key
+from lightning_text.data.readers.table import MAX_LABEL_CHARS, cell_text, listing, quote
+from lightning_text.errors import UserError
+
+
+@dataclass
+class Labelling:
+    names: list[str]
+    multilabel: bool
+    ids: pa.Array  # By cell code: an id or a list of them; null where the cell gives no label.
+
+
+class LabelCells:
+    """Rows keep only a code for their cell, so that the rules run once for each distinct cell."""
+
+    def __init__(self, source: Source, notes: list[str]) -> None:
+        self.source, self.notes = source, notes
+        self.codes: dict[Cell | None, int] = {}
+        self.places: list[str] = []  # By code: where the cell first came.
+        self.by_split: defaultdict[str, dict[int, str]] = defaultdict(dict)  # The same for each split, in row order.
+        self.flags: set[str] = set()
+        self.plural = False
+        self._by_text: dict[str, int] = {}
+
+    def code(self, roles: Roles, line: int, row: dict[str, Any], split: str) -> int:
+        code = self._code(roles, line, row)
+        if code not in self.by_split[split]:
+            self.by_split[split][code] = roles.table.place(line, row)
+        return code
+
+    def _code(self, roles: Roles, line: int, row: dict[str, Any]) -> int:
+        value = self._ticked(roles, line, row) if roles.flags else row.get(roles.columns["label"])
+        if isinstance(value, str) and value in self._by_text:
+            return self._by_text[value]
+        place = roles.table.place(line, row)
+        if isinstance(value, dict) or (isinstance(value, list) and any(isinstance(v, list | dict) for v in value)):
+            raise UserError(f"{place}: the label holds nested data. Flatten it, or set --data.label_column.")
+        # SNLI and MultiNLI mark the pairs that have no agreed label with "-".
+        unset = value is None or (value == "-" and key(roles.columns["label"]) == "goldlabel")
+        if isinstance(value, str) and len(value) > 100 * MAX_LABEL_CHARS:
+            raise _too_long(place)
+        cell = None if unset else rules.label_cell(value)
+        if cell not in self.codes:
+            self.codes[cell] = len(self.codes)
+            self.places.append(place)
+            self.plural |= key(roles.columns.get("label", "")) in PLURAL_LABELS
+        if isinstance(value, str):
+            self._by_text[value] = self.codes[cell]
+        return self.codes[cell]
+
+    def _ticked(self, roles: Roles, line: int, row: dict[str, Any]) -> list[str]:
+        if not self.flags:
+            self.flags = set(map(rules.label_name, roles.flags))
+        ticked = []
+        for name in roles.flags:
+            value = row.get(name)
+            state = False if value in ("0", 0) or not cell_text(value) else rules.truth(value)
+            if state is None:
+                raise UserError(
+                    f"{roles.table.at(line)}: the label column {quote(name)} holds {quote(value)}, not 0 or 1. "
+                    "Correct it, or list the label columns with --data.label_column."
+                )
+            if state:
+                ticked.append(name)
+        return ticked
+
+    def are_binary(self) -> bool:
+        cells = [cell for cell in self.codes if cell]
+        return all(isinstance(cell, str) and rules.truth(cell) is not None for cell in cells)
+
+    def relevance(self) -> Labelling:
+        """For ranking answers: 1 is correct and 0 is not."""
+        states = [rules.truth(cell) if cell else None for cell in self.codes]
+        for cell, state, place in zip(self.codes, states, self.places):
+            if cell and state is None:
+                raise UserError(
+                    f"{place}: the label is {quote(cell)}, but ranking answers needs 1 (correct) or 0. "
+                    "Correct it, or use --data.task nli to classify the pairs."
+                )
+        if self.source.labels is None and len(found := set(states) - {None}) == 1:
+            raise self._one_class(str(int(bool(found.pop()))))
+        return Labelling(["0", "1"], False, pa.array([s if s is None else int(s) for s in states], pa.int32()))
+
+    def classes(self) -> Labelling:
+        splitter = CellSplitter(dict(zip(self.codes, self.places)), self.source, self.notes, self.plural)
+        if not self.flags and rules.are_vectors(splitter.filled):
+            self.flags = {str(number) for number in range(len(splitter.filled[0]))}
+            cells = splitter.vectors()
+        else:
+            cells = splitter.split()
+        several = next((code for code, cell in enumerate(cells) if cell and len(cell) > 1), None)
+        multilabel = self.source.multilabel
+        if multilabel is None:
+            multilabel = several is not None or bool(self.flags)
+        if several is not None and not multilabel:
+            fix = "the run takes one" if self.source.labels else "--data.multilabel is false"
+            raise UserError(f"{self.places[several]}: the row has several labels, but {fix}. Keep one label a row.")
+        places = dict.fromkeys(self.flags, self.places[0])
+        for cell, place in zip(cells, self.places):
+            for name in cell or ():
+                places.setdefault(name, place)
+                if len(name) > MAX_LABEL_CHARS:
+                    raise _too_long(place)
+        trained = {name for code in self.by_split["train"] for name in cells[code] or ()} | self.flags
+        names = self._run_labels(places) if self.source.labels else self._own_labels(places, trained, multilabel)
+        index = {rules.label_name(name): number for number, name in enumerate(names)}
+        ids = [None if cell is None else sorted(index[name] for name in cell) for cell in cells]
+        if multilabel:
+            return Labelling(names, True, pa.array(ids, pa.list_(pa.int32())))
+        return Labelling(names, False, pa.array([each[0] if each else None for each in ids], pa.int32()))
+
+    def _run_labels(self, places: dict[str, str]) -> list[str]:
+        names = list(self.source.labels or ())
+        known = set(map(rules.label_name, names))
+        for name, place in places.items():
+            if name not in known:
+                raise UserError(
+                    f"{place}: the run was not trained with the label {quote(name)}. Its labels are "
+                    f"{listing(names)}. Correct the label, or remove its rows."
+                )
+        return names
+
+    def _own_labels(self, places: dict[str, str], trained: set[str], multilabel: bool) -> list[str]:
+        spellings: dict[str | float, str] = {}
+        for name, place in places.items():
+            if (other := spellings.setdefault(rules.lookalike(name), name)) != name:
+                how = "case" if name.casefold() == other.casefold() else "how they are written"
+                raise UserError(
+                    f"{place}: the labels {quote(name)} and {quote(other)} ({places[other]}) differ only in {how}. "
+                    "Spell them the same way, or give them different names."
+                )
+        if len(places) == 1:
+            raise self._one_class(*places)
+        # Folds pool the splits; and data with no train split at all gets its own message later.
+        for name, place in places.items() if trained and not self.source.folds else ():
+            if name not in trained:
+                raise UserError(
+                    f"{place}: the label {quote(name)} is not in the train split, so it cannot be learnt. "
+                    "Correct it, add training rows for it, or remove its rows."
+                )
+        return rules.ordered(places, multilabel)
+
+    def _one_class(self, name: str) -> UserError:
+        place = next(place for cell, place in zip(self.codes, self.places) if cell)
+        return UserError(
+            f"{place}: every row has the label {quote(name)}, and one class is not enough to train on. "
+            "Add rows of another class, or choose another column with --data.label_column."
+        )
+
+
+def _too_long(place: str) -> UserError:
+    return UserError(
+        f"{place}: the label is longer than the limit of {MAX_LABEL_CHARS:,} characters. "
+        "Check that --data.label_column is the right column."
+    )

@@ -1,0 +1,1 @@
+"""Pieces that only one paper's models use, named after that paper."""

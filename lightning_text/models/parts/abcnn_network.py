@@ -1,0 +1,178 @@
+"""ABCNN's network. Both sides of B pairs travel as one `Ragged` of 2B rows: the first texts, then the second."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from lightning_text.layers.convolution import Convolution, window_sum
+from lightning_text.layers.matching import cosine
+from lightning_text.ops.grid import Grid
+from lightning_text.ops.kernels import tanh, use_tuned
+from lightning_text.ops.ragged import Layout, Ragged, at_least_float32, join
+from lightning_text.ops.windows import Windows, convolve
+
+Similarity = Literal["cosine", "distance", "closeness", "grid"]
+GRID = 10
+_SMALLEST_DEVIATION = 0.05  # An untrained block's similarities vary less than they soon will.
+_SMALLEST_SQUARE = 1e-8  # The square root has no gradient at 0, where any shared word would put it.
+
+
+def match(sides: Ragged) -> Grid:
+    """1 / (1 + Euclidean distance) between each item of a first text and each of its second; 0 at padding."""
+    rows, columns = sides.layout.cached(_halves)
+    table, index = sides.source()
+    with torch.autocast(table.device.type, enabled=False):
+        # Padding repeats the first item, which is cheaper than filling with zeros, and is masked below.
+        table, indices = at_least_float32(table), index.split([rows.total, columns.total])
+        slots = [layout.pad(part) for layout, part in zip((rows, columns), indices)]
+        x, y = (table.index_select(0, part.flatten()).unflatten(0, part.shape) for part in slots)
+        x2, y2 = (table.square().sum(1).index_select(0, part.flatten()).view_as(part) for part in slots)
+        squares = torch.baddbmm(x2[:, :, None] + y2[:, None], x, y.mT, alpha=-2)
+    grid = Grid((1 + squares.clamp(min=_SMALLEST_SQUARE).sqrt()).reciprocal(), rows, columns)
+    return grid.like(grid.masked())
+
+
+def pool_grid(grid: Grid) -> Tensor:
+    """[B, GRID, GRID]: adaptive max pooling of each pair's real cells."""
+    values = grid.values
+    for layout in (grid.rows, grid.columns):
+        cells = layout.cached(_cells)
+        values = values.flatten(0, 1).index_select(0, cells.flatten()).unflatten(0, cells.shape).amax(2).mT
+    return values
+
+
+@dataclass(eq=False)
+class Level:
+    """What the embeddings or a block give: a vector for each word and one for each text."""
+
+    words: Ragged | None  # None where nothing will read them
+    vectors: Tensor  # [2B, width]
+    output_attention: Grid | None = None
+
+    @cached_property
+    def matches(self) -> Grid:
+        """Both this level's grid similarity and the next block's input attention."""
+        assert self.words is not None
+        return match(self.words)
+
+    def similarity(self, kind: Similarity) -> Tensor:
+        """[B, 1, 1], or [B, GRID, GRID]. Swapping the texts transposes it."""
+        if kind == "grid":
+            return pool_grid(self.matches)
+        first, second = self.vectors.chunk(2)
+        if kind == "cosine":
+            return cosine(first, second)[:, None, None]
+        distance = (first - second).square().sum(1).clamp(min=_SMALLEST_SQUARE).sqrt()[:, None, None]
+        return distance if kind == "distance" else 1 / (1 + distance)
+
+
+class Block(nn.Module):
+    """A wide convolution and its pooling. `positions` adds ABCNN-1's attention, and `weighted` ABCNN-2's."""
+
+    def __init__(
+        self, size: int, filters: int, width: int, *, positions: int | None, tied: bool, weighted: bool, normalize: bool
+    ) -> None:
+        super().__init__()
+        self.width, self.weighted, self.normalize = width, weighted, normalize
+        self.convolution = Convolution(size * (2 if positions else 1), filters, width, "wide")
+        self.attention_map = None
+        if positions:
+            maps = [nn.init.xavier_uniform_(torch.empty(positions, size)) for _ in range(1 if tied else 2)]
+            self.attention_map = nn.Parameter(torch.stack(maps))  # W: [sides, positions, size]
+
+    def forward(self, below: Level, with_words: bool) -> Level:
+        assert below.words is not None
+        linear = self.convolution(below.words) if self.attention_map is None else self._with_attention(below)
+        phrases = linear.like(tanh(at_least_float32(linear.values)))
+        if self.weighted:
+            attention = match(phrases)
+            weights = torch.cat([side.rows.unpad(side.values.sum(2)).values for side in (attention, attention.T)])
+            shares = weights / phrases.spread(phrases.like(weights).sum())
+            vectors, scales = phrases.sum(shares), (shares if self.normalize else weights)[:, None]
+        else:
+            attention, vectors, scales = None, phrases.mean(), phrases.values.new_full((), 1 / self.width)
+        if not with_words:
+            return Level(None, vectors, attention)
+        words = window_sum(phrases.like(phrases.values * scales), self.width)
+        return Level(below.words.like(words.values), vectors, attention)
+
+    def _with_attention(self, below: Level) -> Ragged:
+        assert below.words is not None and self.attention_map is not None
+        words, grid, sides = below.words, below.matches, len(self.attention_map)
+        longest = words.layout.longest
+        # Each word's row of A, placed over its own side's rows of W.
+        parts = [side.rows.unpad(side.values).values for side in (grid, grid.T)]
+        lefts = (0, (sides - 1) * longest)
+        rows = torch.cat(
+            [F.pad(part, (left, sides * longest - left - part.shape[1])) for part, left in zip(parts, lefts)]
+        )
+        maps, core = self.attention_map[:, :longest].flatten(0, 1), self.convolution.core
+        if not use_tuned(core.weight):
+            return self.convolution(join([words, words.like(rows @ maps)]))
+        # conv(A @ W) is a convolution of A with W folded into the filters, and A is much the narrower.
+        own, attended = core.weight.chunk(2, 1)
+        windows = words.layout.cached(Windows, self.width, "wide")
+        with torch.autocast("cpu", enabled=False):  # A's width varies by batch, and each would need a new bf16 kernel.
+            folded = (attended.mT @ maps.T).mT
+            values = convolve(words.like(at_least_float32(rows)), windows, folded, None)
+        return Ragged(convolve(words, windows, own, core.bias) + values, windows.layout)
+
+
+class Network(nn.Module):
+    def __init__(self, blocks: Sequence[Block], similarities: Sequence[Similarity]) -> None:
+        super().__init__()
+        self.blocks, self.similarities = nn.ModuleList(blocks), similarities
+
+    def levels(self, words: Ragged) -> list[Level]:
+        levels = [Level(words, words.mean())]
+        for block in self.blocks:
+            levels.append(block(levels[-1], len(levels) < len(self.blocks) or "grid" in self.similarities))
+        return levels
+
+    def forward(self, words: Ragged) -> list[Tensor]:
+        """The similarities of the embeddings and of each block."""
+        return [level.similarity(kind) for level in self.levels(words) for kind in self.similarities]
+
+
+class Standardiser(nn.Module):
+    """Joins similarities into [B, width], each shifted and scaled by constants. A grid counts as one similarity.
+
+    Cosines all lie near one value, so left as they are they would be learnt as a bias, with whichever sign that needs.
+    """
+
+    mean: Tensor
+    scale: Tensor
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(width))
+        self.register_buffer("scale", torch.ones(width))
+
+    def measure(self, similarities: Sequence[Tensor]) -> None:
+        sizes = [part[0].numel() for part in similarities]
+        deviations = [part.std(correction=0).clamp(min=_SMALLEST_DEVIATION) for part in similarities]
+        self.mean.copy_(torch.cat([part.mean().expand(size) for part, size in zip(similarities, sizes)]))
+        self.scale.copy_(
+            torch.cat([(deviation * size**0.5).expand(size) for deviation, size in zip(deviations, sizes)])
+        )
+
+    def forward(self, similarities: Sequence[Tensor]) -> Tensor:
+        return (torch.cat([part.flatten(1) for part in similarities], 1) - self.mean) / self.scale
+
+
+def _halves(layout: Layout) -> list[Layout]:
+    return [Layout(sizes, layout.device) for sizes in np.split(layout.sizes, 2)]
+
+
+def _cells(layout: Layout) -> Tensor:
+    """[B, GRID, span]: the slots of the flattened [B, L] that each cell covers, the last repeated to fill the span."""
+    sizes, cell = layout.sizes[:, None], np.arange(GRID)
+    starts, ends = cell * sizes // GRID, -(-(cell + 1) * sizes // GRID)
+    positions = np.minimum(starts[:, :, None] + np.arange((ends - starts).max()), ends[:, :, None] - 1)
+    return layout.tensor(positions + layout.longest * np.arange(len(layout))[:, None, None])

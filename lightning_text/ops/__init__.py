@@ -1,0 +1,1 @@
+"""Ragged data, and every choice between a tuned kernel and a plain one."""

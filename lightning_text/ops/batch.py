@@ -1,0 +1,104 @@
+"""What a model receives: tokenised texts that can show each token as an id, an identity or a spelling."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from lightning_text.ops.ragged import Layout
+from lightning_text.text.lexicon import UNKNOWN, Indices
+from lightning_text.text.tokens import TokenizedTexts
+
+
+@dataclass(eq=False)
+class Text(TokenizedTexts):
+    """Tokenised texts that make their tensors on first use, on `device`."""
+
+    device: torch.device = field(default_factory=lambda: torch.device("cpu"))
+
+    @cached_property
+    def layout(self) -> Layout:
+        return Layout(self.sizes, self.device)
+
+    @cached_property
+    def sentences(self) -> Layout:
+        """Tokens by sentence."""
+        return Layout(self.sentence_sizes, self.device)
+
+    @cached_property
+    def documents(self) -> Layout:
+        """Sentences by text."""
+        return Layout(self.sentence_counts, self.device)
+
+    @cached_property
+    def keys(self) -> Tensor:
+        """[T], equal where the words are. Ids cannot tell: unknown words share one."""
+        return self.layout.tensor(self.lexicon.keys[self.forms])
+
+    def distinct_ids(self) -> tuple[Indices, Tensor]:
+        """The sorted distinct vocabulary ids, and each token's index among them."""
+        ids, index = np.unique(self.lexicon.ids[self.forms], return_inverse=True)
+        return ids, self.layout.tensor(index)
+
+    def distinct_words(self) -> tuple[list[str], Tensor]:
+        """The distinct spellings, case kept, and each token's index among them."""
+        forms, index = np.unique(self.forms, return_inverse=True)
+        return [self.lexicon.spellings[form] for form in forms.tolist()], self.layout.tensor(index)
+
+    def keep(self, wanted: Tensor) -> "Text":
+        """Only the tokens where `wanted` [T] is true, each text as one sentence of at least one token."""
+        mask = wanted.cpu().numpy().copy()
+        sizes = np.add.reduceat(mask.astype(np.int64), self.layout.starts)
+        forms, emptied = self.forms.copy(), self.layout.starts[sizes == 0]
+        forms[emptied], mask[emptied] = UNKNOWN, True
+        sizes = np.maximum(sizes, 1)
+        return replace(self, forms=forms[mask], sizes=sizes, sentence_sizes=sizes, sentence_counts=np.ones_like(sizes))
+
+
+@dataclass(eq=False)
+class Batch:
+    """Rows of a split. In a pair, `text` is the premise or question and `pair` the hypothesis or answer."""
+
+    text: Text
+    pair: Text | None
+    rows: Indices  # [B], row numbers in the split; -1 in a filler batch that only keeps ranks in step.
+    labels: Tensor | None = None  # [B], or [B, K] of 0 and 1 for multi-label
+    groups: Indices | None = None  # [B], the question of each row
+    # For a pairwise ranking loss: the rows come in runs of these sizes, one correct answer and then wrong ones.
+    contests: Indices | None = None
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @property
+    def sides(self) -> tuple[Text, Text]:
+        assert self.pair is not None, "this batch has no second text"
+        return self.text, self.pair
+
+    @cached_property
+    def both(self) -> Text:
+        """All first texts, then all second texts, so that a shared encoder runs once."""
+        first, second = self.sides
+        return first.stack(second)
+
+    def select(self, rows: Indices) -> "Batch":
+        return Batch(
+            self.text.select(rows),
+            None if self.pair is None else self.pair.select(rows),
+            self.rows[rows],
+            None if self.labels is None else self.labels[torch.from_numpy(rows)],
+            None if self.groups is None else self.groups[rows],
+        )
+
+    def to(self, device: torch.device | str, non_blocking: bool = False) -> "Batch":
+        device = torch.device(device)
+        if device == self.text.device:
+            return self
+        return replace(
+            self,
+            text=replace(self.text, device=device),
+            pair=None if self.pair is None else replace(self.pair, device=device),
+            labels=None if self.labels is None else self.labels.to(device, non_blocking=non_blocking),
+        )

@@ -1,0 +1,56 @@
+"""The layers of a Hugging Face BERT, run on the real pieces alone. Only the attention itself pads."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from lightning_text.ops.dropout import dropout
+from lightning_text.ops.ragged import at_least_float32
+
+_ARCHITECTURES = ("bert", "roberta", "xlm-roberta")  # Their layers are the same, and so are their attributes.
+
+
+def supports(encoder: Any) -> bool:
+    return encoder.config.model_type in _ARCHITECTURES
+
+
+def top_states(encoder: Any, inputs: Mapping[str, Tensor], first_only: bool) -> Tensor:
+    """[B, L, d] from inputs padded on the right. With `first_only`, [B, 1, d]: the last layer skips the other rows."""
+    mask = inputs["attention_mask"].bool()
+    real = mask.flatten().nonzero()[:, 0]
+
+    def pack(padded: Tensor) -> Tensor:
+        return padded.flatten(0, 1).index_select(0, real)
+
+    def pad(packed: Tensor) -> Tensor:
+        return packed.new_zeros(mask.numel(), packed.shape[1]).index_add_(0, real, packed).unflatten(0, mask.shape)
+
+    x = pack(encoder.embeddings(input_ids=inputs["input_ids"], token_type_ids=inputs.get("token_type_ids")))
+    bias = torch.zeros_like(mask, dtype=x.dtype).masked_fill_(~mask, -math.inf)[:, None, None]
+    for layer in encoder.encoder.layer:
+        maps = layer.attention.self
+        keys, values = pad(maps.key(x)), pad(maps.value(x))
+        if first_only and layer is encoder.encoder.layer[-1]:
+            x = pad(x)[:, 0]
+            return _rest(layer, _attend(maps, maps.query(x)[:, None], keys, values, bias)[:, 0], x)[:, None]
+        x = _rest(layer, pack(_attend(maps, pad(maps.query(x)), keys, values, bias)), x)
+    return pad(x)
+
+
+def _attend(maps: Any, queries: Tensor, keys: Tensor, values: Tensor, bias: Tensor) -> Tensor:
+    heads = (maps.num_attention_heads, maps.attention_head_size)
+    queries, keys, values = (part.unflatten(-1, heads).transpose(1, 2) for part in (queries, keys, values))
+    weights = torch.add(bias, at_least_float32(queries @ keys.mT), alpha=heads[1] ** -0.5).softmax(-1)
+    return (dropout(weights, maps.dropout.p, maps.training) @ values).transpose(1, 2).flatten(2)
+
+
+def _rest(layer: Any, attended: Tensor, x: Tensor) -> Tensor:
+    x = _add_and_norm(layer.attention.output, attended, x)
+    return _add_and_norm(layer.output, layer.intermediate(x), x)
+
+
+def _add_and_norm(block: Any, values: Tensor, residual: Tensor) -> Tensor:
+    return block.LayerNorm(residual + dropout(block.dense(values), block.dropout.p, block.training))

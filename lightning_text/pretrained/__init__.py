@@ -1,0 +1,1 @@
+"""ELMo's language model and Hugging Face encoders."""

@@ -1,0 +1,159 @@
+"""ELMo's bidirectional language model: a character CNN under two independent stacks of projected LSTMs."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from lightning_text.ops.batch import Text
+from lightning_text.ops.dropout import dropout
+from lightning_text.ops.ragged import Layout, Lookup, Ragged, at_least_float32
+from lightning_text.ops.time_major import TimeMajor
+from lightning_text.text.lexicon import Indices
+from lightning_text.text.tokens import spans
+
+BEGIN_SENTENCE, END_SENTENCE, BEGIN_WORD, END_WORD, FILLER = range(256, 261)
+_WORDS_AT_ONCE = 512  # Bounds the convolutions' output
+_GATES_AT_ONCE = 2**26  # Above this many values, the inputs' share of the gates is made step by step.
+
+
+@dataclass(frozen=True)
+class BiLMSizes:
+    """The defaults are the small preset."""
+
+    hidden_size: int = 512
+    projection_size: int = 128
+    layers: int = 2
+    cell_clip: float | None = 3.0
+    projection_clip: float | None = 3.0
+    skip_connections: bool = True
+    char_dim: int = 16
+    filter_widths: Sequence[int] = (1, 2, 3, 4)
+    filter_counts: Sequence[int] = (32, 32, 64, 128)
+    highways: int = 1
+    activation: str = "relu"
+    max_characters: int = 50
+
+
+def character_ids(words: Sequence[Sequence[int]], length: int) -> Indices:
+    """[words, length] from each word's bytes. Id 0 is left for padding, as in AllenAI's files."""
+    ids = np.full((len(words), length), FILLER, dtype=np.int64)
+    for row, word in zip(ids, words):
+        spelt = (BEGIN_WORD, *word[: length - 2], END_WORD)
+        row[: len(spelt)] = spelt
+    return ids + 1
+
+
+def with_markers(sentences: Layout) -> tuple[Layout, Indices]:
+    """The layout once each sentence has a marker at both ends, and where the words lie in it."""
+    marked = Layout(sentences.sizes + 2, sentences.device)
+    return marked, spans(marked.starts + 1, sentences.sizes)
+
+
+class Highway(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.carry, self.transform = _linear(width, width, bias=-2), _linear(width, width)
+
+    def forward(self, x: Tensor) -> Tensor:
+        gate = self.carry(x).sigmoid()  # Despite its name in AllenAI's files, it admits the transformed branch.
+        return gate * self.transform(x).relu() + (1 - gate) * x
+
+
+class TokenEncoder(nn.Module):
+    def __init__(self, sizes: BiLMSizes) -> None:
+        super().__init__()
+        self.sizes, total = sizes, sum(sizes.filter_counts)
+        self.characters = nn.Embedding(FILLER + 2, sizes.char_dim)
+        nn.init.uniform_(self.characters.weight, -1, 1)
+        filters = zip(sizes.filter_counts, sizes.filter_widths)
+        self.convolutions = nn.ModuleList(nn.Conv1d(sizes.char_dim, count, width) for count, width in filters)
+        for weight in self.convolutions.parameters():
+            nn.init.uniform_(weight, -0.05, 0.05) if weight.dim() > 1 else nn.init.zeros_(weight)
+        self.highways = nn.Sequential(*(Highway(total) for _ in range(sizes.highways)))
+        self.projection = nn.Identity() if total == sizes.projection_size else _linear(total, sizes.projection_size)
+
+    def forward(self, words: Sequence[Sequence[int]]) -> Tensor:
+        """[words, P], from each word's bytes."""
+        parts = (words[start : start + _WORDS_AT_ONCE] for start in range(0, len(words), _WORDS_AT_ONCE))
+        x = torch.cat([self._maxima(part) for part in parts])
+        return self.projection(self.highways(x.relu() if self.sizes.activation == "relu" else x.tanh()))
+
+    def _maxima(self, words: Sequence[Sequence[int]]) -> Tensor:
+        # The filler counts in the maximum, but its windows are all alike, so one of each width is enough.
+        length = min(max(map(len, words)) + 2 + max(self.sizes.filter_widths), self.sizes.max_characters)
+        ids = torch.from_numpy(character_ids(words, length)).to(self.characters.weight.device)
+        spelt = self.characters(ids).mT  # [words, char_dim, length]
+        return torch.cat([convolution(spelt).max(-1).values for convolution in self.convolutions], 1)
+
+
+class ProjectedLSTM(nn.Module):
+    """One layer of both directions, which `nn.LSTM` cannot do because it cannot clip. Gate order: i, j, f, o."""
+
+    def __init__(self, sizes: BiLMSizes) -> None:
+        super().__init__()
+        self.sizes, cells, width = sizes, sizes.hidden_size, sizes.projection_size
+        self.weight = nn.Parameter(torch.empty(2, 2 * width, 4 * cells))  # The input's rows, then the state's
+        self.bias = nn.Parameter(torch.zeros(2 * 4 * cells))  # Flat, so that it gets no weight decay
+        self.projection = nn.Parameter(torch.empty(2, cells, width))
+        for matrix in (*self.weight.detach(), *self.projection.detach()):
+            nn.init.xavier_uniform_(matrix)
+
+    def forward(self, x: Tensor, plan: TimeMajor) -> Tensor:
+        """[2, T, P] to the same, both in the plan's order."""
+        (from_input, from_state), bias = self.weight.chunk(2, 1), self.bias.view(2, 1, -1)
+        inputs: Iterable[Tensor]
+        if plan.total * len(self.bias) <= _GATES_AT_ONCE:
+            inputs = plan.steps(torch.baddbmm(bias, x, from_input))
+        else:
+            inputs = (torch.baddbmm(bias, step, from_input) for step in plan.steps(x))
+        state = x.new_zeros(2, plan.batch, self.sizes.projection_size)
+        cell = at_least_float32(x.new_zeros(2, plan.batch, self.sizes.hidden_size))
+        states = []
+        for gates, rows in zip(inputs, plan.counts):
+            i, j, f, o = at_least_float32(torch.baddbmm(gates, state[:, :rows], from_state)).chunk(4, -1)
+            cell = _clip((f + 1).sigmoid() * cell[:, :rows] + i.sigmoid() * j.tanh(), self.sizes.cell_clip)
+            state = _clip(torch.bmm(o.sigmoid() * cell.tanh(), self.projection), self.sizes.projection_clip)
+            states.append(state)
+        return torch.cat(states, 1)
+
+
+class BiLM(nn.Module):
+    """Reads each sentence by itself, from a zero state."""
+
+    def __init__(self, sizes: BiLMSizes, dropout: float = 0.0) -> None:
+        super().__init__()
+        self.sizes, self.dropout = sizes, dropout
+        self.tokens = TokenEncoder(sizes)
+        self.layers = nn.ModuleList(ProjectedLSTM(sizes) for _ in range(sizes.layers))
+
+    def forward(self, text: Text) -> Ragged:
+        """[T + 2 * sentences, 1 + layers, 2, P]: each layer's forward and backward output, markers included."""
+        words, index = text.distinct_words()
+        layout, places = text.sentences.cached(with_markers)
+        table = self.tokens([(BEGIN_SENTENCE,), (END_SENTENCE,), *(word.encode() for word in words)])
+        marked = (layout.positions > 0).long().index_copy_(0, layout.tensor(places), index + 2)
+        tokens, plan = Lookup(table, marked, layout), layout.cached(TimeMajor, 2)
+
+        x = tokens.values.index_select(0, plan.items.flatten()).unflatten(0, (2, -1))
+        outputs = [x]
+        for depth, layer in enumerate(self.layers):
+            x = dropout(x, self.dropout, self.training)
+            states = layer(x, plan)
+            x = states + x if depth and self.sizes.skip_connections else states
+            outputs.append(x)
+        directions = [by_slot.index_select(0, slots) for by_slot, slots in zip(torch.stack(outputs, 2), plan.slots)]
+        return tokens.like(torch.stack(directions, 2))
+
+
+def _linear(inputs: int, outputs: int, bias: float = 0.0) -> nn.Linear:
+    linear = nn.Linear(inputs, outputs)
+    nn.init.normal_(linear.weight, std=inputs**-0.5)
+    nn.init.constant_(linear.bias, bias)
+    return linear
+
+
+def _clip(values: Tensor, limit: float | None) -> Tensor:
+    return values.clamp(-limit, limit) if limit else values

@@ -1,0 +1,1 @@
+"""From strings to token ids and counts. Nothing here imports torch, so a light runtime can share it."""

@@ -1,0 +1,40 @@
+"""How a model's texts are read and what its outputs mean."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from lightning_text.text.tokenizer import Tokenizer
+from lightning_text.text.vocabulary import Vocabulary
+
+# "nli" is any labelled pair; "qa" ranks candidates within a group; "text" has no labels (language modelling).
+TaskName = Literal["classification", "nli", "qa", "text"]
+
+
+def task_kind(task: str, classes: int, multilabel: bool) -> str:
+    """The entry that a model's `tasks` must have to train on such data."""
+    if task == "nli" and classes == 2:
+        return "paraphrase"
+    return "multilabel" if multilabel and task == "classification" else task
+
+
+@dataclass(eq=False)
+class TextSchema:
+    dataset: str
+    fingerprint: str
+    task: TaskName
+    multilabel: bool
+    labels: list[str]
+    label_words: list[str]  # Each label in plain words
+    label_counts: list[int]  # In the training split
+    train_rows: int
+    columns: dict[str, str]  # The training file's headers, by role
+    tokenizer: Tokenizer
+    vocabulary: Vocabulary
+
+    @property
+    def pairs(self) -> bool:
+        return self.task in ("nli", "qa")
+
+    @property
+    def kind(self) -> str:
+        return task_kind(self.task, len(self.labels), self.multilabel)
