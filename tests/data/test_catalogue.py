@@ -24,6 +24,9 @@ ROWS = {
     "goemotions": (43410, 5426, 5427),
     "thucnews": (33590, 10000, 10000),
     "chnsenticorp": (9600, 1200, 1200),
+    "clinc": (15000, 3000, 4500),
+    "wisesight": (21628, 2404, 2671),
+    "germeval2018": (5009, None, 3532),
     "imdb": (25000, None, 25000),
     "20newsgroups": (11314, None, 7532),
     "bbc": (2225 - 98, None, None),
@@ -44,6 +47,9 @@ LABELS = {
     "sst2": ("train", {"negative": 3310, "positive": 3610}),
     "sst5": ("train", {"very negative": 1092, "neutral": 1624, "very positive": 1288}),
     "goemotions": ("train", {"neutral": 14219, "grief": 77}),
+    "clinc": ("train", {"translate": 100, "yes": 100}),
+    "wisesight": ("test", {"neutral": 1453, "negative": 683, "positive": 478, "question": 57}),
+    "germeval2018": ("train", {"offense": 1688}),
     "ag_news": ("test", {"World": 1900, "Sci/Tech": 1900}),
     "scitail": ("test", {"entails": 842, "neutral": 1284}),
     "sick": ("train", {"neutral": 2536, "entailment": 1299, "contradiction": 665}),
@@ -141,6 +147,12 @@ def test_official_formats(name, file, content, expected, data_dir):
     data_dir(f"{name}/{file}", content)
     [row] = load_split(name, "test").to_pylist()
     assert tuple((row | {"label": ENTRIES[name].labels[row["label"]]}).values()) == expected
+
+
+def test_clinc_keeps_what_is_out_of_scope_apart(data_dir):
+    data_dir("clinc/data_full.json", '{"oos_test": [["who won", "oos"]],\n "test": [["wake me", "alarm"]]}')
+    assert load_split("clinc", "test")["text"].to_pylist() == ["wake me"]
+    assert catalogue.clinc_out_of_scope("test") == ["who won"]
 
 
 def test_a_set_without_its_train_split_can_still_be_scored(data_dir):

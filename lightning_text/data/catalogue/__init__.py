@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from lightning_text.data import samples
 from lightning_text.data.catalogue import document_sets, pair_sets, sentence_sets
-from lightning_text.data.download import find
+from lightning_text.data.download import fetch, find
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -42,3 +42,11 @@ def load_split(name: str, split: str) -> "pa.Table":
     from lightning_text.data.catalogue import loading
 
     return loading.load_split(ENTRIES[name], split)
+
+
+def clinc_out_of_scope(split: str) -> list[str]:
+    """The questions of clinc's `train`, `val` or `test` that fit none of its intents: 100, 100 and 1,000."""
+    from lightning_text.data.catalogue.line_parsers import clinc
+
+    paths = [fetch("clinc", file) for file in ENTRIES["clinc"].files[split]]
+    return [row.text for row in clinc(paths, f"oos_{split}")]

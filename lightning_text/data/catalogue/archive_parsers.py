@@ -46,6 +46,12 @@ def bbc(paths: list[Path], split: str) -> Iterator[Row]:
     return (Row(text.strip(), topic) for topic, text in _documents(paths[0], r"bbc/([a-z]+)/\d+\.txt"))
 
 
+def wisesight(paths: list[Path], split: str) -> Iterator[Row]:
+    for _, content in _documents(paths[0], rf"data/({'valid' if split == 'val' else split})\.jsonl"):
+        rows = map(json.loads, filter(None, content.split("\n")))
+        yield from (Row(row["texts"], row["category"]) for row in rows)
+
+
 def _element(name: str, sgml: str) -> str:
     match = re.search(rf"<{name}\b[^>]*>(.*?)</{name}>", sgml, re.DOTALL)
     return match[1] if match else ""

@@ -81,6 +81,11 @@ def goemotions(paths: list[Path], split: str) -> Iterator[Row]:
     return (Row(text, labels.split(",")) for text, labels, _ in csv.reader(lines(paths[0]), delimiter="\t"))
 
 
+def clinc(paths: list[Path], split: str) -> Iterator[Row]:
+    """One JSON object, with a list of [text, intent] for each split."""
+    return (Row(text, intent) for text, intent in json.loads("".join(lines(paths[0])))[split])
+
+
 def nli_jsonl(paths: list[Path], split: str) -> Iterator[Row]:
     """SNLI and MultiNLI. The label "-" means that the annotators did not agree."""
     rows = map(json.loads, lines(paths[0]))

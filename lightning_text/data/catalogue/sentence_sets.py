@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from lightning_text.data.catalogue.entry import NO_LICENCE, SENTIMENT, Entry, Hub, by_split, numbered
+from lightning_text.data.catalogue.label_names import INTENTS
 from lightning_text.data.download import File
 
 _CORNELL = "https://www.cs.cornell.edu/people/pabo/movie-review-data/"
@@ -11,6 +12,8 @@ _EMOTIONS = """admiration amusement anger annoyance approval caring confusion cu
     disapproval disgust embarrassment excitement fear gratitude grief joy love nervousness optimism pride realization
     relief remorse sadness surprise neutral"""
 _SECTIONS = "finance realty stocks education science society politics sports game entertainment"
+_CLINC = File("data_full.json", "https://github.com/clinc/oos-eval/raw/master/data/data_full.json")
+_WISESIGHT = File("data.zip", "https://github.com/PyThaiNLP/wisesight-sentiment/raw/master/huggingface/data.zip")
 
 
 def _cornell(archive: str, *names: str) -> dict[str, tuple[File, ...]]:
@@ -153,5 +156,46 @@ ENTRIES = [
         caveat="331 of the 1,200 test rows are also in train, so scores on this split are optimistic.",
         credit="Songbo Tan",
         licence=NO_LICENCE,
+    ),
+    Entry(
+        name="clinc",
+        task="classification",
+        labels=tuple(INTENTS.split()),
+        rows={"train": 15000, "val": 3000, "test": 4500},
+        files=dict.fromkeys(("train", "val", "test"), (_CLINC,)),
+        parser="line_parsers.clinc",
+        steps=("shuffled",),
+        protocol="official splits of the full set, in-scope rows only",
+        credit="Larson et al. 2019",
+        licence="CC BY 3.0",
+    ),
+    Entry(
+        name="wisesight",
+        task="classification",
+        labels=("negative", "neutral", "positive", "question"),
+        codes=("neg", "neu", "pos", "q"),
+        rows={"train": 21628, "val": 2404, "test": 2671},
+        files=dict.fromkeys(("train", "val", "test"), (_WISESIGHT,)),
+        parser="archive_parsers.wisesight",
+        credit="Suriyawongkul et al. 2019",
+        licence="CC0",
+    ),
+    Entry(
+        name="germeval2018",
+        task="classification",
+        labels=("other", "offense"),
+        codes=("OTHER", "OFFENSE"),
+        rows={"train": 5009, "test": 3532},
+        files=by_split(
+            "germeval2018.training.txt",
+            None,
+            "germeval2018.test.txt",
+            url="https://github.com/uds-lsv/GermEval-2018-Data/raw/master/",
+        ),
+        parser="line_parsers.tsv",
+        options={"columns": ("text", "label", None)},
+        protocol="official splits, the coarse task",
+        credit="Wiegand, Siegel and Ruppenhofer 2018",
+        licence="CC BY 4.0",
     ),
 ]
