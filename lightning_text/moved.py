@@ -46,10 +46,14 @@ MOVED: dict[str, str | tuple[str, ...]] = {
     "models.abcnn_settings": "models.parts.abcnn_settings",
     "models.elmo_cache": "pretrained.elmo_cache",
     "models.elmo_sources": "pretrained.elmo_sources",
+    "models.optimizing": ("models.base",),
+    "models.steps": ("models.base",),
     "ragged": "ops.ragged",
     "segments": "ops.segments",
     "training.ranks": "training.gloo",
 }
+
+MERGED = {"Optimizing": "Model", "Steps": "Model"}  # Base classes, and the class that took their methods
 
 
 class OldPaths(MetaPathFinder, Loader):
@@ -62,7 +66,8 @@ class OldPaths(MetaPathFinder, Loader):
         if isinstance(homes, str):
             sys.modules[module.__name__] = importlib.import_module(f"{__package__}.{homes}")
             return
-        module.__doc__ = f"Now divided among {', '.join(homes)}."
+        module.__doc__ = f"Now in {', '.join(homes)}."
         for home in homes:
             found = vars(importlib.import_module(f"{__package__}.{home}"))
             vars(module).update({name: value for name, value in found.items() if not name.startswith("__")})
+            vars(module).update({old: found[new] for old, new in MERGED.items() if new in found})

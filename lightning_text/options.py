@@ -1,11 +1,20 @@
-"""Refuse senseless constructor options by name, before they fail somewhere deep."""
+"""Constructor options: their type, and refusing senseless ones by name before they fail somewhere deep."""
 
 import math
 from collections.abc import Collection, Mapping
 from functools import cache
-from typing import Any, Literal, get_args, get_origin, get_type_hints
+from typing import Any, Generic, Literal, TypeVar, get_args, get_origin, get_type_hints
 
 from lightning_text.errors import UserError
+
+Owner = TypeVar("Owner", covariant=True)
+
+
+class Options(dict[str, Any], Generic[Owner]):
+    """An object's constructor arguments, by attribute or key. `mypy_plugin` gives each its declared type."""
+
+    def __getattr__(self, name: str) -> Any:
+        raise AttributeError(name)
 
 
 def check_options(cls: type, options: Mapping[str, Any], group: str, zero: Collection[str] = ()) -> None:

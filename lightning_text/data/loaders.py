@@ -111,11 +111,13 @@ class EvaluationLoader:
 
     def __init__(self, split: Split, batch_size: int, shard: Shard | None = None) -> None:
         self.split, self.shard = split, shard or Shard()
-        self.plan: list[Indices] = []
-        order = np.argsort(-split.sizes, kind="stable")
+        self.plan = list(self._batches(batch_size))
+
+    def _batches(self, batch_size: int) -> Iterator[Indices]:
+        order = np.argsort(-self.split.sizes, kind="stable")
         while len(order):
-            size = max(1, min(batch_size, _PADDED_TOKENS // split.sizes[order[0]]))
-            self.plan.append(order[:size])
+            size = max(1, min(batch_size, _PADDED_TOKENS // self.split.sizes[order[0]]))
+            yield order[:size]
             order = order[size:]
 
     def __len__(self) -> int:
@@ -127,3 +129,15 @@ class EvaluationLoader:
                 yield self.split.batch(self.plan[step])
             else:  # A rank that ran out of batches would leave the others waiting.
                 yield replace(self.split.batch(self.plan[-1][-1:]), rows=np.array([-1]))
+
+
+class PredictionLoader(EvaluationLoader):
+    """Each row once and in order, so that the batches' outputs line up with the data."""
+
+    def _batches(self, batch_size: int) -> Iterator[Indices]:
+        start = 0
+        while start < len(self.split):
+            longest = np.maximum.accumulate(self.split.sizes[start : start + batch_size])
+            size = max(1, int(np.sum(longest * np.arange(1, len(longest) + 1) <= _PADDED_TOKENS)))
+            yield np.arange(start, start + size)
+            start += size

@@ -1,12 +1,15 @@
 """A trained model behind plain strings, with no Trainer."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from copy import deepcopy
 from itertools import repeat
+from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from lightning_text.data.loaders import EvaluationLoader
 from lightning_text.data.split import Split
@@ -16,6 +19,7 @@ from lightning_text.inference.devices import find_device, full_precision
 from lightning_text.inference.explanation import Explanation
 from lightning_text.inference.strings import Texts, read_strings, strings
 from lightning_text.models.base import Model
+from lightning_text.ops.batch import Batch
 from lightning_text.text.lexicon import UNKNOWN
 from lightning_text.training.checkpoints import load_model
 
@@ -39,6 +43,8 @@ class Predictor:
     def __init__(self, model: Model, batch_size: int = 256) -> None:
         if not isinstance(batch_size, int | np.integer) or batch_size < 1:
             raise UserError(f"batch_size must be a whole number, 1 or more, not {batch_size!r}.")
+        if not model.built:
+            raise UserError(f"This {type(model).__name__} has no weights yet. Train it first, or load a run.")
         self.model, self.batch_size = model.eval(), batch_size
 
     def __repr__(self) -> str:
@@ -74,6 +80,14 @@ class Predictor:
             raise UserError("This model gives scores, not probabilities. Use predict, or rank for answers.")
         scores, single = self._scores(texts, pairs)
         return scores[0] if single else scores
+
+    def embed(self, texts: Texts) -> np.ndarray:
+        """[texts, width]: the vector that the model makes of each text. A model of pairs takes single texts too."""
+        items, model = strings(texts, "texts"), self.model
+        chunks = self.chunks((text, len(text)) for text in items or [""])  # The stand-in tells the width.
+        splits = (Split.from_strings(model.schema, chunk) for chunk in chunks)
+        vectors = np.concatenate([self._in_order(split, lambda batch: model.embed(batch.text)) for split in splits])
+        return vectors[0] if isinstance(texts, str) else vectors[: len(items)]
 
     def rank(self, question: str, candidates: Texts) -> list[dict[str, Any]]:
         """The candidates, best first, each with its `text`, `score`, `rank` and `index` in the input.
@@ -114,15 +128,8 @@ class Predictor:
 
     def score(self, texts: Sequence[str], pairs: Sequence[str] | None) -> Scored:
         """Score one chunk of strings, of which there must be some."""
-        model, device = self.model, self.model.device
-        split = Split.from_strings(model.schema, texts, pairs)
-        batches = EvaluationLoader(split, self.batch_size)
-        with torch.inference_mode(), full_precision(device):
-            by_length = torch.cat([model.scores(batch.to(device)) for batch in batches]).cpu().numpy()
-        if np.isnan(by_length).any():
-            raise UserError("This model's scores are not numbers (NaN): its weights are damaged. Train it again.")
-        scores = np.empty_like(by_length)
-        scores[np.concatenate(batches.plan)] = by_length
+        model, split = self.model, Split.from_strings(self.model.schema, texts, pairs)
+        scores = self._in_order(split, model.scores)
         empty = np.any([text.forms[text.layout.starts] == UNKNOWN for text in split.columns.values()], axis=0)
         return Scored(scores, model.count_truncated(split), int(empty.sum()))
 
@@ -138,6 +145,15 @@ class Predictor:
         if chunk:
             yield chunk
 
+    def _in_order(self, split: Split, compute: Callable[[Batch], Tensor]) -> np.ndarray:
+        """What `compute` gives for each row. It gets them in batches of similar length."""
+        batches, device = EvaluationLoader(split, self.batch_size), self.model.device
+        with torch.inference_mode(), full_precision(device):
+            by_length = torch.cat([compute(batch.to(device)) for batch in batches]).cpu().numpy()
+        if np.isnan(by_length).any():
+            raise UserError("This model's scores are not numbers (NaN): its weights are damaged. Train it again.")
+        return by_length[np.argsort(np.concatenate(batches.plan))]
+
     def _scores(self, texts: Texts, pairs: Texts | None) -> tuple[np.ndarray, bool]:
         firsts, seconds, single = read_strings(texts, pairs, self.model.schema.pairs)
         if not firsts:
@@ -148,15 +164,17 @@ class Predictor:
 
 
 def load(
-    run: str | Path, *, trust: bool = False, device: str | torch.device = "cpu", batch_size: int = 256
+    run: str | PathLike[str] | Model, *, trust: bool = False, device: str | torch.device = "cpu", batch_size: int = 256
 ) -> Predictor:
     """Open a run folder or checkpoint.
 
     Args:
-        run: A run folder, whose best checkpoint is used, or a checkpoint.
+        run: A `Run` or its folder, whose best checkpoint is used; a checkpoint; or a trained model, which is copied.
         trust: Allow importing a model class from outside this package.
         device: cpu, cuda, cuda:N, or auto for a GPU if there is one.
         batch_size: The most rows scored at once.
     """
     with torch.inference_mode(False):  # Explanations need gradients to pass through the weights.
-        return Predictor(load_model(run, trust)[0].float().to(find_device(device)), batch_size)
+        # The copy leaves the caller's model in its own mode, precision and place.
+        model = deepcopy(run) if isinstance(run, Model) else load_model(Path(run), trust)[0]
+        return Predictor(model.float().to(find_device(device)), batch_size)

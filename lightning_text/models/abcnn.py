@@ -94,7 +94,7 @@ class BCNN(PairModel):
         options = self.options
         self.settings = settings = choose_settings(self.schema.kind, options)
         self.max_words = settings.max_words if self.input_attention else options.max_words
-        attention = {
+        attention: dict[str, Any] = {
             "positions": self.max_words if self.input_attention else None,
             "tied": not options.untie_attention,
             "weighted": self.output_attention,
@@ -162,8 +162,8 @@ class BCNN(PairModel):
         return views
 
     def _cut(self, text: Text) -> Text:
-        fits = self.max_words is None or text.layout.longest <= self.max_words
-        return text if fits else text.keep(text.layout.positions < self.max_words)
+        most = self.max_words
+        return text if most is None or text.layout.longest <= most else text.keep(text.layout.positions < most)
 
     def _compare(self, batch: Batch) -> list[Tensor]:
         similarities = []

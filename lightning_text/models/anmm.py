@@ -70,7 +70,6 @@ class ANMM1(PairModel):
             raise UserError("--model.mu must be above 0, or one missing word would make the likelihood 0.")
         if self.options.embedding_dropout:
             raise UserError("--model.embedding_dropout does not apply: it would move similarities to other bins.")
-        self._tuning = False
 
     def gather(self, data: TextDataModule) -> dict[str, Any]:
         counts = self.options.gate == "idf" or self.options.query_likelihood
@@ -101,18 +100,15 @@ class ANMM1(PairModel):
         return self.head(signals.sum(gates))
 
     def scores(self, batch: Batch) -> Tensor:
-        scores = super().scores(batch)
-        if not isinstance(self.task, BlendedRanking) or batch.contests is not None:
-            return scores
-        parts = torch.stack([scores, torch.from_numpy(self.query_likelihood(batch)).to(scores)], 1)
-        return parts if self._tuning else self.task.blend(parts)
+        if isinstance(self.task, BlendedRanking) and batch.contests is None:
+            return self.task.blend(self.tuning_scores(batch))
+        return super().scores(batch)
 
-    def validation_step(self, batch: Batch, batch_idx: int) -> None:
-        self._tuning = self.trainer.state.fn == "fit" and not self.trainer.sanity_checking
-        try:
-            super().validation_step(batch, batch_idx)
-        finally:
-            self._tuning = False
+    def tuning_scores(self, batch: Batch) -> Tensor:
+        scores = super().scores(batch)
+        if not isinstance(self.task, BlendedRanking):
+            return scores
+        return torch.stack([scores, torch.from_numpy(self.query_likelihood(batch)).to(scores)], 1)
 
     def query_likelihood(self, batch: Batch) -> np.ndarray:
         """[B]: the log probability of each question under its answer's smoothed unigram distribution."""

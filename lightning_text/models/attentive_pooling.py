@@ -10,7 +10,7 @@ from lightning_text.layers.matching import cosine
 from lightning_text.layers.recurrent import Recurrent
 from lightning_text.models.views import HeatMap, Highlight, View
 from lightning_text.models.words import PairModel
-from lightning_text.ops.batch import Batch
+from lightning_text.ops.batch import Batch, Text
 from lightning_text.ops.grid import Grid
 from lightning_text.ops.kernels import tanh
 from lightning_text.ops.ragged import Ragged
@@ -53,6 +53,10 @@ class PooledMatcher(PairModel):
         else:
             first, second = question.max().tanh(), answer.max().tanh()
         return self.head(cosine(first, second)) if self.schema.task == "qa" else self.head(first, second)
+
+    def embed(self, text: Text) -> Tensor:
+        # Attentive pooling needs the other text.
+        return super().embed(text) if self.attentive else self.encoder(self.embedder(text)).max().tanh()
 
     def views(self, batch: Batch) -> list[View]:
         if not self.attentive:

@@ -1,26 +1,33 @@
-"""The LightningModule under every model: its options, building from data, and checkpoint contents."""
+"""The LightningModule under every model: its options, the hooks that a model fills in, and what Lightning calls."""
 
+import math
 import time
-from typing import Any, ClassVar, Literal
+from contextlib import nullcontext
+from typing import Any, ClassVar, Literal, Self, cast
 
 import numpy as np
+import pytorch_lightning as pl
 import torch
 from lightning_utilities.core.apply_func import apply_to_collection
 from torch import Tensor
 
 from lightning_text.data.loaders import Negatives
 from lightning_text.data.modules import TextDataModule
+from lightning_text.data.prepared import DataNeeds
 from lightning_text.data.schema import Schema
 from lightning_text.data.split import Split
 from lightning_text.errors import UserError
 from lightning_text.files import CHECKPOINT_KEY, FORMAT
 from lightning_text.layers.embedding import Table
-from lightning_text.models.optimizing import Optimizing
+from lightning_text.models.tallies import Losses, from_all_ranks, require_finite
 from lightning_text.models.views import View
-from lightning_text.ops.batch import Batch
-from lightning_text.optim.schedule import Schedule
-from lightning_text.options import check_options
-from lightning_text.tasks.base import ClassWeights, Task
+from lightning_text.ops.batch import Batch, Text
+from lightning_text.optim.assembly import build_optimizer, scale_rates
+from lightning_text.optim.optimizer import clip_gradients
+from lightning_text.optim.schedule import Schedule, lr_factor
+from lightning_text.options import Options, check_options
+from lightning_text.pretrained.word_input import WordInput
+from lightning_text.tasks.base import LOWER_IS_BETTER, ClassWeights, Evaluation, Task
 from lightning_text.tasks.classification import Classification, MultiLabel
 from lightning_text.tasks.ranking import Ranking
 from lightning_text.text.schema import TaskName
@@ -35,7 +42,7 @@ _KIND_WORDS = {
 }
 
 
-class Model(Optimizing):
+class Model(pl.LightningModule):
     """A model gets its sizes from the data, so its layers are made in `build_layers`, not in `__init__`.
 
     A new model is built by `gather`, `build_layers` and `initialize`; a saved one by `build_layers` alone.
@@ -49,6 +56,10 @@ class Model(Optimizing):
     baseline: ClassVar[bool] = False
     by_gradient: ClassVar[bool] = True  # False: `initialize` does all the fitting.
     zero_options: ClassVar[tuple[str, ...]] = ()  # Whole-number options that may be 0
+
+    schema: Schema
+    task: Task
+    seed: int
 
     def __init__(
         self,
@@ -95,7 +106,7 @@ class Model(Optimizing):
         """
         super().__init__()
         self.save_hyperparameters(logger=False)
-        self.options: Any = self.hparams
+        self.options: Options[Self] = cast(Any, self.hparams)
         check_options(type(self), self.options, "model", self.zero_options)
         if negatives is None and negative_source == "all":
             raise UserError("--model.negative_source all needs a number in --model.negatives.")
@@ -103,6 +114,13 @@ class Model(Optimizing):
         self.build_seconds = 0.0
         self.origin_assets: dict[str, Any] = {}  # For `gather`: those of the trained model that this one starts from
         self.save_extra_vectors = True
+        self.word_input = WordInput()
+        self.evaluation: Evaluation | None = None  # The split that was scored last
+        self.mixed_precision_evaluation = False
+        self.plateau: tuple[float, int] = (-math.inf, 0)  # The best validation score, and times it was not beaten
+        self._scored: list[Evaluation] = []
+        self._losses = Losses()
+        self._total_steps = math.inf
 
     # What a model implements
 
@@ -119,6 +137,28 @@ class Model(Optimizing):
     def forward(self, batch: Batch) -> Tensor:
         """Logits [B, task.outputs], or for a pairwise ranking loss optionally one score [B]."""
         raise NotImplementedError
+
+    def loss(self, batch: Batch) -> Tensor:
+        """Override to add a paper's further loss terms."""
+        return self.task.loss(self(batch), batch)
+
+    def scores(self, batch: Batch) -> Tensor:
+        """Probabilities [B, K], or ranking scores [B]."""
+        return self.task.scores(self(batch))
+
+    def tuning_scores(self, batch: Batch) -> Tensor:
+        """What the task's `tune` takes on validation, where that is more than the scores."""
+        return self.scores(batch)
+
+    def embed(self, text: Text) -> Tensor:
+        """[B, width]: a vector for each text."""
+        raise UserError(
+            f"{self.name or type(self).__name__} makes no vector for a text on its own. "
+            "Models that encode one text at a time do, such as textcnn, bilstm, fasttext and bert."
+        )
+
+    def after_update(self) -> None:
+        """Enforce constraints on the weights after an optimiser step."""
 
     def views(self, batch: Batch) -> list[View]:
         """The model's own account of a one-row batch, most telling first. Empty if it has none."""
@@ -146,6 +186,12 @@ class Model(Optimizing):
             return None
         return Negatives(self.options.negatives, self.options.negative_source)
 
+    @property
+    def data_needs(self) -> DataNeeds:
+        if not self.built:
+            return DataNeeds(self.home_task, self.reads_vectors)
+        return DataNeeds(self.home_task, self.reads_vectors, self.schema, self.negatives, self.seed)
+
     def build_task(self) -> Task:
         kind = MultiLabel if self.schema.multilabel else Classification
         task = kind(self.schema, self.options.class_weights, self.options.label_smoothing)
@@ -168,15 +214,23 @@ class Model(Optimizing):
         self.seed = torch.initial_seed() % 2**32
         data.split("train")  # Tokenising is not part of the model's cost.
         started = time.perf_counter()
+        self.word_input.locate(data)
         self._assemble(self.gather(data))
-        self.initialize(data)
-        self.build_seconds = time.perf_counter() - started
+        try:
+            # After the layers have accepted every option, since it may take long, and before `initialize` runs them.
+            saved_seconds = self.word_input.load(self)
+            self.initialize(data)
+        except BaseException:
+            self.built = False  # Or a second attempt would train from weights that were never set.
+            raise
+        self.build_seconds = time.perf_counter() - started + saved_seconds
 
     def restore(self, saved: dict[str, Any]) -> None:
         """Make the layers that a checkpoint's weights fit, unless these are they."""
         if saved["format"] > FORMAT:
             raise UserError(f"This checkpoint has format {saved['format']}, newer than {FORMAT}. Upgrade to open it.")
         schema = Schema.from_plain(saved["schema"])
+        self.word_input.restore(saved)
         self.seed, self.build_seconds = saved["seed"], saved.get("build_seconds", 0.0)
         if not (self.built and self.schema.matches(schema)):
             self.schema = schema
@@ -210,8 +264,120 @@ class Model(Optimizing):
             "seed": self.seed,
             "build_seconds": self.build_seconds,
             "plateau": list(self.plateau),
-        }
+        } | self.word_input.saved()
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         self.restore(checkpoint[CHECKPOINT_KEY])
         self.plateau = tuple(checkpoint[CHECKPOINT_KEY]["plateau"])
+
+    # Training
+
+    @property
+    def train_loss(self) -> float | None:
+        """The mean loss of this epoch so far, on this rank."""
+        return self._losses.mean(self.global_step)
+
+    def configure_optimizers(self) -> Any:
+        if self.options.schedule in ("linear", "cosine") or 0 < self.options.warmup < 1:
+            self._total_steps = self.trainer.estimated_stepping_batches
+            if not 0 <= self._total_steps < math.inf:
+                raise UserError("This --model.schedule or --model.warmup needs an end: set --trainer.max_epochs.")
+        # NCCL is not known to take sparse gradients; the optimiser treats dense ones the same way.
+        return build_optimizer(self, self.options, sparse=self.device.type == "cpu" and self.trainer.world_size == 1)
+
+    def on_train_epoch_start(self) -> None:
+        self._losses = Losses()
+        # Each epoch has its own random stream, so a resumed run needs no saved random state.
+        stream = np.random.SeedSequence([self.seed, self.current_epoch, self.global_rank])
+        torch.manual_seed(int(stream.generate_state(1)[0]))
+
+    def training_step(self, batch: Batch, batch_idx: int) -> Any:
+        if batch.contests is not None and self.options.hardest_negative:
+            batch = self._hardest(batch)
+        loss = self.loss(batch)
+        self._losses.waiting.append(loss.detach())
+        # Reading a loss waits for the GPU, and logging costs more than a small step: do both rarely.
+        if (self.global_step + 1) % (getattr(self.trainer, "log_every_n_steps", 0) or 50) == 0:
+            self.log("train_loss", self._losses.settle(self.global_step), batch_size=len(batch))
+        return self.word_input.penalised(loss, self)
+
+    def configure_gradient_clipping(
+        self, optimizer: Any, gradient_clip_val: float | None = None, gradient_clip_algorithm: str | None = None
+    ) -> None:
+        # Lightning's own clipping raises on sparse gradients.
+        if gradient_clip_val:
+            weights = [weight for group in optimizer.param_groups for weight in group["params"]]
+            clip_gradients(weights, gradient_clip_val, "value" if gradient_clip_algorithm == "value" else "norm")
+
+    def optimizer_step(self, epoch: int, batch_idx: int, optimizer: Any, optimizer_closure: Any = None) -> None:
+        factor = lr_factor(
+            self.options.schedule,
+            step=self.global_step,
+            steps=self._total_steps,
+            warmup=self.options.warmup,
+            epoch=epoch,
+            decayed=self.options.plateau_decay ** self.plateau[1],
+        )
+        scale_rates(optimizer, factor)
+        optimizer.step(closure=optimizer_closure)
+        with torch.no_grad():
+            self.after_update()
+
+    def on_train_epoch_end(self) -> None:
+        self._losses.settle(self.global_step)
+
+    def _hardest(self, batch: Batch) -> Batch:
+        assert isinstance(self.task, Ranking)
+        modes = [(module, module.training) for module in self.modules()]
+        self.eval()
+        with torch.no_grad():
+            scores = self.scores(batch)
+        torch.clear_autocast_cache()  # Or the real pass would reuse its gradient-free copies of the weights.
+        for module, mode in modes:
+            module.training = mode
+        return self.task.hardest(scores, batch)
+
+    # Scoring. Metrics are computed once per split.
+
+    def validation_step(self, batch: Batch, batch_idx: int) -> None:
+        self._scored.append(self._score(batch))
+
+    def test_step(self, batch: Batch, batch_idx: int) -> None:
+        self._scored.append(self._score(batch))
+
+    def predict_step(self, batch: Batch, batch_idx: int) -> list[dict[str, Any]]:
+        """The records of `lt-run predict`, each with its `row` in the split."""
+        scored = Evaluation.merge([self._score(batch)])
+        return [{"row": row} | record for row, record in zip(scored.rows.tolist(), self.task.decode(scored.scores))]
+
+    def on_validation_epoch_end(self) -> None:
+        metrics = self._evaluate("val")
+        if self._tunes:
+            name = self.task.metric_names[0]
+            score, (best, misses) = -metrics[name] if name in LOWER_IS_BETTER else metrics[name], self.plateau
+            self.plateau = (score, misses) if score > best else (best, misses + 1)
+
+    def on_test_epoch_end(self) -> None:
+        self._evaluate("test")
+
+    @property
+    def _tunes(self) -> bool:
+        """Whether this is one of training's own validations, which may change the model."""
+        return self.trainer.state.fn == "fit" and not self.trainer.sanity_checking
+
+    def _score(self, batch: Batch) -> Evaluation:
+        score = self.tuning_scores if self._tunes else self.scores
+        with nullcontext() if self.mixed_precision_evaluation else torch.autocast(self.device.type, enabled=False):
+            return Evaluation.of(batch, score(batch))
+
+    def _evaluate(self, split: str) -> dict[str, float]:
+        parts, self._scored = self._scored, []
+        self.evaluation = evaluation = from_all_ranks(parts, self.trainer.world_size)
+        require_finite(evaluation.scores, f"output on the {split} split", self.global_step)
+        if self._tunes:
+            self.task.tune(evaluation)
+        evaluation.metrics = self.task.metrics(evaluation)
+        # Every rank holds the same values, so the maximum is just that value.
+        logged = {f"{split}_{name}": value for name, value in evaluation.metrics.items()}
+        self.log_dict(logged, sync_dist=True, reduce_fx="max")
+        return evaluation.metrics

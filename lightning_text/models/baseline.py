@@ -2,7 +2,7 @@
 
 import inspect
 import logging
-from typing import Any
+from typing import Any, cast
 
 import torch
 from pytorch_lightning.utilities import AttributeDict
@@ -34,7 +34,7 @@ class Baseline(Model):
     def __init__(self) -> None:
         super().__init__()
         # The optimiser's options are not in this signature, so they are refused, and must not be saved either.
-        self.options = AttributeDict(self.hparams)
+        self.options = cast(Any, AttributeDict(self.hparams))
         own = (base for base in type(self).__mro__ if issubclass(base, Baseline))
         accepted = {name for base in own for name in inspect.signature(base.__init__).parameters}
         for name in self.options.keys() - accepted:
@@ -51,11 +51,10 @@ class Baseline(Model):
             log.warning("%s is fitted at once, to the whole training split. No effect: %s.", name, ", ".join(unused))
         for option, value in _TRAINER.items():
             setattr(trainer, option, value)
-        trainer.fit_loop.max_epochs, trainer.fit_loop.min_epochs = 1, 0
-        trainer.fit_loop.epoch_loop.max_steps, trainer.fit_loop.epoch_loop.min_steps = -1, None
 
     def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
-        self.trainer.should_stop = True  # Which also starts a validation that was waiting for a timer
+        # This also starts a validation that was waiting for a timer. Steps that `min_epochs` adds change nothing.
+        self.trainer.should_stop = True
         return self.placeholder.sum()
 
     def configure_optimizers(self) -> Any:

@@ -14,7 +14,7 @@ from lightning_text.layers.self_attention import rollout
 from lightning_text.models.base import Model
 from lightning_text.models.views import Highlight, View
 from lightning_text.ops import packed_bert
-from lightning_text.ops.batch import Batch
+from lightning_text.ops.batch import Batch, Text
 from lightning_text.ops.kernels import use_tuned
 from lightning_text.pretrained import hub_encoder
 from lightning_text.tasks.heads import TextHead
@@ -93,8 +93,15 @@ class BERT(Model):
         return self
 
     def forward(self, batch: Batch) -> Tensor:
+        return self.head(self._pooled(batch))
+
+    def embed(self, text: Text) -> Tensor:
+        return self._pooled(Batch.of(text))
+
+    def _pooled(self, batch: Batch) -> Tensor:
         inputs = self._inputs(batch)
         mask, first_token = inputs["attention_mask"][..., None], self.options.pooling == "cls"
+        pooled: Any
         if use_tuned(mask) and packed_bert.supports(self.encoder):
             states = packed_bert.top_states(self.encoder, inputs, first_token)
             pooled = self.encoder.pooler(states) if first_token else None
@@ -102,8 +109,8 @@ class BERT(Model):
             output = self.encoder(**inputs)
             states, pooled = output.last_hidden_state, output.get("pooler_output")  # [B, L, d] and [B, d]
         if not first_token:
-            return self.head((states * mask).sum(1) / mask.sum(1))
-        return self.head(pooled if self.pooler is None else self.pooler(states[:, 0]).tanh())
+            return (states * mask).sum(1) / mask.sum(1)
+        return pooled if self.pooler is None else self.pooler(states[:, 0]).tanh()
 
     def views(self, batch: Batch) -> list[View]:
         inputs = self._inputs(batch)

@@ -98,6 +98,9 @@ class FastText(Model):
         sums = sum_bags(self.table, rows, np.concatenate([found.sizes for found in features]))
         return sums.unflatten(0, (len(features), -1)).sum(0) / text.layout.tensor(counts)[:, None]
 
+    def embed(self, text: Text) -> Tensor:
+        return self.encode(text)
+
     def forward(self, batch: Batch) -> Tensor:
         return self.output(self._vectors(batch))
 

@@ -16,7 +16,7 @@ from lightning_text.layers.recurrent import Recurrent
 from lightning_text.models.parts.seq2seq_attention import Attention, Memory, Score
 from lightning_text.models.views import HeatMap, Highlight, View
 from lightning_text.models.words import WordModel
-from lightning_text.ops.batch import Batch
+from lightning_text.ops.batch import Batch, Text
 from lightning_text.ops.ragged import at_least_float32
 from lightning_text.tasks.base import Task
 from lightning_text.tasks.generation import LabelGeneration
@@ -91,6 +91,9 @@ class Seq2SeqAttention(WordModel):
             unreached = logits.new_full((len(batch), self.task.outputs), -torch.inf)
             odds.append(unreached.index_copy(0, batch.text.layout.tensor(rows), self.task.log_odds(logits)))
         return torch.stack(odds).amax(0)
+
+    def embed(self, text: Text) -> Tensor:
+        return self.encoder(self.embedder(text)).mean()
 
     def loss(self, batch: Batch) -> Tensor:
         if not isinstance(self.task, LabelGeneration):

@@ -128,10 +128,10 @@ class TextCNN(TextModel):
         trained = self.embedder(text)
         if self.options.variant != "multichannel":
             return trained
-        fixed = self.fixed(text)
+        fixed, separate = self.fixed(text), self.options.separate_filters
 
         def merge(first: Tensor, second: Tensor) -> Tensor:
-            return torch.cat([first, second], 1) if self.options.separate_filters else first + second
+            return torch.cat([first, second], 1) if separate else first + second
 
         if isinstance(trained, Lookup) and isinstance(fixed, Lookup):
             return Lookup(merge(trained.table, fixed.table), trained.index, text.layout)
@@ -141,6 +141,7 @@ class TextCNN(TextModel):
         return self.assets["extra"]
 
     def _second_vectors(self) -> Pretrained:
+        assert self.options.second_vectors
         try:
             return Pretrained(load_vectors(self.options.second_vectors))
         except UserError as error:

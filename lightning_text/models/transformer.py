@@ -7,11 +7,11 @@ import torch
 from torch import Tensor, nn
 
 from lightning_text.errors import UserError
-from lightning_text.layers.embedding import Table
+from lightning_text.layers.embedding import Embedder, Table
 from lightning_text.layers.self_attention import EncoderLayer, rollout, sinusoids
 from lightning_text.models.views import Highlight, View
 from lightning_text.models.words import WordModel
-from lightning_text.ops.batch import Batch
+from lightning_text.ops.batch import Batch, Text
 from lightning_text.ops.ragged import Layout, Ragged
 from lightning_text.tasks.heads import TextHead
 from lightning_text.text.lexicon import Indices
@@ -57,7 +57,7 @@ class Transformer(WordModel):
         options, pairs = self.options, self.schema.pairs
         width, first = options.hidden_size, options.pooling == "cls"
         self.embedder = self.build_embedder()
-        projected = self.schema.vectors or options.elmo or self.embedder.width != width
+        projected = self.schema.vectors or not isinstance(self.embedder, Embedder) or self.embedder.width != width
         self.projection = nn.Linear(self.embedder.width, width) if projected else None
         for module in self.embedder.modules():
             if isinstance(module, Table) and not projected:  # Larger ones, once scaled, would drown the positions.
@@ -74,11 +74,17 @@ class Transformer(WordModel):
         self.head = TextHead(width, self.task.outputs, dropout=0)
 
     def forward(self, batch: Batch) -> Tensor:
+        return self.head(self._pooled(batch))
+
+    def embed(self, text: Text) -> Tensor:
+        return self._pooled(Batch.of(text))
+
+    def _pooled(self, batch: Batch) -> Tensor:
         x, _ = self._sequence(batch)
         for layer in self.layers:
             x = layer(x)
         x = x.map(self.norm)
-        return self.head(x.first() if self.options.pooling == "cls" else x.mean())
+        return x.first() if self.options.pooling == "cls" else x.mean()
 
     def views(self, batch: Batch) -> list[View]:
         (x, slots), attention = self._sequence(batch), []
@@ -97,7 +103,8 @@ class Transformer(WordModel):
     def _sequence(self, batch: Batch) -> tuple[Ragged, list[Indices]]:
         """Each row as [CLS] text [separator pair], and where each side's words lie in it."""
         words = self.embedder(batch.text if batch.pair is None else batch.both)
-        words = words.map(self.projection or (lambda vectors: vectors * self.options.hidden_size**0.5))
+        scale = self.options.hidden_size**0.5
+        words = words.map(self.projection or (lambda vectors: vectors * scale))
         first, sizes = int(self.options.pooling == "cls"), batch.text.sizes
         second = 0 * sizes if batch.pair is None else 1 + batch.pair.sizes
         layout = Layout(first + sizes + second, batch.text.device)

@@ -1,22 +1,17 @@
 """Bases for models that read word vectors: one encodes a text, the other matches two."""
 
 from collections.abc import Callable
-from dataclasses import asdict
 from typing import Any, ClassVar
 
 from torch import Tensor, nn
 
 from lightning_text.data.modules import TextDataModule
-from lightning_text.errors import UserError
-from lightning_text.files import CHECKPOINT_KEY
 from lightning_text.layers.embedding import Embedder
 from lightning_text.models.base import Model
 from lightning_text.models.views import View
 from lightning_text.ops.batch import Batch, Text
 from lightning_text.ops.ragged import Ragged
-from lightning_text.pretrained.bilm import BiLMSizes
-from lightning_text.pretrained.elmo import ElmoEmbedder
-from lightning_text.pretrained.elmo_sources import PRETRAIN, BiLMSource, find_bilm
+from lightning_text.pretrained.word_input import choose_input
 from lightning_text.tasks.heads import PairHead, ScoreHead, TextHead
 from lightning_text.text.schema import TaskName
 
@@ -24,6 +19,7 @@ from lightning_text.text.schema import TaskName
 class WordModel(Model):
     """Has `self.embedder`, which turns a `Text` into `Ragged` vectors of `self.embedder.width`."""
 
+    embedder: Any
     reads_vectors = True
     missing_spread: ClassVar[float] = 0.25  # Words with no pretrained vector start from U(-this, this).
 
@@ -49,12 +45,7 @@ class WordModel(Model):
             elmo_penalty: Pulls ELMo's layer weights towards their average. The paper tries 0.001.
         """
         super().__init__(**kwargs)
-        if elmo_steps and elmo != PRETRAIN:
-            raise UserError(f"--model.elmo_steps needs --model.elmo {PRETRAIN}.")
-        if elmo_penalty and not elmo:
-            raise UserError("--model.elmo_penalty needs --model.elmo.")
-        self._bilm: dict[str, Any] = {}  # Its title and sizes, as a checkpoint keeps them
-        self._new_bilm: BiLMSource | None = None
+        self.word_input = choose_input(elmo, elmo_steps, elmo_penalty)
 
     def word_table(self, *, frozen: bool, dropout: float = 0.0) -> Embedder:
         """A table over the vocabulary. `initialize` fills it from the pretrained vectors."""
@@ -65,14 +56,13 @@ class WordModel(Model):
 
     @property
     def word_rows(self) -> Tensor:
-        """The table behind `self.embedder`: the first features of its vectors, with ELMo or without."""
-        embedder: Any = self.embedder
-        return (embedder.words if self.options.elmo else embedder).table.weight
+        """The table behind `self.embedder`: the first features of its vectors, whatever is plugged in beside it."""
+        return next(module for module in self.embedder.modules() if isinstance(module, Embedder)).table.weight
 
     def build_embedder(self) -> Any:
         frozen = self.options.freeze_embeddings and self.schema.vectors is not None
         words = self.word_table(frozen=frozen, dropout=self.options.embedding_dropout)
-        return ElmoEmbedder(words, BiLMSizes(**self._bilm["sizes"])) if self.options.elmo else words
+        return self.word_input.wrap(words)
 
     def initialize(self, data: TextDataModule) -> None:
         if data.pretrained is not None:
@@ -82,49 +72,7 @@ class WordModel(Model):
                     module.load(vectors, found)
 
     def pretrained(self) -> list[str]:
-        names = [self.schema.vectors, self._bilm.get("title")]
-        return [name for name in names if name]
-
-    # ELMo goes around `gather`, `initialize` and `loss`, so that a model can override those without minding it.
-
-    def build(self, data: TextDataModule) -> None:
-        if self.built or not self.options.elmo:
-            return super().build(data)
-        self._new_bilm = source = find_bilm(self.options.elmo, data, self.options.elmo_steps)
-        self._bilm = {"title": source.title, "sizes": asdict(source.sizes)}
-        try:
-            super().build(data)
-        finally:
-            self._new_bilm = None
-        self.build_seconds += self._cached_seconds
-
-    def restore(self, saved: dict[str, Any]) -> None:
-        self._bilm = saved.get("bilm", {})
-        super().restore(saved)
-
-    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        super().on_save_checkpoint(checkpoint)
-        checkpoint[CHECKPOINT_KEY]["bilm"] = self._bilm
-
-    def training_step(self, batch: Batch, batch_idx: int) -> Any:
-        loss, penalty = super().training_step(batch, batch_idx), self.options.elmo_penalty
-        return loss + penalty * self._elmo().layer_scores.square().sum() if penalty else loss
-
-    def _assemble(self, assets: dict[str, Any]) -> None:
-        super()._assemble(assets)
-        if self._new_bilm:  # After the layers have accepted every option, and before `initialize` can run them.
-            self.built = False
-            elmo = self._elmo()
-            weights, self._cached_seconds = self._new_bilm.load()
-            elmo.bilm.load_state_dict(weights)
-            self.built = True
-
-    def _elmo(self) -> ElmoEmbedder:
-        for module in self.modules():
-            if isinstance(module, ElmoEmbedder):
-                return module
-        name = self.name or type(self).__name__
-        raise UserError(f"--model.elmo does not apply to {name}, which needs a plain table of words. Leave it out.")
+        return [*filter(None, [self.schema.vectors]), *self.word_input.titles()]
 
 
 class TextModel(WordModel):
@@ -145,6 +93,9 @@ class TextModel(WordModel):
 
     def encode(self, text: Text) -> Tensor:
         raise NotImplementedError
+
+    def embed(self, text: Text) -> Tensor:
+        return self.encode(text)
 
     def text_views(self, text: Text, side: int) -> list[View]:
         """How the encoder read one text."""

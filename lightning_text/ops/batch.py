@@ -69,6 +69,11 @@ class Batch:
     # For a pairwise ranking loss: the rows come in runs of these sizes, one correct answer and then wrong ones.
     contests: Indices | None = None
 
+    @classmethod
+    def of(cls, text: Text) -> "Batch":
+        """Single texts with no labels."""
+        return cls(text, None, np.arange(len(text)))
+
     def __len__(self) -> int:
         return len(self.rows)
 

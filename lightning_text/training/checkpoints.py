@@ -15,6 +15,7 @@ from lightning_text.errors import UserError
 from lightning_text.files import CHECKPOINT_KEY, FORMAT, atomic_path
 from lightning_text.models.base import Model
 from lightning_text.training.run_files import BEST, LAST
+from lightning_text.training.stored_options import brought_up_to_date
 
 log = logging.getLogger(__name__)
 
@@ -65,6 +66,8 @@ def read_checkpoint(path: Path) -> dict[str, Any]:
         raise UserError(f"{path} was not written by lightning_text. Name a run folder made by `lt-run fit`.")
     if saved["format"] > FORMAT:
         raise UserError(f"{path} has format {saved['format']}; this release reads up to {FORMAT}. Upgrade to open it.")
+    if data := checkpoint.get("datamodule_hyper_parameters"):
+        checkpoint["datamodule_hyper_parameters"] = brought_up_to_date({"data": data})["data"]
     return checkpoint
 
 

@@ -13,7 +13,10 @@ from lightning_text.training.command import Command, for_other_data
 
 log = logging.getLogger(__name__)
 # These made the run's vocabulary, which the checkpoint now fixes.
-_FIXED = ("tokenizer", "lowercase", "max_length", "min_count", "max_vocabulary", "max_extra_words", "vectors")
+_FIXED = (
+    *("tokenizer", "tokenizer_version", "lowercase", "max_length"),
+    *("min_count", "max_vocabulary", "max_extra_words", "vectors"),
+)
 
 
 def evaluate(name: Literal["validate", "test"], argv: Sequence[str]) -> dict[str, float]:

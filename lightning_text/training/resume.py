@@ -10,6 +10,7 @@ import yaml
 from lightning_text.errors import UserError
 from lightning_text.training.command import Command, trusts
 from lightning_text.training.run_files import CONFIG, LAST, dotted
+from lightning_text.training.stored_options import brought_up_to_date
 
 _SAFE_PACKAGES = ("lightning_text.", "pytorch_lightning.", "torch.optim.")
 # The saved weights, optimiser state and best score would not fit a change to these.
@@ -26,7 +27,7 @@ def resume_command(run: str, argv: Sequence[str]) -> tuple[Command, Path, Path |
     if path.is_file() and path.name != LAST:
         raise UserError(f"Training continues from {LAST}, not {path.name}. Use: lt-run fit --ckpt_path {folder}")
     try:
-        saved = dict(yaml.safe_load((folder / CONFIG).read_text(encoding="utf-8")))
+        saved = brought_up_to_date(dict(yaml.safe_load((folder / CONFIG).read_text(encoding="utf-8"))))
     except (yaml.YAMLError, TypeError, ValueError) as error:
         raise UserError(f"{folder / CONFIG} is not a run's config: {error}") from error
     if not trusts(argv):

@@ -76,7 +76,7 @@ class RunFolder(Checkpoint):
                 write_text(folder / CONFIG, self.config)
         self.folder = Path(trainer.strategy.broadcast(str(folder)))
         model.save_extra_vectors = False  # They never change: the finished best.ckpt gets them once.
-        trainer.should_stop = self._out_of_patience()
+        trainer.should_stop = self._out_of_patience() or (bool(self.history) and not model.by_gradient)
 
     def on_train_start(self, trainer: pl.Trainer, model: Any) -> None:
         if trainer.is_global_zero:  # Only now is it sure that a resumed run goes on, with any new options.

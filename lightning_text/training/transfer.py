@@ -20,7 +20,7 @@ from lightning_text.training.run_files import CONFIG
 log = logging.getLogger(__name__)
 _PER_LABEL = ("class_weights", "class_names")
 _TRAINER = ("max_epochs", "gradient_clip_val", "val_check_interval", "accumulate_grad_batches")
-_FIXED = ("tokenizer", "lowercase", "vectors")
+_FIXED = ("tokenizer", "tokenizer_version", "lowercase", "vectors")
 
 
 class Origin:

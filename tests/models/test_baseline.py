@@ -31,10 +31,10 @@ def record(run):
         {"max_epochs": 1, "max_steps": 50, "min_steps": 20, "val_check_interval": 100},
     ],
 )
-def test_any_schedule_becomes_one_step_and_one_validation(tmp_path, caplog, options):
+def test_any_schedule_stops_as_soon_as_it_may(tmp_path, caplog, options):
     model, fitter = Majority(), trainer(**options)
     fitter.fit(model, TextDataModule(**write_tiny("multilabel", tmp_path), batch_size=2))
-    assert (fitter.global_step, fitter.current_epoch) == (1, 1)
+    assert fitter.global_step == fitter.current_epoch == options.get("min_epochs", 1)
     assert model.task.threshold != 0.5
     named = [f"--trainer.{name}" for name, value in options.items() if value != 1]
     assert all(option in caplog.text for option in [*named, "--data.batch_size"])

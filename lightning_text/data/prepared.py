@@ -1,0 +1,117 @@
+"""A dataset made ready for one model: loaded, described and tokenised, each on first use."""
+
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
+from typing import Any
+
+import torch.nn.functional as F
+
+from lightning_text.data.corpus import Corpus, Source
+from lightning_text.data.describe import describe
+from lightning_text.data.loaders import Negatives
+from lightning_text.data.schema import Schema
+from lightning_text.data.sources import load_corpus
+from lightning_text.data.split import Split
+from lightning_text.data.tokenized import tokenize
+from lightning_text.data.vector_table import Pretrained
+from lightning_text.data.vectors import Vectors, load_vectors
+from lightning_text.errors import UserError
+from lightning_text.text.schema import TaskName
+
+_SAMPLES: dict[str | None, str] = {"nli": "sample_nli", "qa": "sample_qa"}
+
+
+@dataclass(frozen=True)
+class DataNeeds:
+    """All that a DataModule learns of a model. Equal needs read the data alike."""
+
+    fallback_task: TaskName | None = None  # Used where a file's columns do not decide.
+    reads_vectors: bool = True
+    schema: Schema | None = None  # A built model's, whose ids and labels any data must follow
+    negatives: Negatives | None = field(default=None, compare=False)
+    seed: int | None = field(default=None, compare=False)
+
+
+@dataclass(eq=False)
+class PreparedData:
+    options: Any  # The DataModule's
+    task: TaskName | None
+    needs: DataNeeds = field(default_factory=DataNeeds)
+    origin: Schema | None = None  # Of a trained model whose vocabulary this data adds to
+
+    def meeting(self, needs: DataNeeds) -> "PreparedData":
+        """This, if it already is what the model needs; otherwise the same data, to be prepared afresh."""
+        if needs == self.needs or (needs.schema is not None and needs.schema is vars(self).get("schema")):
+            return self
+        fresh = replace(self, needs=needs)
+        return self if "schema" in vars(self) and self._describes(fresh) else fresh
+
+    def _describes(self, other: "PreparedData") -> bool:
+        """Whether the schema made here is the one that `other` would make."""
+        if self.needs.schema or other.needs.schema:
+            return False
+        same_vectors = not self.options.vectors or self.needs.reads_vectors == other.needs.reads_vectors
+        return same_vectors and (other.corpus.task, other.corpus.fingerprint) == (
+            self.corpus.task,
+            self.corpus.fingerprint,
+        )
+
+    @cached_property
+    def corpus(self) -> Corpus:
+        options = {each.name: self.options[each.name] for each in fields(Source) if each.name in self.options}
+        fallback = self.needs.fallback_task
+        task = "text" if fallback == "text" else self.task
+        dataset = self.options.dataset or _SAMPLES.get(task or fallback, "sample_sentences")
+        options |= {"dataset": dataset, "task": task, "fallback_task": fallback}
+        if isinstance(options["label_column"], list):
+            options["label_column"] = tuple(options["label_column"])
+        source = Source(**options)
+        return load_corpus(source) if self.needs.schema is None else _corpus_for(self.needs.schema, source)
+
+    @cached_property
+    def schema(self) -> Schema:
+        earlier = self.origin.vocabulary if self.origin else None
+        return self.needs.schema or describe(self.corpus, self.options, self.pretrained, earlier)
+
+    @cached_property
+    def pretrained(self) -> Pretrained | None:
+        if self.origin:
+            return _carried_vectors(self.origin)
+        name = self.options.vectors
+        return Pretrained(load_vectors(name)) if name and self.needs.reads_vectors else None
+
+    @cached_property
+    def splits(self) -> dict[str, Split]:
+        spellings, tokens = tokenize(self.corpus, self.schema.tokenizer)
+        lexicon = self.schema.vocabulary.lexicon(spellings)
+        tables = self.corpus.splits.items()
+        return {name: Split.from_table(table, lexicon, tokens[name], self.schema) for name, table in tables}
+
+
+def _carried_vectors(origin: Schema) -> Pretrained | None:
+    if not origin.vectors or origin.extra_vectors is None:
+        return None
+    # Its trained words come first and keep their own rows: these zeros only say that they have one.
+    words = origin.vocabulary.words[1:] + origin.vocabulary.extra_words
+    matrix = F.pad(origin.extra_vectors, (0, 0, len(origin.vocabulary) - 1, 0)).numpy()
+    return Pretrained(Vectors(origin.vectors, words, matrix))
+
+
+def _corpus_for(schema: Schema, source: Source) -> Corpus:
+    """A trained model's own data, split as it was, or else other data read with the model's labels."""
+    try:
+        corpus = load_corpus(source)
+        if corpus.fingerprint == schema.fingerprint:
+            return corpus
+    except UserError:
+        pass  # Data can be unfit to train on (one class, no train split) and still be scored.
+    source = replace(source, task=schema.task, multilabel=schema.multilabel, labels=tuple(schema.labels))
+    # A file like the training file is read from the same columns, even if others have more usual names.
+    options = {f"{role}_column": schema.columns.get(role) for role in ("text", "pair", "label")}
+    trained_on: dict[str, Any] = {option: name for option, name in options.items() if getattr(source, option) is None}
+    try:
+        return load_corpus(replace(source, **trained_on))
+    except UserError as error:
+        if "_column" not in str(error):  # The columns are there, and something in them is wrong.
+            raise
+    return load_corpus(source)

@@ -1,0 +1,33 @@
+"""From a model's options to its optimiser and its learning rate."""
+
+from typing import Any
+
+import torch
+from torch import nn
+
+from lightning_text.layers.embedding import Table
+from lightning_text.optim.optimizer import Optimizer
+
+
+def build_optimizer(model: nn.Module, options: Any, sparse: bool) -> Optimizer:
+    """Groups for matrices, vectors and embedding tables. With `sparse`, the tables give sparse gradients."""
+    tables = [module for module in model.modules() if isinstance(module, Table) and module.weight.requires_grad]
+    for table in tables:
+        table.sparse = sparse
+    rows = {id(table.weight) for table in tables}
+    dense = [weight for weight in model.parameters() if weight.requires_grad and id(weight) not in rows]
+    table_lr = options.lr if options.embedding_lr is None else options.embedding_lr
+    groups: list[dict[str, Any]] = [
+        {"params": [weight for weight in dense if weight.dim() > 1], "weight_decay": options.weight_decay},
+        {"params": [weight for weight in dense if weight.dim() <= 1]},
+        {"params": [table.weight for table in tables], "rows": True, "base_lr": table_lr},
+    ]
+    settings = {name: options[name] for name in ("lr", "momentum", "rho", "eps")}
+    groups = [{"base_lr": options.lr} | group for group in groups if group["params"]]
+    return Optimizer(groups, options.optimizer, betas=tuple(options.betas), **settings)
+
+
+def scale_rates(optimizer: torch.optim.Optimizer, factor: float) -> None:
+    for group in optimizer.param_groups:
+        if "base_lr" in group:  # An optimiser of the user's own keeps its own schedule.
+            group["lr"] = group["base_lr"] * factor
