@@ -94,6 +94,14 @@ def test_the_hub_copy_follows_the_same_protocol(repo, monkeypatch):
 
 
 @pytest.mark.slow
+def test_scitail_is_read_from_its_snli_format(repo, monkeypatch):
+    assert catalogue.ENTRIES["scitail"].hub.config == "snli_format"
+    rows = {"sentence1": ["a", "b"], "sentence2": ["x", "y"], "gold_label": ["entailment", "neutral"]}
+    use_hub_copy(monkeypatch, "scitail", repo(None, test=rows))
+    assert catalogue.load_split("scitail", "test").to_pydict() == {"text": [*"ab"], "pair": [*"xy"], "label": [1, 0]}
+
+
+@pytest.mark.slow
 def test_a_folder_that_datasets_cannot_load_is_a_user_error(tmp_path, local_datasets):
     (tmp_path / "empty").mkdir()
     with pytest.raises(UserError, match="could not be loaded"):

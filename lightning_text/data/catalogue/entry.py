@@ -23,6 +23,7 @@ class Hub:
     label: str = "label"  # Holds positions in the entry's labels, or anything its files may hold.
     group: str | None = None
     splits: dict[str, tuple[str, ...]] = field(default_factory=dict)  # Ours to theirs, where not the usual.
+    renamed: dict[str, str] = field(default_factory=dict)  # Their label to ours, where the files spell it otherwise.
 
 
 @dataclass(frozen=True)

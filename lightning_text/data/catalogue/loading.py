@@ -135,9 +135,10 @@ def _hub_rows(entry: Entry, paths: list[Path]) -> Iterator[Row]:
     for path in paths:
         for batch in pq.ParquetFile(path).iter_batches():
             for row in batch.to_pylist():
-                if row[copy.label] != -1:
+                if (label := row[copy.label]) != -1:
+                    label = copy.renamed.get(str(label), label)
                     text = "\n".join(filter(None, (row[column] for column in copy.text)))
-                    yield Row(text, row[copy.label], copy.pair and row[copy.pair], copy.group and row[copy.group])
+                    yield Row(text, label, copy.pair and row[copy.pair], copy.group and row[copy.group])
 
 
 def _table(rows: Iterable[Any], task: str, multilabel: bool, label_id: Callable[[Any], int]) -> pa.Table:
