@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lightning_text.data.corpus import SPLITS, Corpus, Source
+from lightning_text.data.corpus import SPLITS, Corpus, Source, join_places, part_places
 from lightning_text.errors import UserError
 
 
@@ -105,7 +105,7 @@ def _hold_out(table: pa.Table, corpus: Corpus, split: str, rows: float, seed: in
 
 def complete(corpus: Corpus, source: Source) -> Corpus:
     """Add the splits that `corpus` lacks, and say how in its protocol."""
-    splits = {name: table for name, table in corpus.splits.items() if len(table)}
+    splits = {name: table for name, table in join_places(corpus).items() if len(table)}
     steps, notes = [], list(corpus.notes)
     if source.folds and splits:
         pooled = pa.concat_tables(splits.values(), promote_options="default")
@@ -127,4 +127,5 @@ def complete(corpus: Corpus, source: Source) -> Corpus:
     if steps:
         steps[-1] += f" (split seed {source.split_seed})"
     protocol = "; ".join(filter(None, [corpus.protocol, *steps])) or "the data's own splits"
-    return replace(corpus, splits={n: splits[n] for n in SPLITS if n in splits}, protocol=protocol, notes=notes)
+    splits = {name: splits[name] for name in SPLITS if name in splits}
+    return part_places(replace(corpus, splits=splits, protocol=protocol, notes=notes))

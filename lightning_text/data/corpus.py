@@ -1,6 +1,6 @@
 """What a user asks to load (`Source`) and what every loader gives back (`Corpus`). No torch here."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import pyarrow as pa
 
@@ -9,6 +9,7 @@ from lightning_text.text.schema import task_kind as task_kind
 
 Column = str | int | None
 SPLITS = ("train", "val", "test")
+PLACE = {"row": pa.int64(), "line": pa.int64(), "file": pa.large_string()}
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,13 @@ class Corpus:
     - `label`: int32 index into `labels`, or a list of them if `multilabel`. For "qa", 1 is correct and
       `labels` is ["0", "1"]. With two classes the positive one is index 1. Absent for "text".
     - `group`: string. Rows that stay in one split. Always there for "qa", where it names the question.
+
+    `places[split]` says where each row of `splits[split]` came from, in the same order. It is empty for built-in
+    data, and is no part of the fingerprint. Its columns:
+
+    - `file`: the path as messages give it. A sheet or a JSON list is added in brackets: "book.xlsx [Train]".
+    - `row`: the data row in that file, from 0 under the header, as pandas numbers it. Skipped rows count too.
+    - `line`: the line on which the row starts, from 1; for a format without lines, the row's number from 1.
     """
 
     name: str
@@ -62,6 +70,23 @@ class Corpus:
     notes: list[str] = field(default_factory=list)  # Shown to the user: columns chosen, rows skipped.
     columns: dict[str, str] = field(default_factory=dict)  # Role ("text", "pair", ...) to the file's header.
     fingerprint: str = ""  # Of the parsed, split content; independent of the file's name and form.
+    places: dict[str, pa.Table] = field(default_factory=dict)
+
+
+def join_places(corpus: Corpus) -> dict[str, pa.Table]:
+    """The splits with their places as further columns, so that whatever moves a row moves its place."""
+    splits = dict(corpus.splits)
+    for name, places in corpus.places.items():
+        for column in PLACE:
+            splits[name] = splits[name].append_column(column, places[column])
+    return splits
+
+
+def part_places(corpus: Corpus) -> Corpus:
+    """Move the place columns out of the splits and into `places`."""
+    places = {name: table.select(list(PLACE)) for name, table in corpus.splits.items() if "row" in table.column_names}
+    splits = corpus.splits | {name: corpus.splits[name].drop_columns(list(PLACE)) for name in places}
+    return replace(corpus, splits=splits, places=places)
 
 
 def text_columns(table: pa.Table) -> list[str]:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from lightning_text.data.corpus import Corpus, Source
+from lightning_text.data.corpus import Corpus, Source, join_places, part_places
 from lightning_text.files import atomic_path, cached_folder, digest, write_json
 
 
@@ -51,11 +51,11 @@ def fingerprint(corpus: Corpus) -> str:
 
 def _write(corpus: Corpus, folder: Path) -> None:
     corpus.fingerprint = fingerprint(corpus)
-    for split, table in corpus.splits.items():
+    for split, table in join_places(corpus).items():
         with atomic_path(folder / f"{split}.arrow") as path, pa.ipc.new_file(str(path), table.schema) as writer:
             writer.write_table(table.combine_chunks())
     facts = {field.name: getattr(corpus, field.name) for field in fields(corpus)}
-    write_json(folder / "corpus.json", facts | {"splits": list(corpus.splits)})
+    write_json(folder / "corpus.json", facts | {"splits": list(corpus.splits), "places": {}})
 
 
 def cached_corpus(source: Source, files: Iterable[Path], build: Callable[[], Corpus]) -> Corpus:
@@ -65,4 +65,4 @@ def cached_corpus(source: Source, files: Iterable[Path], build: Callable[[], Cor
     pa.default_memory_pool().release_unused()  # Or Arrow keeps the parser's copies beside the mapped files.
     facts = json.loads((folder / "corpus.json").read_text(encoding="utf-8"))
     splits = {s: pa.ipc.open_file(pa.memory_map(str(folder / f"{s}.arrow"))).read_all() for s in facts.pop("splits")}
-    return Corpus(splits=splits, **facts)
+    return part_places(Corpus(splits=splits, **facts))

@@ -5,19 +5,22 @@ from dataclasses import replace
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lightning_text.data.corpus import Corpus
+from lightning_text.data.corpus import PLACE, Corpus, join_places, part_places
 from lightning_text.errors import UserError
 
 
 def as_text(corpus: Corpus) -> Corpus:
     """Drop the labels. Pairs give each distinct first text once, then every second text."""
     splits = {}
-    for name, table in corpus.splits.items():
-        texts = table["text"]
+    for name, table in join_places(corpus).items():
+        places = [column for column in PLACE if column in table.column_names]
+        texts = table.select(["text", *places])
         if "pair" in table.column_names:
-            texts = pa.chunked_array([pc.unique(texts), *table["pair"].chunks])
-        splits[name] = pa.table({"text": texts})
-    return replace(corpus, task="text", labels=[], label_words=None, multilabel=False, splits=splits)
+            firsts = pc.index_in(pc.unique(table["text"]), table["text"])
+            seconds = table.select(["pair", *places]).rename_columns(texts.column_names)
+            texts = pa.concat_tables([texts.take(firsts), seconds])
+        splits[name] = texts
+    return part_places(replace(corpus, task="text", labels=[], label_words=None, multilabel=False, splits=splits))
 
 
 def with_labels(corpus: Corpus, labels: list[str]) -> Corpus:
@@ -43,9 +46,9 @@ def with_labels(corpus: Corpus, labels: list[str]) -> Corpus:
 
 def for_scoring(corpus: Corpus) -> Corpus:
     """Keep the held-out splits; data that has none is both "val" and "test"."""
-    splits = {name: table for name, table in corpus.splits.items() if name != "train" and len(table)}
+    tables = join_places(corpus)
+    splits = {name: table for name, table in tables.items() if name != "train" and len(table)}
     if splits:
-        return replace(corpus, splits=splits, protocol=corpus.protocol or "the data's own splits")
-    table = corpus.splits["train"]
+        return part_places(replace(corpus, splits=splits, protocol=corpus.protocol or "the data's own splits"))
     protocol = "; ".join(filter(None, [corpus.protocol, "every row is scored"]))
-    return replace(corpus, splits={"val": table, "test": table}, protocol=protocol)
+    return part_places(replace(corpus, splits=dict.fromkeys(("val", "test"), tables["train"]), protocol=protocol))

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lightning_text.data.corpus import SPLITS, Corpus, Source
+from lightning_text.data.corpus import SPLITS, Corpus, Source, part_places
 from lightning_text.data.readers import names
 from lightning_text.data.readers.binary import BATCH_ROWS, arrow_table
 from lightning_text.data.readers.collect import Chunks, collect
@@ -128,7 +128,7 @@ def _assemble(name: str, tables: Iterable[Table], source: Source, notes: list[st
     splits = {split: chunks[split].table() for split in SPLITS if split in chunks}
     columns = {} if first.table.fixed else dict(first.columns)
     if not labelled:
-        return Corpus(name, "text", [], splits, notes=list(dict.fromkeys(notes)), columns=columns)
+        return part_places(Corpus(name, "text", [], splits, notes=list(dict.fromkeys(notes)), columns=columns))
     if not any(cells.codes):
         raise UserError(f"{where}: no row has a label. Fill them in, or set --data.label_column.{_UNLABELLED}")
 
@@ -145,7 +145,7 @@ def _assemble(name: str, tables: Iterable[Table], source: Source, notes: list[st
         ids = np.concatenate([table["label"].to_numpy() for table in splits.values()])
         notes += doubts(dict(zip(labelling.names, np.bincount(ids, minlength=len(labelling.names)).tolist())))
     notes = list(dict.fromkeys(notes))
-    return Corpus(name, task, labelling.names, splits, labelling.multilabel, notes=notes, columns=columns)
+    return part_places(Corpus(name, task, labelling.names, splits, labelling.multilabel, notes=notes, columns=columns))
 
 
 def _labelled(table: pa.Table, split: str, labelling: Labelling, cells: LabelCells) -> pa.Table:

@@ -5,7 +5,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from lightning_text.data.corpus import SPLITS
+from lightning_text.data.corpus import PLACE, SPLITS
 from lightning_text.data.readers.columns import Roles
 from lightning_text.data.readers.label_cells import LabelCells
 from lightning_text.data.readers.label_rules import label_name
@@ -15,7 +15,7 @@ from lightning_text.errors import UserError
 
 CHUNK_ROWS = 50_000
 CHUNK_CHARS = 8_000_000
-_TYPES = {"text": pa.large_string(), "pair": pa.large_string(), "label": pa.int32(), "group": pa.string()}
+_TYPES = {"text": pa.large_string(), "pair": pa.large_string(), "label": pa.int32(), "group": pa.string()} | PLACE
 
 
 class Chunks:
@@ -49,7 +49,7 @@ def collect(roles: Roles, cells: LabelCells | None, splits: defaultdict[str, Chu
     texts = [(role, columns[role]) for role in ("text", "pair") if role in columns]
     skipped: Counter[str] = Counter()
     first: dict[str, str] = {}
-    for line, row in table.rows:
+    for number, line, row in table.numbered():
         kept: dict[str, Any] = {role: row_text(table, line, row, name) for role, name in texts}
         if not all(kept.values()):
             reason = "second text" if kept["text"] else "text"
@@ -62,6 +62,10 @@ def collect(roles: Roles, cells: LabelCells | None, splits: defaultdict[str, Chu
         if "group" in columns:
             # A row with no id is grouped by its text, which for QA is the question.
             kept["group"] = label_name(row.get(columns["group"])) or kept["text"]
+        if table.unit == "file":
+            kept["row"], kept["line"], kept["file"] = 0, 1, table.place(line, row)
+        else:
+            kept["row"], kept["line"], kept["file"] = number, line, table.where
         splits[split].add(kept)
     return [
         f"Skipped {count(number, 'row')} with no {reason}, first at {first[reason]}."

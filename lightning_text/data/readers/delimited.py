@@ -98,10 +98,10 @@ def _reader(lines: Iterable[str], separator: str, quoted: bool, strict: bool) ->
 
 
 def _rows(origin: Origin, separator: str, quoted: bool) -> Iterator[Cells]:
-    read = 0
+    read, line = 0, ""
 
     def lines() -> Iterator[str]:
-        nonlocal read
+        nonlocal read, line
         for line in origin.lines():
             read += 1
             yield "\n" if line.isspace() or line == "\x1a" else line  # Ctrl-Z ends some DOS files.
@@ -110,7 +110,7 @@ def _rows(origin: Origin, separator: str, quoted: bool) -> Iterator[Cells]:
     try:
         for cells in _reader(lines(), separator, quoted, strict=True):
             if start > 1 or not _DECLARATION.fullmatch(separator.join(cells)):
-                yield start, cells
+                yield start, cells or ["", ""] * (separator in line)  # A line of tabs is a row of empty cells.
             start = read + 1
     except csv.Error as error:
         place = f"{origin.where}, line {start}"

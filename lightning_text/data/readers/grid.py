@@ -21,6 +21,7 @@ from lightning_text.errors import UserError
 
 TITLE_ROWS = 30
 Cells = tuple[int, list[Any]]  # Line number, cells.
+_Numbered = tuple[int, int, list[Any]]  # The same after a row number, which counts rows of empty cells too.
 
 
 class Start(NamedTuple):
@@ -78,11 +79,11 @@ def _heads_numbers(rows: list[list[Any]], request: Request) -> bool:
 
 
 def grid_table(where: str, rows: Iterable[Cells], request: Request, notes: list[str], unit: str = "line") -> Table:
-    head, rest = peek(_without_blanks(where, rows, notes))
+    head, rest = peek(_without_blanks(where, rows, notes, unit))
     if not head:
         return Table(where, iter(()), notes=notes)
-    start = find_start([cells for _, cells in head], request)
-    line, first = head[start.row]
+    start = find_start([cells for *_, cells in head], request)
+    origin, line, first = head[start.row]
     check_width(f"{where}, {unit} {line}", len(first))
     if start.row:
         top = "header" if start.headed else "first full row"
@@ -91,20 +92,32 @@ def grid_table(where: str, rows: Iterable[Cells], request: Request, notes: list[
         next(rest)
     header = first if start.headed else None
     names = _unique(first) if start.headed else [str(number) for number in range(len(first))]
-    if header and not any(filled(cells[_width(header) :]) for _, cells in head[start.row :]):
+    if header and not any(filled(cells[_width(header) :]) for *_, cells in head[start.row :]):
         names = names[: _width(header)]
+    jumps: dict[int, int] = {}
     records = _records(f"{where}, {unit}", rest, names, header, notes)
-    return Table(where, records, names, headed=start.headed, top=line, unit=unit, notes=notes)
+    rows_below = _note_jumps(records, origin + start.headed, jumps)
+    return Table(where, rows_below, names, headed=start.headed, top=line, unit=unit, notes=notes, jumps=jumps)
 
 
-def _without_blanks(where: str, rows: Iterable[Cells], notes: list[str]) -> Iterator[Cells]:
-    blanks = 0
+def _note_jumps(records: Iterator[tuple[int, Record]], first: int, jumps: dict[int, int]) -> Iterator[Record]:
+    expected = first
+    for index, (number, record) in enumerate(records):
+        if number != expected:
+            jumps[index] = number - first
+        expected = number + 1
+        yield record
+
+
+def _without_blanks(where: str, rows: Iterable[Cells], notes: list[str], unit: str) -> Iterator[_Numbered]:
+    blanks = number = 0
     for line, cells in rows:
         # A lone "" is how CSV writes an empty text in a file of one column.
         if cells == [""] or any(cell.strip() if isinstance(cell, str) else cell is not None for cell in cells):
-            yield line, cells
+            yield number, line, cells
         else:
             blanks += 1
+        number += bool(cells) or unit != "line"  # To pandas an empty line of a text file is no row.
     if blanks:
         notes.append(f"{where}: skipped {count(blanks, 'blank row')}.")
 
@@ -126,16 +139,16 @@ def _unique(header: list[Any]) -> list[str]:
 
 
 def _records(
-    place: str, rows: Iterator[Cells], names: list[str], header: list[Any] | None, notes: list[str]
-) -> Iterator[Record]:
+    place: str, rows: Iterator[_Numbered], names: list[str], header: list[Any] | None, notes: list[str]
+) -> Iterator[tuple[int, Record]]:
     full = len(header or names)
     needed = _width(header) if header else full
     repeats = []
-    for line, cells in rows:
+    for number, line, cells in rows:
         if cells == header and needed > 1:
             repeats.append(line)
         elif needed <= len(cells) <= full or (len(cells) > full and not any(map(cell_text, cells[needed:]))):
-            yield line, dict(zip(names, cells))
+            yield number, (line, dict(zip(names, cells)))
         elif cells != [""]:
             fix = "Put double quotes round any text that holds the separator or a line break"
             raise UserError(

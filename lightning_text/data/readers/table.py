@@ -51,12 +51,20 @@ class Table:
     unit: str = "line"
     split: str | None = None
     notes: list[str] = field(default_factory=list)  # Complete once `rows` is exhausted.
+    jumps: dict[int, int] = field(default_factory=dict)  # Position in `rows` to row number, after rows left out.
     sample: list[Record] = field(init=False)
 
     def __post_init__(self) -> None:
         self.sample, self.rows = peek(self.rows)
         self.names = self.names or list(dict.fromkeys(name for _, row in self.sample for name in row))
         check_width(self.where, len(self.names))
+
+    def numbered(self) -> Iterator[tuple[int, int, dict[str, Any]]]:
+        """`rows`, each led by the number that pandas would give it."""
+        number = -1
+        for index, (line, row) in enumerate(self.rows):
+            number = self.jumps.get(index, number + 1)
+            yield number, line, row
 
     def at(self, line: int) -> str:
         return f"{self.where}, {self.unit} {line}"
