@@ -78,6 +78,8 @@ def _show(report: dict[str, Any], warnings: list[str]) -> None:
     from rich.table import Table
     from rich.text import Text
 
+    from lightning_text.data.reading import unknown_warning
+
     console = Console(highlight=False)
 
     def plain(value: object, style: str = "") -> Text:
@@ -120,6 +122,10 @@ def _show(report: dict[str, Any], warnings: list[str]) -> None:
     lengths = {f"{role} {unit}": points for role, units in report["lengths"].items() for unit, points in units.items()}
     table(["length", *next(iter(lengths.values()), ())], [[name, *points.values()] for name, points in lengths.items()])
     console.print()
+    if unknown := unknown_warning(report["unknown_val_tokens"]):
+        say(unknown, "yellow")
+    elif report["unknown_val_tokens"] is not None:
+        say(f"{report['unknown_val_tokens']:.1%} of the validation tokens do not occur in train.")
     for warning in warnings:
         say(f"Leak: {warning}", "yellow")
     if not warnings:

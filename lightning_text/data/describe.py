@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from lightning_text.data.corpus import Corpus
+from lightning_text.data.reading import count_uses, same_since
 from lightning_text.data.schema import Schema
 from lightning_text.data.split import label_array
 from lightning_text.data.tokenized import tokenize
@@ -15,15 +16,17 @@ from lightning_text.text.vocabulary import Vocabulary
 
 def describe(corpus: Corpus, options: Any, pretrained: Pretrained | None, earlier: Vocabulary | None) -> Schema:
     """`options` are the DataModule's. The words of `earlier`, a trained model's vocabulary, keep their ids."""
-    tokenizer = Tokenizer(options.tokenizer, options.max_length)
+    version = options.tokenizer_version if earlier is None else earlier.version
+    tokenizer = Tokenizer(options.tokenizer, options.max_length, version)
     spellings, tokens = tokenize(corpus, tokenizer)
-    uses = np.zeros(len(spellings), dtype=np.int64)
-    for column in tokens["train"].values():
-        # In slices, because bincount copies its input to 64 bits.
-        for start in range(0, len(column.forms), 1 << 24):
-            uses += np.bincount(column.forms[start : start + (1 << 24)], minlength=len(spellings))
+    uses = count_uses(tokens["train"].values(), len(spellings))
     vocabulary = Vocabulary.count(
-        spellings, uses, lowercase=options.lowercase, min_count=options.min_count, max_size=options.max_vocabulary
+        spellings,
+        uses,
+        lowercase=options.lowercase,
+        min_count=options.min_count,
+        max_size=options.max_vocabulary,
+        version=version,
     )
     if earlier is not None:
         vocabulary = vocabulary.after(earlier)
@@ -42,11 +45,12 @@ def describe(corpus: Corpus, options: Any, pretrained: Pretrained | None, earlie
         columns=dict(corpus.columns),
         tokenizer=tokenizer,
         vocabulary=vocabulary,
+        same_since=same_since(corpus, tokenizer, spellings),
     )
     if pretrained is not None:
         vocabulary.extra_words = pretrained.extra_words(vocabulary, spellings, options.max_extra_words)
         schema.vectors, schema.vector_width = pretrained.vectors.name, pretrained.vectors.matrix.shape[1]
         schema.extra_vectors = pretrained.table(vocabulary.extra_words)[0].half()
-        covered = [word in pretrained.rows or word.lower() in pretrained.rows for word in spellings]
+        covered = [pretrained.row(word) >= 0 for word in spellings]
         schema.vector_coverage = float(uses[covered].sum() / uses.sum())
     return schema

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lightning_text.data.corpus import SPLITS, Corpus, text_columns
+from lightning_text.data.reading import unknown_in_validation
 
 PERCENTILES = {"min": 0, "p25": 25, "p50": 50, "p75": 75, "p95": 95, "p99": 99, "max": 100}
 
@@ -35,6 +36,7 @@ def inspect_corpus(corpus: Corpus) -> dict[str, Any]:
         },
         "duplicates": {name: rows for name, (rows, _) in repeats.items()},
         "conflicts": {name: texts for name, (_, texts) in repeats.items()},
+        "unknown_val_tokens": unknown_in_validation(corpus),
         "leaks": leaks(corpus),
         "group_leaks": group_leaks(corpus),
         "columns": corpus.columns,

@@ -18,6 +18,7 @@ class Schema(TextSchema):
     vector_coverage: float | None = None  # The share of training tokens that have a vector
     # Half-precision rows for `vocabulary.extra_words`. None if loaded from a checkpoint that left them out.
     extra_vectors: Tensor | None = None
+    same_since: int = 1  # The oldest tokeniser version that finds the same words in this corpus as `tokenizer` does
 
     def matches(self, other: "Schema") -> bool:
         """Whether a model built for one schema has the layers and ids of the other."""
@@ -49,5 +50,6 @@ class Schema(TextSchema):
     def from_plain(cls, plain: dict[str, Any]) -> "Schema":
         saved = plain["vocabulary"]
         extra = saved["extra_words"].split("\n") if saved["extra_words"] else []
-        vocabulary = Vocabulary(saved["words"].split("\n"), saved["counts"].cpu().numpy(), saved["lowercase"], extra)
-        return replace(cls(**plain), tokenizer=Tokenizer(**plain["tokenizer"]), vocabulary=vocabulary)
+        tokenizer, counts = Tokenizer(**plain["tokenizer"]), saved["counts"].cpu().numpy()
+        vocabulary = Vocabulary(saved["words"].split("\n"), counts, saved["lowercase"], extra, tokenizer.version)
+        return replace(cls(**plain), tokenizer=tokenizer, vocabulary=vocabulary)

@@ -2,9 +2,10 @@
 
 import regex
 
+from lightning_text.text.scripts import SEPARATORS, UNSPACED
 from lightning_text.text.tokenizer import SPACE, clean
 
-_UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\u3000-\u303f\uff00-\uffef]")
+_UNSPACED = regex.compile(rf"[{UNSPACED.pattern}\u3000-\u303f\uff00-\uffef]", regex.V1)
 _SEARCHED = 1_000_000  # Characters
 
 
@@ -22,7 +23,7 @@ def _follow(tokens: list[str], text: str) -> list[bool] | None:
         start = text.find(word, end)
         if start < 0:
             return None
-        spaces.append(any(map(str.isspace, text[end:start])))
+        spaces.append(any(gap.isspace() or gap in SEPARATORS for gap in text[end:start]))
         end = start + len(word)
     return spaces
 

@@ -7,6 +7,8 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from lightning_text.text.scripts import fold_case
+
 Indices = NDArray[np.int64]
 UNKNOWN = 0  # The id of every word outside the vocabulary, and the form that stands in for an empty text.
 
@@ -26,9 +28,15 @@ class Lexicon:
     spellings: list[str]
     ids: Indices
     lowercase: bool
+    version: int = 1  # The tokeniser's, which decides how case is ignored
+
+    @cached_property
+    def words(self) -> list[str]:
+        """The spellings, with case folded if it is ignored."""
+        return [fold_case(word, self.version) for word in self.spellings] if self.lowercase else self.spellings
 
     @cached_property
     def keys(self) -> Indices:
         """A 64-bit identity for each form that is the same in every run. Its low half is `fnv1a`."""
-        words = ((word.lower() if self.lowercase else word).encode() for word in self.spellings)
+        words = map(str.encode, self.words)
         return np.array([zlib.crc32(word) << 32 | fnv1a(word) for word in words], dtype=np.uint64).view(np.int64)

@@ -47,7 +47,7 @@ def character_ngrams(text: TokenizedTexts, lengths: Iterable[int], buckets: int)
 @lru_cache(maxsize=2)  # All batches of a dataset share one lexicon.
 def _spelled(lexicon: Lexicon, lengths: tuple[int, ...], buckets: int) -> tuple[Indices, Indices, Indices]:
     """The buckets of all forms end to end, where each form's start, and how many it has."""
-    words = [f"<{word.lower() if lexicon.lowercase else word}>" for word in lexicon.spellings]
+    words = [f"<{word}>" for word in lexicon.words]
     sizes = np.array([len(word) for word in words])
     data = np.frombuffer("".join(words).encode(), dtype=np.int8)
     firsts = np.flatnonzero(data >= -64)  # Of each character; UTF-8 continues one with the bytes below.

@@ -1,18 +1,25 @@
-"""Text to sentences of word or character tokens, for English, Chinese and other scripts."""
+"""Text to sentences of word or character tokens, in any script."""
 
 import re
 import unicodedata
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import regex
 import sentencex
 
+from lightning_text.errors import UserError
+from lightning_text.text.scripts import CLUSTER, CLUSTERED, SEPARATORS
+
+NEWEST_VERSION = 2
 # As in the Penn Treebank, so raw and pre-tokenised text agree: "don't" is do + n't, and 3.5 is one token.
 _WORD = r"\d+(?:[.,:]\d+)+|{w}+(?=n't\b)|n't\b|{w}+|'(?:s|re|ve|ll|d|m)\b|\.{{2,}}|-{{2,}}|``|''|{other}"
 # Chinese and Japanese have no spaces: each of their characters is a token.
 _ANY_WORD = regex.compile(_WORD.format(w=r"[\w--[\p{Han}\p{Hiragana}]]", other=r"\X(?<!\s)"), regex.I | regex.V1)
+# From version 2, the other scripts without spaces are first divided into clusters.
+_CLUSTER = regex.compile(f"({CLUSTER})|[{SEPARATORS}]", regex.V1)
+_CHANGED = regex.compile(f"[{CLUSTERED}{SEPARATORS}]", regex.V1)
 # The same tokens for ASCII, several times faster. The first branch takes the common case without backtracking.
 _ASCII_WORD = re.compile(r"[a-z]++(?![\w'])|" + _WORD.format(w=r"\w", other=r"\S"), re.I | re.ASCII)
 _BREAK = re.compile(r"<[bB][rR]\s*/?>")
@@ -26,10 +33,21 @@ LONGEST_TOKEN = 100  # Characters. Longer runs (URLs, encoded blobs) are cut, wh
 
 @dataclass(frozen=True)
 class Tokenizer:
-    """Keeps case; the vocabulary decides whether it matters."""
+    """Keeps case; the vocabulary decides whether it matters.
+
+    A model must always read text as it did in training, so any change to the tokens needs a new `version`.
+    """
 
     kind: Literal["word", "char"] = "word"
     max_length: int = 1000
+    version: int = 1
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.version <= NEWEST_VERSION:
+            raise UserError(
+                f"This release has tokeniser versions 1 to {NEWEST_VERSION}, not {self.version}. "
+                "Change --data.tokenizer_version, or upgrade lightning_text if a newer release made this model."
+            )
 
     def __call__(self, text: str, split: Callable[[str], Any] | None = None) -> tuple[list[Any], bool]:
         """The sentences, together at most `max_length` tokens, and whether the text was cut to fit.
@@ -40,7 +58,7 @@ class Tokenizer:
         most = self.max_length * LONGEST_TOKEN
         truncated, room = len(text) > most, self.max_length
         sentences = []
-        for sentence in sentencex.segment("en", clean(text[:most])):
+        for sentence in sentencex.segment("en", clean(text[:most], self.version)):
             tokens = (split or self.split)(sentence)
             if len(tokens) > room:
                 tokens, truncated = tokens[:room], True
@@ -54,11 +72,27 @@ class Tokenizer:
     def split(self, sentence: str) -> list[str]:
         if self.kind == "char":
             return list(SPACE.join(sentence.split()))
-        return (_ASCII_WORD if sentence.isascii() else _ANY_WORD).findall(sentence)
+        if sentence.isascii():
+            return _ASCII_WORD.findall(sentence)
+        if self.version == 1:
+            return _ANY_WORD.findall(sentence)
+        first, *parts = _CLUSTER.split(sentence)
+        tokens = _ANY_WORD.findall(first)
+        for cluster, between in zip(parts[::2], parts[1::2]):
+            if cluster:
+                tokens.append(cluster)
+            if between:
+                tokens += _ANY_WORD.findall(between)
+        return tokens
+
+    def splits_as_version_1(self, text: str) -> bool:
+        return not _CHANGED.search(text) or self(text) == replace(self, version=1)(text)
 
 
-def clean(text: str) -> str:
+def clean(text: str, version: int = 1) -> str:
     if not text.isascii():
+        if version > 1:
+            text = text.replace("\u200b", " ")
         text = unicodedata.normalize("NFC", _INVISIBLE.sub("", text)).translate(_QUOTES)
         text = _CJK_STOP.sub(r"\g<0> ", text)
     return _CONTROL.sub("\n", _BREAK.sub("\n", text))

@@ -6,6 +6,7 @@ from pytorch_lightning.utilities import rank_zero_only
 
 from lightning_text.data.inspection import leak_warnings
 from lightning_text.data.modules import TextDataModule
+from lightning_text.data.reading import unknown_share, unknown_warning
 from lightning_text.tasks.base import Evaluation
 from lightning_text.training.progress import metrics_line
 
@@ -34,6 +35,10 @@ def describe_data(data: TextDataModule) -> None:
     counts = {name: len(data.split(name).truncated) for name in corpus.splits}
     if cut := [f"{count:,} {name}" for name, count in counts.items() if count]:
         log.warning("Rows cut at --data.max_length %d: %s.", schema.tokenizer.max_length, ", ".join(cut))
+    if "val" in corpus.splits:
+        val = data.split("val")
+        if unknown := unknown_warning(unknown_share(val.columns.values(), val.lexicon.ids)):
+            log.warning("%s", unknown)
     for warning in leak_warnings(corpus):
         log.warning("%s", warning)
 
