@@ -6,15 +6,16 @@ from typing import Any
 
 from pytorch_lightning.utilities import rank_zero_only
 
+from lightning_text import training
 from lightning_text.ops.kernels import tune_process
 from lightning_text.training import evaluate as evaluating
-from lightning_text.training import fit as fitting
+from lightning_text.training.config import RunConfig
 from lightning_text.training.gloo import close_gloo
 
 
 def fit(argv: list[str]) -> None:
     tune_process()
-    result = fitting.fit(argv)
+    result = training.fit(RunConfig.typed(argv)).summary()
     _finish({key: result[key] for key in ("run_dir", "model", "dataset", "seed", "val", "test")})
 
 

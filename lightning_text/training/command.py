@@ -21,6 +21,9 @@ from lightning_text.files import shipped
 from lightning_text.models.base import Model
 from lightning_text.ops.kernels import has_fast_bf16
 from lightning_text.training.checkpoints import AtomicCheckpointIO
+from lightning_text.training.config import flag_value as flag_value
+from lightning_text.training.config import split_flags
+from lightning_text.training.config import trusts as trusts
 from lightning_text.training.progress import StderrProgress
 
 _TRAINER_DEFAULTS = {"max_epochs": 10, "devices": 1, "num_sanity_val_steps": 0, "enable_model_summary": False}
@@ -150,16 +153,6 @@ class Command(LightningCLI):
         return trainer
 
 
-def flag_value(argv: Sequence[str], flag: str) -> str | None:
-    """The last value given for `flag`, for the few things that must be known before parsing."""
-    values = [value for name, value in zip(_split(argv), _split(argv)[1:]) if name == flag]
-    return values[-1] if values else None
-
-
-def trusts(argv: Sequence[str]) -> bool:
-    return (flag_value(argv, "--trust") or "").lower() in ("true", "yes")
-
-
 def for_other_data(options: dict[str, Any], dataset: str | None) -> dict[str, Any]:
     """A run's data options, less those that describe its own dataset if `dataset` is another."""
     if absolute_if_path(dataset, "dataset") in (None, options.get("dataset")):
@@ -167,13 +160,8 @@ def for_other_data(options: dict[str, Any], dataset: str | None) -> dict[str, An
     return {key: value for key, value in options.items() if key not in _PER_DATASET and not key.endswith("_column")}
 
 
-def _split(argv: Sequence[str]) -> list[str]:
-    flags = ("--config=", "--ckpt_path=", "--trust=", "--init_from=", "--data.dataset=")
-    return [part for arg in argv for part in (arg.split("=", 1) if arg.startswith(flags) else [arg])]
-
-
 def _with_shipped_configs(argv: Sequence[str]) -> list[str]:
-    argv = _split(argv)
+    argv = split_flags(argv)
     inline = ("{",)  # A config may also be given as JSON.
     return [
         _config_file(arg) if before in ("--config", "-c") and not arg.startswith(inline) else arg

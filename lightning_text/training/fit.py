@@ -1,12 +1,14 @@
-"""`lt-run fit`: train, pick the best checkpoint on validation, score test once, and write the record."""
+"""The one way to train: pick the best checkpoint on validation, score test once, and write the record."""
 
 import logging
+import os
 import sys
 import time
 from collections.abc import Sequence
 from contextlib import redirect_stdout
 from pathlib import Path
-from typing import Any
+from types import ModuleType
+from typing import Any, overload
 
 import pytorch_lightning as pl
 import yaml
@@ -20,37 +22,53 @@ from lightning_text.files import CHECKPOINT_KEY, write_json
 from lightning_text.models.base import Model
 from lightning_text.tasks.base import Evaluation
 from lightning_text.training.checkpoints import read_checkpoint, write_checkpoint
-from lightning_text.training.command import Command, flag_value, trainer_error, trusts
+from lightning_text.training.command import Command, trainer_error
+from lightning_text.training.config import RunConfig
 from lightning_text.training.messages import describe_data, describe_result
 from lightning_text.training.result import build_result, write_predictions
-from lightning_text.training.resume import resume_command
+from lightning_text.training.resume import resumed
+from lightning_text.training.run import Run
 from lightning_text.training.run_files import BEST, PREDICTIONS, RESULT
 from lightning_text.training.run_folder import RunFolder, require_unused
 from lightning_text.training.tracking import Tracker
 from lightning_text.training.tracking_report import log_checkpoint, log_confusion, log_errors, log_summary
+from lightning_text.training.trainer_checks import ValidationInterval
 from lightning_text.training.transfer import Origin
 
 log = logging.getLogger(__name__)
 
 
-def fit(argv: Sequence[str], callbacks: Sequence[pl.Callback] = ()) -> dict[str, Any]:
-    """Run `lt-run fit` with these arguments. Returns the contents of result.json, plus `run_dir`."""
-    if resumed := flag_value(argv, "--ckpt_path"):
-        command, folder, checkpoint = resume_command(resumed, argv)
-        with redirect_stdout(sys.stderr):
-            return _fit(command, folder, checkpoint, None, callbacks)
-    origin = None
-    if trained := flag_value(argv, "--init_from"):
-        origin = Origin(trained, trusts(argv))
-        argv = origin.under(argv, flag_value(argv, "--data.dataset"))
-    command = Command("fit", argv)
-    if command.config.ckpt_path:
-        raise UserError("Give --ckpt_path on the command line, not in a config file.")
-    requested = Path(command.config.run_dir).expanduser() if command.config.run_dir else None
-    if requested and getattr(rank_zero_only, "rank", 0) == 0:
-        require_unused(requested)
+@overload
+def fit(argv: RunConfig, callbacks: Sequence[pl.Callback] = ()) -> Run: ...
+@overload
+def fit(argv: Sequence[str], callbacks: Sequence[pl.Callback] = ()) -> dict[str, Any]: ...
+def fit(argv: RunConfig | Sequence[str], callbacks: Sequence[pl.Callback] = ()) -> Run | dict[str, Any]:
+    """Train a `RunConfig`, and give its `Run`.
+
+    Given the arguments of `lt-run fit` instead, it exits on Ctrl-C as that does, and gives `Run.summary()`.
+    """
+    if isinstance(argv, RunConfig):
+        return _start(argv, callbacks)
+    try:
+        return _start(RunConfig.typed(argv), callbacks).summary()
+    except KeyboardInterrupt:
+        raise SystemExit(130) from None
+
+
+def _start(config: RunConfig, callbacks: Sequence[pl.Callback]) -> Run:
+    folder, checkpoint, origin = None, None, None
+    if config.resume:
+        command, folder, checkpoint = resumed(config)
+    else:
+        origin = Origin(os.fspath(config.init_from), config.trust) if config.init_from else None
+        command = Command("fit", config.arguments([origin.recipe_for(config)] if origin else []))
+        if command.config.ckpt_path:
+            raise UserError("Give --ckpt_path on the command line, not in a config file.")
+        folder = Path(command.config.run_dir).expanduser() if command.config.run_dir else None
+        if folder and getattr(rank_zero_only, "rank", 0) == 0:
+            require_unused(folder)
     with redirect_stdout(sys.stderr):
-        return _fit(command, requested, None, origin, callbacks)
+        return _fit(command, folder, checkpoint, origin, callbacks)
 
 
 def _fit(
@@ -59,7 +77,7 @@ def _fit(
     checkpoint: Path | None,
     origin: Origin | None,
     callbacks: Sequence[pl.Callback],
-) -> dict[str, Any]:
+) -> Run:
     options = command.config
     if options.patience is not None and options.patience < 1:
         raise UserError("--patience must be at least 1, or null to turn early stopping off.")
@@ -84,7 +102,7 @@ def _fit(
     run = RunFolder(folder, yaml.safe_dump(config, sort_keys=False), options.monitor, options.patience)
     tracker = Tracker(options.wandb_project) if options.wandb and options.trainer.logger is not False else None
     announce = _Announce(run, tracker, config)
-    trainer = command.new_trainer([run, announce, *callbacks], [tracker] if tracker else [])
+    trainer = command.new_trainer([run, announce, ValidationInterval(), *callbacks], [tracker] if tracker else [])
     failed = True
     try:
         trainer.fit(model, data, ckpt_path=checkpoint)
@@ -106,18 +124,18 @@ def _fit(
     except (KeyboardInterrupt, SystemExit):
         if trainer.is_global_zero and hasattr(run, "folder"):
             log.warning("Stopped. Continue with: lt-run fit --ckpt_path %s", run.folder)
-        # Lightning exits with 0 on SIGTERM, which a scheduler would take for success.
-        raise SystemExit(143 if trainer.received_sigterm else 130) from None
+        # Lightning exits on Ctrl-C, which would end a notebook, and exits with 0 on SIGTERM, which looks like success.
+        raise (SystemExit(143) if trainer.received_sigterm else KeyboardInterrupt()) from None
     except Exception as error:
-        if isinstance(error, ValueError) and "`val_check_interval`" in str(error):
-            raise UserError(f"--trainer.val_check_interval does not fit this data:{error}") from error
-        failed = type(error).__name__ != "TrialPruned"  # A sweep stopped this run on purpose.
+        from optuna import TrialPruned
+
+        failed = not isinstance(error, TrialPruned)  # A sweep stopped this run on purpose.
         raise
     finally:
         if tracker:
             tracker.finish(failed)
     describe_result(data, scored)
-    return result | {"run_dir": str(run.folder)}
+    return Run(run.folder, result)
 
 
 def _restore(model: Model, data: TextDataModule, checkpoint: Path, max_epochs: int | None) -> None:
@@ -193,3 +211,12 @@ def _mirror(tracker: Tracker, options: Any, folder: Path, model: Model, corpus: 
         tracker.send(lambda run: log_errors(run, model, evaluation, texts))
     if options.wandb_checkpoint:
         tracker.send(lambda run: log_checkpoint(run, folder / BEST))
+
+
+class _Callable(ModuleType):
+    """`training.fit` was released as this module, so the module itself stands in for its function."""
+
+    __call__ = staticmethod(fit)
+
+
+sys.modules[__name__].__class__ = _Callable

@@ -1,14 +1,15 @@
 """Continuing a run: what the user typed wins, or is refused by name."""
 
-import json
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import yaml
 
 from lightning_text.errors import UserError
-from lightning_text.training.command import Command, trusts
+from lightning_text.training.command import Command
+from lightning_text.training.config import RunConfig
 from lightning_text.training.run_files import CONFIG, LAST, dotted
 from lightning_text.training.stored_options import brought_up_to_date
 
@@ -19,8 +20,12 @@ _FREE = ("data.dataset", "data.vectors", "data.eval_batch_size")  # Files may mo
 
 
 def resume_command(run: str, argv: Sequence[str]) -> tuple[Command, Path, Path | None]:
-    """The run's own config under the user's arguments, its folder, and its last checkpoint if it got that far."""
-    path = Path(run).expanduser()
+    return resumed(replace(RunConfig.typed(argv), resume=run))
+
+
+def resumed(config: RunConfig) -> tuple[Command, Path, Path | None]:
+    """The run's own config under the user's, its folder, and its last checkpoint if it got that far."""
+    path = Path(config.resume or "").expanduser()
     folder = path if path.is_dir() else path.parent
     if not path.exists() or not (folder / CONFIG).is_file():
         raise UserError(f"{path} is not a run folder or a checkpoint in one: resuming needs the run's {CONFIG}.")
@@ -30,12 +35,11 @@ def resume_command(run: str, argv: Sequence[str]) -> tuple[Command, Path, Path |
         saved = brought_up_to_date(dict(yaml.safe_load((folder / CONFIG).read_text(encoding="utf-8"))))
     except (yaml.YAMLError, TypeError, ValueError) as error:
         raise UserError(f"{folder / CONFIG} is not a run's config: {error}") from error
-    if not trusts(argv):
+    if not config.trust:
         _refuse_foreign_classes(saved, folder)
 
-    own = ["--config", json.dumps(saved)]
-    command = Command("fit", [*own, *argv])
-    before, after = dotted(Command("fit", own).plain()), dotted(command.plain())
+    command = Command("fit", config.arguments([saved]))
+    before, after = dotted(Command("fit", RunConfig([saved]).arguments()).plain()), dotted(command.plain())
     for key in sorted(before | after):
         if key.startswith(_FIXED) and key not in _FREE and before.get(key) != after.get(key):
             raise UserError(

@@ -1,8 +1,6 @@
 """`fit --init_from RUN`: start from a trained model's options, vocabulary and weights, on new data."""
 
-import json
 import logging
-from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -15,6 +13,7 @@ from lightning_text.files import CHECKPOINT_KEY
 from lightning_text.models.base import Model
 from lightning_text.training.checkpoints import find_checkpoint, load_model
 from lightning_text.training.command import for_other_data
+from lightning_text.training.config import RunConfig, flag_value
 from lightning_text.training.run_files import CONFIG
 
 log = logging.getLogger(__name__)
@@ -34,8 +33,9 @@ class Origin:
         self.saved = checkpoint[CHECKPOINT_KEY]
         self.data_options = dict(checkpoint.get("datamodule_hyper_parameters", {}))
 
-    def under(self, argv: Sequence[str], dataset: str | None) -> list[str]:
-        """The run's own recipe, with the user's arguments over it."""
+    def recipe_for(self, new: RunConfig) -> dict[str, Any]:
+        """The run's own recipe, to go under the new one's."""
+        dataset = flag_value(new.arguments(), "--data.dataset")
         options = {key: value for key, value in self.model.hparams.items() if key not in _PER_LABEL}
         config: dict[str, Any] = {
             "model": {"class_path": self.saved["class_path"], "init_args": options},
@@ -44,7 +44,7 @@ class Origin:
         if (saved := find_checkpoint(self.run).with_name(CONFIG)).is_file():
             trainer = yaml.safe_load(saved.read_text(encoding="utf-8"))["trainer"]
             config["trainer"] = {key: trainer[key] for key in _TRAINER}
-        return ["--config", json.dumps(config), *argv]
+        return config
 
     def lend_vocabulary(self, model: Model, data: TextDataModule) -> None:
         if type(model) is not type(self.model):

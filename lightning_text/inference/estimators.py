@@ -1,0 +1,138 @@
+"""Any model as a scikit-learn estimator."""
+
+import logging
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from pytorch_lightning.utilities.seed import isolate_rng
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_consistent_length, check_is_fitted
+
+from lightning_text.errors import UserError
+from lightning_text.inference.predictor import Predictor, load
+from lightning_text.inference.strings import read_strings
+from lightning_text.training.api import fit
+from lightning_text.training.run_files import BEST
+
+# scikit-learn does the testing, so all rows but the validation share are trained on.
+_SETTINGS = {"data.test_fraction": 0, "test": False, "wandb": False, "trainer.enable_progress_bar": False}
+
+
+class TextEstimator(BaseEstimator):
+    """X is strings, or pairs of them as two columns. The fitted estimator holds all it needs, and keeps no folder.
+
+    Args:
+        model: The name of a shipped config, a config file, or a model class.
+        options: Options of `lt-run fit`, such as {"model.lr": 0.01}. A grid can also name one directly: "model.lr".
+        random_state: The training seed.
+    """
+
+    def __init__(self, model: Any = "textcnn", options: Mapping[str, Any] | None = None, random_state: int = 0) -> None:
+        self.model, self.options, self.random_state = model, options, random_state
+
+    def set_params(self, **params: Any) -> Self:
+        options = {key: params.pop(key) for key in list(params) if "." in key}
+        super().set_params(**params)
+        if options:
+            self.options = {**(self.options or {}), **options}
+        return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in super().__getstate__().items() if name != "predictor_"}
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string = tags.input_tags.one_d_array = True
+        return tags
+
+    @cached_property
+    def predictor_(self) -> Predictor:
+        """For `embed` and `explain`. It is made from the checkpoint, so a pickle opens in later releases too."""
+        check_is_fitted(self, "checkpoint_")
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, BEST).write_bytes(self.checkpoint_)
+            return load(folder, trust=True)
+
+    def _train(self, X: Any, targets: dict[str, Any], settings: dict[str, Any]) -> None:
+        texts, pairs = _texts(X)
+        columns = {"text": texts} if pairs is None else {"text": texts, "pair": pairs}
+        check_consistent_length(texts, *targets.values())
+        settings = _SETTINGS | settings | {f"data.{name}_column": name for name in columns}
+        settings |= {"seed_everything": self.random_state, **(self.options or {})}
+        with tempfile.TemporaryDirectory() as folder, _quiet(), isolate_rng():
+            pq.write_table(pa.table(columns | targets), table := Path(folder, "X.parquet"))
+            run = fit(self.model, table, options=settings, run_dir=Path(folder, "run"))
+            self.result_, self.checkpoint_ = run.result, (run.folder / BEST).read_bytes()
+        vars(self).pop("predictor_", None)
+
+
+class TextClassifier(ClassifierMixin, TextEstimator):
+    """y is one label for each row, or for several labels a 0/1 matrix. `result_` has the validation scores."""
+
+    def fit(self, X: Any, y: Any) -> Self:
+        check_classification_targets(y)
+        y = y.toarray() if hasattr(y, "toarray") else np.asarray(y)
+        several = y.ndim == 2 and y.shape[1] > 1
+        # The model sees numbers, so that no label is misread, merged with another or given back as another type.
+        if several:
+            if not np.isin(y, (0, 1)).all():
+                raise UserError("A y of several columns must hold only 0 and 1, with a column for each label.")
+            classes = np.arange(y.shape[1])
+            targets = {f"class{index}": column.astype(np.int8) for index, column in enumerate(y.T)}
+        else:
+            classes, codes = np.unique(y.ravel(), return_inverse=True)
+            targets = {"label": codes}
+        label = list(targets) if several else "label"
+        self._train(X, targets, {"data.label_column": label, "data.multilabel": several})
+        self.classes_ = classes
+        return self
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """[rows, classes], in the order of `classes_`."""
+        return self._by_class(self.predictor_.predict_proba(*_texts(X)))
+
+    def predict(self, X: Any) -> np.ndarray:
+        if self.predictor_.task != "multilabel":
+            return self.classes_[self.predict_proba(X).argmax(1)]
+        labels = self.predictor_.labels
+        chosen = [np.isin(labels, row) for row in self.predictor_.predict(*_texts(X))]
+        return self._by_class(np.array(chosen, dtype=int).reshape(-1, len(labels)))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
+
+    def _by_class(self, columns: np.ndarray) -> np.ndarray:
+        """The model has its own order of labels, and lacks any whose rows were all empty."""
+        ordered = np.zeros((len(columns), len(self.classes_)), columns.dtype)
+        ordered[:, [int(label.removeprefix("class")) for label in self.predictor_.labels]] = columns
+        return ordered
+
+
+def _texts(X: Any) -> tuple[list[str], list[str] | None]:
+    rows = np.asarray(X, dtype=object)
+    rows = rows[:, 0] if rows.shape[1:] == (1,) else rows
+    if not rows.ndim or rows.shape[1:] not in ((), (2,)):
+        raise UserError(f"X must be a list or column of texts, or two columns for pairs. Its shape is {rows.shape}.")
+    texts, pairs, _ = read_strings(rows, None, wants_pairs=rows.ndim == 2)
+    return texts, pairs
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    logger = logging.getLogger("lightning_text")
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)
