@@ -10,13 +10,23 @@ __version__ = "0.1.0"
 
 sys.meta_path.append(OldPaths())
 
+_HOMES = {
+    "fit": "training.api",
+    "Run": "training.run",
+    "RunConfig": "training.config",
+    "load": "inference.predictor",
+    "Predictor": "inference.predictor",
+    "export": "inference.export",
+    "TextClassifier": "inference.estimators",
+    "TextRegressor": "inference.estimators",
+    "UserError": "errors",
+}
+
 
 def __getattr__(name: str) -> Any:
-    """`load`, the DataModules and the models, imported on first use so that `lt-run --help` stays quick."""
-    if name == "load":
-        home = "inference.predictor"
-    elif name == "UserError":
-        home = "errors"
+    """The names above, the DataModules and the models, imported on first use so that `lt-run --help` stays quick."""
+    if name in _HOMES:
+        home = _HOMES[name]
     elif name[:1].isupper():
         home = "data" if name.endswith("DataModule") else "models"
     else:

@@ -17,6 +17,7 @@ MOVED: dict[str, str | tuple[str, ...]] = {
     "data.vocabulary": ("text.vocabulary", "data.vector_table"),
     "dropout": "ops.dropout",
     "inference.ranks": "inference.answer_ranks",
+    "inference.strings": "runtime.strings",
     "layers.attention_convolution": "models.parts.abcnn_network",
     "layers.bag_of_words": "models.parts.tfidf_linear",
     "layers.bags": "ops.bags",

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from lightning_text.ops.batch import Batch
 from lightning_text.text.lexicon import Indices
+from lightning_text.text.records import Decoder, Record
 
 LOWER_IS_BETTER = frozenset({"log_loss", "perplexity"})
 ClassWeights = Literal["balanced"] | list[float] | None
@@ -62,9 +63,14 @@ class Task(nn.Module):
         """Detail beyond the metrics, such as per-class scores."""
         return {}
 
-    def decode(self, scores: np.ndarray) -> list[dict[str, Any]]:
+    @property
+    def decoder(self) -> Decoder:
+        """How scores become records, with whatever has been tuned so far. A bundle stores it."""
+        return Decoder("score")
+
+    def decode(self, scores: np.ndarray, top_k: int | None = None) -> list[Record]:
         """One prediction per row, as `lt-run predict` prints it."""
-        raise NotImplementedError
+        return self.decoder(scores, top_k)
 
     def targets(self, labels: np.ndarray) -> list[Any]:
         """The true labels, in the terms of `decode`."""

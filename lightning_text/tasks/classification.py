@@ -13,6 +13,7 @@ from lightning_text.errors import UserError
 from lightning_text.ops.batch import Batch
 from lightning_text.ops.ragged import at_least_float32
 from lightning_text.tasks.base import ClassWeights, Evaluation, Task
+from lightning_text.text.records import Decoder
 
 _TINY = 1e-12
 _LARGEST_MATRIX = 200  # Classes. Beyond this a confusion matrix is too large to keep or read.
@@ -45,8 +46,8 @@ class _Labelled(Task):
         names = ("precision", "recall", "f1", "support")
         return {"classes": {label: dict(zip(names, row)) for label, row in zip(self.labels, rows)}}
 
-    def _probabilities(self, scores: np.ndarray) -> list[dict[str, float]]:
-        return [dict(zip(self.labels, row)) for row in scores.tolist()]
+    def targets(self, labels: np.ndarray) -> list[Any]:
+        return self.decoder.names(labels)
 
 
 class Classification(_Labelled):
@@ -85,12 +86,9 @@ class Classification(_Labelled):
         matrix = multiclass_confusion_matrix(predicted, actual, self.outputs)
         return super().report(evaluation) | {"confusion": matrix.tolist()}  # Rows are true classes.
 
-    def decode(self, scores: np.ndarray) -> list[dict[str, Any]]:
-        labels = self.targets(scores.argmax(1))
-        return [{"label": label, "probabilities": row} for label, row in zip(labels, self._probabilities(scores))]
-
-    def targets(self, labels: np.ndarray) -> list[Any]:
-        return [self.labels[index] for index in labels.tolist()]
+    @property
+    def decoder(self) -> Decoder:
+        return Decoder("label", self.labels)
 
     def _counts(self, evaluation: Evaluation) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         guesses, labels = evaluation.scores.argmax(1), evaluation.labels
@@ -131,7 +129,7 @@ class MultiLabel(_Labelled):
             self.threshold.fill_(float(scores[best] + following[best]) / 2)
 
     def chosen(self, scores: np.ndarray) -> np.ndarray:
-        return scores > self.threshold.item()
+        return self.decoder.chosen(scores)
 
     def metrics(self, evaluation: Evaluation) -> dict[str, float]:
         hits, predicted, actual = self._counts(evaluation)
@@ -146,12 +144,9 @@ class MultiLabel(_Labelled):
     def report(self, evaluation: Evaluation) -> dict[str, Any]:
         return super().report(evaluation) | {"threshold": self.threshold.item()}
 
-    def decode(self, scores: np.ndarray) -> list[dict[str, Any]]:
-        chosen = self.targets(self.chosen(scores))
-        return [{"labels": labels, "probabilities": row} for labels, row in zip(chosen, self._probabilities(scores))]
-
-    def targets(self, labels: np.ndarray) -> list[Any]:
-        return [[self.labels[index] for index in np.flatnonzero(row)] for row in labels]
+    @property
+    def decoder(self) -> Decoder:
+        return Decoder("labels", self.labels, self.threshold.item())
 
     def _counts(self, evaluation: Evaluation) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         predicted, actual = torch.tensor(self.chosen(evaluation.scores)).long(), torch.tensor(evaluation.labels).long()

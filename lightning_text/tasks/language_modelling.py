@@ -7,6 +7,7 @@ from torch import Tensor
 
 from lightning_text.ops.batch import Batch
 from lightning_text.tasks.base import Evaluation, Task
+from lightning_text.text.records import Decoder
 
 
 class LanguageModelling(Task):
@@ -29,8 +30,9 @@ class LanguageModelling(Task):
     def report(self, evaluation: Evaluation) -> dict[str, Any]:
         return {"targets": int(evaluation.scores[:, 1].sum(dtype=np.float64))}
 
-    def decode(self, scores: np.ndarray) -> list[dict[str, Any]]:
-        return [{"perplexity": float(np.exp(losses / targets))} for losses, targets in scores.tolist()]
+    @property
+    def decoder(self) -> Decoder:
+        return Decoder("perplexity")
 
     def targets(self, labels: np.ndarray) -> list[Any]:
         return [None] * len(labels)

@@ -49,6 +49,3 @@ class Ranking(Task):
 
     def report(self, evaluation: Evaluation) -> dict[str, Any]:
         return {"questions": len(np.unique(evaluation.groups))}
-
-    def decode(self, scores: np.ndarray) -> list[dict[str, Any]]:
-        return [{"score": score} for score in scores.tolist()]

@@ -14,8 +14,8 @@ import pytest
 import torch
 
 from lightning_text import load
-from lightning_text.inference import predictor
 from lightning_text.models import HAN
+from lightning_text.runtime import predictor
 from tests.support import WORDS
 
 TEXTS = ["kab lof", "mib nudan pef. Rob sub.", "NA", "tif", "好 kadan"]

@@ -10,8 +10,8 @@ import torch
 from lightning_text import load
 from lightning_text.data.split import Split
 from lightning_text.errors import UserError
-from lightning_text.inference import predictor as module
 from lightning_text.inference.devices import full_precision
+from lightning_text.runtime import predictor as module
 from tests.support import WORDS
 
 TEXTS = [" ".join(WORDS[start : start + size]) for start, size in ((3, 2), (9, 7), (0, 0), (20, 4), (30, 1))]

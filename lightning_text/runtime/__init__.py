@@ -1,0 +1,1 @@
+"""Predicting with exported bundles, and the server. Nothing here imports torch."""

@@ -1,0 +1,145 @@
+"""The one path from strings to records. A run and a bundle differ only in the scorer in the middle."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from lightning_text.errors import UserError
+from lightning_text.runtime.strings import Texts, read_strings, strings
+from lightning_text.text.records import Decoder, Record
+from lightning_text.text.schema import TextSchema
+
+# Tokenised and sorted by length together: enough for even batches, and a bound on memory.
+CHUNK_ROWS, CHUNK_CHARS = 8192, 4_000_000
+Row = TypeVar("Row")
+
+
+class Scored(NamedTuple):
+    scores: np.ndarray  # Probabilities [N, K], or ranking scores [N]
+    truncated: int  # Rows with a text that was cut
+    empty: int  # Rows with a text of no tokens
+
+
+class BasePredictor(ABC):
+    """Each method takes a string or an iterable of them. Pairs come as a second argument, or as 2-tuples.
+
+    One example given on its own gets one answer; an iterable gets one for each item, in order.
+    """
+
+    def __init__(self, name: str, schema: TextSchema, decoder: Decoder, batch_size: int = 256) -> None:
+        _require_positive("batch_size", batch_size)
+        self._name, self.schema, self.decoder, self.batch_size = name, schema, decoder, batch_size
+
+    # The scorer, which a subclass implements. It gets one chunk, never empty, and answers in the order given.
+
+    @abstractmethod
+    def run_model(self, texts: Sequence[str], pairs: Sequence[str] | None) -> Scored:
+        """The model's scores, computed at most `batch_size` rows at a time."""
+
+    @abstractmethod
+    def run_encoder(self, texts: Sequence[str]) -> np.ndarray:
+        """[texts, width], or a UserError if the model makes no vector for a text on its own."""
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}: {self.name}, {self.task}, trained on {self.schema.dataset!r}>"
+
+    @property
+    def name(self) -> str:
+        return self._name
+
+    @property
+    def task(self) -> str:
+        """classification, multilabel, nli, paraphrase, qa, or text for a language model."""
+        return self.schema.kind
+
+    @property
+    def labels(self) -> list[str]:
+        """In the order of `predict_proba`'s columns."""
+        return list(self.schema.labels)
+
+    def records(self, texts: Texts, pairs: Texts | None = None, top_k: int | None = None) -> list[Record]:
+        """The predictions as `lt-run predict` prints them: always a list. `top_k` keeps the best probabilities."""
+        if top_k is not None:
+            _require_positive("top_k", top_k)
+        return self.decode(self._scores(texts, pairs)[0], top_k)
+
+    def predict(self, texts: Texts, pairs: Texts | None = None) -> Any:
+        """For each text its label; its list of labels if multi-label; its score for QA."""
+        scores, single = self._scores(texts, pairs)
+        answers = [next(iter(record.values())) for record in self.decode(scores)]
+        return answers[0] if single else answers
+
+    def predict_proba(self, texts: Texts, pairs: Texts | None = None) -> np.ndarray:
+        """[texts, labels], with the columns in the order of `labels`."""
+        if self.task in ("qa", "text"):
+            raise UserError("This model gives scores, not probabilities. Use predict, or rank for answers.")
+        scores, single = self._scores(texts, pairs)
+        return scores[0] if single else scores
+
+    def embed(self, texts: Texts) -> np.ndarray:
+        """[texts, width]: the vector that the model makes of each text. A model of pairs takes single texts too."""
+        items = strings(texts, "texts")
+        chunks = self.chunks((text, len(text)) for text in items or [""])  # The stand-in tells the width.
+        vectors = _numbers(np.concatenate([self.run_encoder(chunk) for chunk in chunks]))
+        return vectors[0] if isinstance(texts, str) else vectors[: len(items)]
+
+    def rank(self, question: str, candidates: Texts) -> list[dict[str, Any]]:
+        """The candidates, best first, each with its `text`, `score`, `rank` and `index` in the input.
+
+        Equal scores share a rank. A model of pairs with two classes scores the probability of the second.
+        """
+        if self.task not in ("qa", "paraphrase"):
+            raise UserError(f"Only models of QA or of pairs with two classes can rank; this one does {self.task}.")
+        if not isinstance(question, str):
+            raise UserError(f"The question must be one string, not {type(question).__name__}.")
+        texts = strings(candidates, "candidates")
+        scores = self._scores(question, texts)[0]
+        scores = scores if scores.ndim == 1 else scores[:, 1]
+        order = np.argsort(-scores, kind="stable")
+        ranks = 1 + np.searchsorted(-scores[order], -scores[order])
+        return [
+            {"text": texts[index], "score": float(scores[index]), "rank": rank, "index": index}
+            for index, rank in zip(order.tolist(), ranks.tolist())
+        ]
+
+    def score(self, texts: Sequence[str], pairs: Sequence[str] | None) -> Scored:
+        """Score one chunk of strings, of which there must be some. Every prediction passes through here."""
+        scored = self.run_model(texts, pairs)
+        _numbers(scored.scores)
+        return scored
+
+    def decode(self, scores: np.ndarray, top_k: int | None = None) -> list[Record]:
+        return self.decoder(scores, top_k)
+
+    def chunks(self, sized_rows: Iterable[tuple[Row, int]]) -> Iterator[list[Row]]:
+        """Group rows, each given with its size in characters, into amounts fit for `score`."""
+        chunk, total, most = list[Row](), 0, max(CHUNK_ROWS, self.batch_size)
+        for row, size in sized_rows:
+            chunk.append(row)
+            total += size
+            if len(chunk) == most or total >= CHUNK_CHARS:
+                yield chunk
+                chunk, total = [], 0
+        if chunk:
+            yield chunk
+
+    def _scores(self, texts: Texts, pairs: Texts | None) -> tuple[np.ndarray, bool]:
+        firsts, seconds, single = read_strings(texts, pairs, self.schema.pairs)
+        if not firsts:
+            return np.zeros(0 if self.decoder.answer == "score" else (0, len(self.labels)), dtype=np.float32), False
+        sizes = map(len, firsts) if seconds is None else (len(a) + len(b) for a, b in zip(firsts, seconds))
+        cuts = (slice(rows[0], rows[-1] + 1) for rows in self.chunks(enumerate(sizes)))
+        return np.concatenate([self.score(firsts[cut], seconds and seconds[cut]).scores for cut in cuts]), single
+
+
+def _require_positive(name: str, value: object) -> None:
+    if not isinstance(value, int | np.integer) or value < 1:
+        raise UserError(f"{name} must be a whole number, 1 or more, not {value!r}.")
+
+
+def _numbers(values: np.ndarray) -> np.ndarray:
+    if np.isnan(values).any():
+        raise UserError("This model's scores are not numbers (NaN): its weights are damaged. Train it again.")
+    return values

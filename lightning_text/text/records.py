@@ -1,0 +1,70 @@
+"""Scores to records: the last step of every prediction, for a run, a bundle and the server alike."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+
+Record = dict[str, Any]
+# `stored_top_k` keeps every probability up to this many labels, and beyond it only the best few.
+MANY_LABELS, STORED_TOP_K = 100, 20
+
+
+@dataclass(frozen=True)
+class Decoder:
+    """What a model's scores mean. It is plain data, so a new field needs a default for stored bundles to open."""
+
+    # The first key of each record. The scores are probabilities [N, K] for "label" and "labels", [N] for "score",
+    # and each text's summed loss and number of targets [N, 2] for "perplexity".
+    answer: Literal["label", "labels", "score", "perplexity"]
+    labels: list[str] = field(default_factory=list)
+    threshold: float = 0.5  # For "labels": a label is given if its probability is above this.
+
+    def __call__(self, scores: np.ndarray, top_k: int | None = None) -> list[Record]:
+        """One record for each row. With `top_k`, `probabilities` has only that many labels, best first."""
+        records = [{self.answer: answer} for answer in self.answers(scores)]
+        if self.gives_probabilities:
+            for record, probabilities in zip(records, self._probabilities(scores, top_k)):
+                record["probabilities"] = probabilities
+        return records
+
+    @property
+    def gives_probabilities(self) -> bool:
+        return self.answer in ("label", "labels")
+
+    @property
+    def stored_top_k(self) -> int | None:
+        """The `top_k` that keeps a run's stored predictions small."""
+        return STORED_TOP_K if len(self.labels) > MANY_LABELS else None
+
+    def answers(self, scores: np.ndarray) -> list[Any]:
+        if self.answer == "label":
+            return self.names(scores.argmax(1))
+        if self.answer == "labels":
+            return self.names(self.chosen(scores))
+        if self.answer == "perplexity":
+            return [float(np.exp(losses / targets)) for losses, targets in scores.tolist()]
+        return scores.tolist()
+
+    def chosen(self, scores: np.ndarray) -> np.ndarray:
+        return scores > self.threshold
+
+    def names(self, labels: np.ndarray) -> list[Any]:
+        """Class ids [N] as labels, or marks [N, K] as lists of labels."""
+        if labels.ndim == 1:
+            return [self.labels[index] for index in labels.tolist()]
+        return [[self.labels[index] for index in np.flatnonzero(row)] for row in labels]
+
+    def to_plain(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_plain(cls, plain: dict[str, Any]) -> "Decoder":
+        return cls(**plain)
+
+    def _probabilities(self, scores: np.ndarray, top_k: int | None) -> list[dict[str, float]]:
+        if top_k is None:
+            return [dict(zip(self.labels, row)) for row in scores.tolist()]
+        best = np.argsort(-scores, axis=1, kind="stable")[:, :top_k]
+        values = np.take_along_axis(scores, best, 1).tolist()
+        return [dict(zip(self.names(ids), row)) for ids, row in zip(best, values)]
