@@ -22,7 +22,7 @@ class Decoder:
 
     def __call__(self, scores: np.ndarray, top_k: int | None = None) -> list[Record]:
         """One record for each row. With `top_k`, `probabilities` has only that many labels, best first."""
-        records = [{self.answer: answer} for answer in self.answers(scores)]
+        records: list[Record] = [{self.answer: answer} for answer in self.answers(scores)]
         if self.gives_probabilities:
             for record, probabilities in zip(records, self._probabilities(scores, top_k)):
                 record["probabilities"] = probabilities
