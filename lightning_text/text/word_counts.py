@@ -11,16 +11,18 @@ from typing import Any
 
 import numpy as np
 
+from lightning_text.text.characters import Characters
 from lightning_text.text.lexicon import UNKNOWN, Indices, Lexicon
 from lightning_text.text.tokens import TokenizedTexts
 
+Unit = Sequence[int] | Characters  # What to count: see `Grams.of`.
 # Large odd multipliers that fold a second number into a 64-bit key. Overflow is meant.
 _NEXT_WORD, _ROW = np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F], dtype=np.uint64).view(np.int64)
 
 
 @dataclass(eq=False)
 class Grams:
-    """Occurrences of words, or of pairs of words, in `texts` texts. An empty text has none."""
+    """Occurrences of words, pairs of words or runs of characters in `texts` texts. An empty text has none."""
 
     keys: Indices
     rows: Indices
@@ -29,8 +31,10 @@ class Grams:
     texts: int
 
     @classmethod
-    def of(cls, text: TokenizedTexts, gaps: Sequence[int] = (0,)) -> "Grams":
+    def of(cls, text: TokenizedTexts, gaps: Unit = (0,)) -> "Grams":
         """A gap of 0 gives the words, 1 the bigrams, and 2 the pairs with one word between them."""
+        if isinstance(gaps, Characters):
+            return cls(*gaps.find(text), len(text))
         words, rows = text.lexicon.keys[text.forms], np.repeat(np.arange(len(text)), text.sizes)
         parts = []
         for gap in gaps:
@@ -58,6 +62,12 @@ class Grams:
         mask[np.unique(self._in_row, return_index=True)[1]] = True
         return mask
 
+    def tally(self) -> tuple[Indices, Indices, Indices]:
+        """The distinct keys in order, how many texts have each, and how often it occurs."""
+        keys, index, uses = np.unique(self.keys, return_inverse=True, return_counts=True)
+        cells = np.sort(index * self.texts + self.rows)
+        return keys, np.bincount(cells[np.diff(cells, prepend=-1) != 0] // self.texts, minlength=len(keys)), uses
+
     def found_in(self, other: "Grams", ignored: Indices) -> np.ndarray:
         """True once for each distinct one that the same row of `other` has too, unless its key is `ignored`."""
         return self.is_first() & (self.counts_in(other) > 0) & ~np.isin(self.keys, ignored)
@@ -83,15 +93,17 @@ class Statistics:
         self.texts, self.tokens = gathered["texts"], gathered["tokens"]
 
     @staticmethod
-    def gather(texts: Iterable[TokenizedTexts], gaps: Sequence[int] = (0,), most: int | None = None) -> dict[str, Any]:
-        """Count the grams of these `gaps`, and keep the `most` that occur in the most texts."""
+    def gather(
+        texts: Iterable[TokenizedTexts], gaps: Unit = (0,), most: int | None = None, least: int = 1
+    ) -> dict[str, Any]:
+        """Count the grams of these `gaps`. Of those in at `least` so many texts, keep the `most` commonest."""
         parts, count = [], 0
         for text in texts:
             grams = Grams.of(text, gaps)
-            parts.append(_sum_equal(grams.keys, grams.is_first(), np.ones_like(grams.keys)))
+            parts.append(grams.tally())
             count += len(text)
         keys, documents, uses = _sum_equal(*map(np.concatenate, zip(*parts)))
-        kept = np.sort(np.argsort(-documents, kind="stable")[:most])
+        kept = np.sort(np.argsort(-documents, kind="stable")[: np.count_nonzero(documents >= least)][:most])
         columns: dict[str, Any] = {"keys": keys, "documents": documents.astype(np.int32), "uses": uses.astype(np.int32)}
         return {name: column[kept] for name, column in columns.items()} | {"texts": count, "tokens": int(uses.sum())}
 

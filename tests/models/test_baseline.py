@@ -1,6 +1,7 @@
 """How a model that is not trained by gradient goes through the Trainer."""
 
 import csv
+import inspect
 import json
 import subprocess
 import sys
@@ -41,7 +42,7 @@ def test_any_schedule_stops_as_soon_as_it_may(tmp_path, caplog, options):
 
 
 def test_only_its_own_options_are_saved():
-    assert set(TFIDF().hparams) == {"bigrams", "max_features", "c", "class_weights"}
+    assert set(TFIDF().hparams) == set(inspect.signature(TFIDF).parameters)
     assert not Majority().hparams
 
 

@@ -1,0 +1,112 @@
+"""Linear support vector machines, one for each class, and the scale that turns their scores into probabilities."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from lightning_text.models.parts.tfidf_linear import Progress
+
+_MOST_CLASSES_TO_SCALE = 30  # With more, each class has too few rows for its own word counts.
+_MOST_PASSES = 30
+_SMALLEST_STEP = 1e-3  # In units of the margin
+# liblinear copies the matrix and reads it anew for each class, but spends no Python on a row.
+_LIBLINEAR_CELLS, _LIBLINEAR_CELLS_PER_ROW = 15_000_000, 5000
+
+
+class Machines:
+    """The squared hinge loss with an L2 penalty, which covers the bias too, as in liblinear.
+
+    `features` is a CSR matrix; `targets` and `weights` are [N, K].
+    """
+
+    def __init__(self, features: Any, targets: np.ndarray, weights: np.ndarray, seed: int) -> None:
+        self.features, self.targets, self.weights, self.seed = features, targets, weights, seed
+        rows, classes = targets.shape
+        self.leanings = leanings(features, targets) if classes <= _MOST_CLASSES_TO_SCALE else None
+        self.weight = np.zeros((features.shape[1], classes), dtype=np.float32)
+        self.bias = np.zeros(classes, dtype=np.float32)
+        self._duals = np.zeros((rows, classes), dtype=np.float32)
+
+    def fit(self, c: float) -> tuple[np.ndarray, np.ndarray]:
+        """Weights [features, K] and biases [K], which the next call overwrites."""
+        cells, (rows, classes) = self.features.nnz, self.targets.shape
+        small = 0 < cells < _LIBLINEAR_CELLS and cells * classes < _LIBLINEAR_CELLS_PER_ROW * rows
+        if small and self.leanings is not None and (self.targets.any(0) & ~self.targets.all(0)).all():
+            self.fit_by_class(c)
+        else:
+            self.fit_by_row(c)
+        return self.weight, self.bias
+
+    def fit_by_class(self, c: float, tolerance: float = 0.1) -> None:
+        from sklearn.exceptions import ConvergenceWarning
+        from sklearn.svm import LinearSVC
+
+        assert self.leanings is not None
+        progress, scaled = Progress(), self.features.astype(np.float64)
+        for label, scales in enumerate(np.sqrt(self.leanings.T)):
+            np.multiply(self.features.data, scales[scaled.indices], out=scaled.data)
+            model = LinearSVC(C=c, dual=True, tol=tolerance, random_state=self.seed)
+            with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # Validation judges it.
+                model.fit(scaled, self.targets[:, label], np.ascontiguousarray(self.weights[:, label]))
+            self.weight[:, label], self.bias[label] = model.coef_[0] * scales, model.intercept_[0]
+            progress(f"c {c:g}: fitted {label + 1:,} of {len(self.bias):,} classes.")
+
+    def fit_by_row(self, c: float, tolerance: float = 0.05) -> None:
+        """Dual coordinate descent (Hsieh et al. 2008) on all classes at once, from the last solution."""
+        progress, random = Progress(), np.random.default_rng(self.seed)
+        for number in range(1, _MOST_PASSES + 1):
+            before = self._duals.copy()
+            for done, row in enumerate(random.permutation(len(self.targets)).tolist()):
+                self._step(row, c)
+                if done % 1000 == 0:
+                    progress(f"c {c:g}: pass {number}, row {done:,} of {len(self.targets):,}.")
+            before -= self._duals
+            if np.abs(before, out=before).sum() <= tolerance * self._duals.sum():
+                break
+
+    def _step(self, row: int, c: float) -> None:
+        """Solve for one row's dual variables. Few classes have it near their margin, and only those change."""
+        cells = slice(self.features.indptr[row], self.features.indptr[row + 1])
+        values, columns, duals = self.features.data[cells], self.features.indices[cells], self._duals[row]
+        signs, ridge = self.targets[row] * np.float32(2) - 1, (0.5 / c) / self.weights[row]
+        block = self.weight.take(columns, 0)
+        directions = values[:, None] if self.leanings is None else values[:, None] * self.leanings.take(columns, 0)
+        curvature = values @ directions + 1 + ridge
+        steps = np.maximum((1 - signs * (values @ block + self.bias) - ridge * duals) / curvature, -duals)
+        steps[np.abs(steps) * curvature < _SMALLEST_STEP] = 0
+        duals += steps
+        steps *= signs
+        self.bias += steps
+        (touched,) = steps.nonzero()
+        if self.leanings is None and len(touched) < len(steps) / 8:
+            self.weight[columns[:, None], touched] = block[:, touched] + directions * steps[touched]
+        elif len(touched):
+            block += directions * steps
+            self.weight[columns] = block
+
+
+def leanings(features: Any, targets: np.ndarray) -> np.ndarray:
+    """[features, K]: the size of each feature's naive Bayes log-count ratio (Wang and Manning 2012).
+
+    A feature's penalty is divided by this, so those that lean towards a class or away from it are trusted more.
+    The scale leaves the rows' mean squared length as it was.
+    """
+    other = features.copy()
+    other.data[:] = 1
+    inside = other.T @ targets.astype(np.float32) + 1
+    outside = other.sum(0)[:, None] - inside + 2
+    ratios = np.abs(np.log(inside / inside.sum(0) / outside * outside.sum(0))) + 1e-3
+    np.square(features.data, out=other.data)
+    squares = other.sum(0) + 1e-9
+    return (ratios * (squares.sum() / np.maximum(squares @ ratios, 1e-12))).astype(np.float32)
+
+
+def platt(loss: Callable[[float, float], float], shifted: bool) -> tuple[float, float]:
+    """The positive scale, and the shift if one is allowed, that give the least `loss`."""
+    from scipy.optimize import minimize
+
+    bounds = [(0.01, 30.0), (-30.0, 30.0) if shifted else (0.0, 0.0)]
+    found = minimize(lambda point: loss(*point), [3.0, 0.0], bounds=bounds, options={"maxiter": 20, "eps": 1e-6})
+    return float(found.x[0]), float(found.x[1])
