@@ -1,5 +1,6 @@
 """Hugging Face encoders: fetched by name or folder, and rebuilt from a checkpoint with no network or remote code."""
 
+import json
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,24 +11,26 @@ import torch
 from torch import Tensor, nn
 
 from lightning_text.errors import UserError
-from lightning_text.layers.embedding import Table
+from lightning_text.pretrained.hub_fitting import Fitting, apply_fitting, find_fitting, named_tables
 
 Files = dict[str, Tensor]  # A file's name to its bytes
+_FITTING = "lightning_text_fitting.json"
 
 
 def fetch_files(source: str) -> Files:
-    """The config and tokeniser of an encoder."""
-    from transformers import AutoConfig, AutoTokenizer
+    """The config and tokeniser of an encoder, and what it needs changed to train here."""
+    from transformers import AutoConfig
 
     with _fetching(source) as place, tempfile.TemporaryDirectory() as folder:
         config = AutoConfig.from_pretrained(place, trust_remote_code=False)
         _require_encoder(config, source)
-        tokenizer = AutoTokenizer.from_pretrained(place, trust_remote_code=False)
+        tokenizer = _load_tokenizer(place, source)
         # Without its files a tokeniser still loads, knowing only its special tokens.
         if tokenizer.pad_token is None or len(tokenizer) <= len(tokenizer.all_special_ids):
             raise ValueError("Its tokeniser has no vocabulary or no padding token.")
         config.save_pretrained(folder)
         tokenizer.save_pretrained(folder)
+        Path(folder, _FITTING).write_text(json.dumps(_try_out(config, tokenizer, source)._asdict()))
         paths = filter(Path.is_file, Path(folder).iterdir())
         return {path.name: torch.frombuffer(bytearray(path.read_bytes()), dtype=torch.uint8) for path in paths}
 
@@ -46,24 +49,17 @@ def fetch_weights(source: str) -> dict[str, Tensor]:
 
 def rebuild(files: Files) -> tuple[Any, Any]:
     """The encoder, in training mode with random weights, and its tokeniser."""
-    from transformers import AutoConfig, AutoModel, AutoTokenizer
+    from transformers import AutoConfig
 
-    local = {"local_files_only": True, "trust_remote_code": False}
     with _quiet(), tempfile.TemporaryDirectory() as folder:
         for name, content in files.items():
             Path(folder, Path(name).name).write_bytes(content.cpu().numpy().tobytes())
-        config = AutoConfig.from_pretrained(folder, **local)
-        tokenizer = AutoTokenizer.from_pretrained(folder, **local)
-        # The attention kernel is always named here, because a config may name one to download.
-        settings = {"trust_remote_code": False, "dtype": torch.float32}
-        try:
-            encoder = AutoModel.from_config(config, attn_implementation="sdpa", **settings)
-        except ValueError:
-            encoder = AutoModel.from_config(config, attn_implementation="eager", **settings)
-    for parent in list(encoder.modules()):
-        words = getattr(parent, "word_embeddings", None)
-        if type(words) is nn.Embedding:  # So that a step updates only the rows it used
-            parent.word_embeddings = Table.from_pretrained(words.weight, freeze=False, padding_idx=words.padding_idx)
+        encoder = _random_encoder(AutoConfig.from_pretrained(folder, local_files_only=True, trust_remote_code=False))
+        tokenizer = _load_tokenizer(folder, "this run's encoder", local_files_only=True)
+    if _FITTING in files:
+        apply_fitting(encoder, Fitting(**json.loads(files[_FITTING].cpu().numpy().tobytes())))
+    else:  # A run stored without one resumes only if its weights fall into the same optimiser groups as before.
+        apply_fitting(encoder, Fitting(named_tables(encoder), [], []))
     return encoder.train(), tokenizer
 
 
@@ -92,6 +88,53 @@ def attention_weights(encoder: Any, inputs: dict[str, Tensor]) -> list[Tensor]:
             encoder.set_attn_implementation(kernel)
 
 
+def _random_encoder(config: Any) -> Any:
+    from transformers import AutoModel
+
+    # The attention kernel is always named here, because a config may name one to download.
+    settings = {"trust_remote_code": False, "dtype": torch.float32}
+    try:
+        return AutoModel.from_config(config, attn_implementation="sdpa", **settings)
+    except ValueError:
+        return AutoModel.from_config(config, attn_implementation="eager", **settings)
+
+
+def _try_out(config: Any, tokenizer: Any, source: str) -> Fitting:
+    """On a copy, and without a trace in the random state, so that the trial changes nothing about the training."""
+    with torch.random.fork_rng(devices=[]), torch.inference_mode(False), torch.autocast("cpu", enabled=False):
+        encoder = _random_encoder(config).requires_grad_()
+        try:
+            return find_fitting(encoder, tokenizer)
+        except Exception as error:  # Each architecture has its own way of asking for images, boxes or a language.
+            raise UserError(
+                f"--model.encoder {source} is a {config.model_type} model, which fails on plain text: {_reason(error)} "
+                "Name a text encoder, such as google-bert/bert-base-uncased."
+            ) from error
+
+
+def _load_tokenizer(place: str, source: str, **options: Any) -> Any:
+    from transformers import AutoTokenizer, utils
+
+    try:
+        return AutoTokenizer.from_pretrained(place, trust_remote_code=False, **options)
+    except (ImportError, ValueError) as error:
+        if "tiktoken" in str(error):  # Whatever stops transformers reading a SentencePiece file, it asks for this.
+            needed = {"sentencepiece": utils.is_sentencepiece_available(), "protobuf": utils.is_protobuf_available()}
+            if missing := " ".join(name for name, found in needed.items() if not found):
+                raise UserError(f"The tokeniser of {source} needs a package. Run: pip install {missing}") from error
+            raise UserError(
+                f"The tokeniser of {source} has a .model file that SentencePiece cannot read. Download it again. "
+                "If it is a tiktoken file, run: pip install tiktoken"
+            ) from error
+        if isinstance(error, ImportError):
+            raise UserError(f"The tokeniser of {source} needs a package. {' '.join(str(error).split())}") from error
+        raise
+
+
+def _reason(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0].removesuffix(".") + "."
+
+
 def _require_encoder(config: Any, source: str) -> None:
     from transformers.models.auto import modeling_auto as auto
 
@@ -117,10 +160,9 @@ def _fetching(source: str) -> Iterator[str]:
     except UserError:
         raise
     except (OSError, ValueError, RuntimeError, ImportError, SafetensorError) as error:
-        reason = str(error).strip().partition("\n")[0]
         raise UserError(
-            f"--model.encoder {source} could not be loaded: {reason} Check the name and the network, or give a folder "
-            "with its config, tokeniser and weights. Code that comes with a model is never run."
+            f"--model.encoder {source} could not be loaded: {_reason(error)} Check the name and the network, or give "
+            "a folder with its config, tokeniser and weights. Code that comes with a model is never run."
         ) from error
 
 
