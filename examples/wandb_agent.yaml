@@ -1,4 +1,4 @@
-# A sweep run by W&B's own agent, in place of `lt-run sweep`. It needs a W&B login.
+# A sweep run by W&B's own agent, in place of `lt-run sweep`. It needs a W&B login. Run these in the project's folder:
 #   wandb sweep examples/wandb_agent.yaml
 #   wandb agent ENTITY/PROJECT/SWEEP_ID        on as many machines as you like
 program: lt-run

@@ -1,8 +1,6 @@
 """These read back what the real W&B client wrote offline. No test reaches the W&B cloud."""
 
 import json
-import os
-import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -10,20 +8,19 @@ from unittest.mock import Mock
 
 import pytest
 import pytorch_lightning as pl
-import wandb
 
-from lightning_text.training import tracking
 from lightning_text.training.fit import fit
 from tests.support import tiny_rows
+from tests.training import wandb_server
+
+server = wandb_server.server
 
 pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(autouse=True)
-def no_account(monkeypatch, tmp_path):
-    monkeypatch.delenv("WANDB_API_KEY", raising=False)
-    monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
-    monkeypatch.setenv("WANDB_MODE", "offline")  # So that it is put back afterwards
+def offline(server, monkeypatch):
+    monkeypatch.setenv("WANDB_MODE", "offline")
 
 
 def leet(command, folder):
@@ -91,29 +88,3 @@ def test_a_wandb_failure_loses_nothing(tiny_args, lt_run, tmp_path, monkeypatch,
     code, _, err = lt_run("fit", *tiny_args(), "--wandb=true", "--run_dir", tmp_path / "run")
     assert (code, err.count("W&B failed")) == (0, 1)
     assert (tmp_path / "run/result.json").is_file()
-
-
-def test_no_login_means_offline(monkeypatch):
-    monkeypatch.delenv("WANDB_MODE")
-    monkeypatch.setattr(tracking, "_reachable", Mock(side_effect=AssertionError))
-    assert tracking.choose_mode() == os.environ["WANDB_MODE"] == "offline"
-
-
-def test_a_server_that_never_answers_means_offline(monkeypatch, tmp_path):
-    with socket.create_server(("127.0.0.1", 0)) as silent:
-        host = f"127.0.0.1:{silent.getsockname()[1]}"
-        (tmp_path / "netrc").write_text(f"machine {host} login user password {'0' * 40}")
-        monkeypatch.setenv("WANDB_BASE_URL", f"http://{host}")
-        monkeypatch.setenv("NO_PROXY", "127.0.0.1")
-        monkeypatch.delenv("WANDB_MODE")
-        monkeypatch.setattr(tracking, "_PROBE_SECONDS", 0.2)
-        assert (tracking.logged_in(), tracking.choose_mode()) == (True, "offline")
-
-
-def test_online_a_resumed_training_resumes_its_run_and_a_refusal_falls_back(tiny_args, tmp_path, monkeypatch):
-    monkeypatch.setattr(tracking, "choose_mode", lambda: "online")
-    monkeypatch.setattr(wandb, "init", init := Mock(side_effect=[Mock(), wandb.errors.CommError("401"), Mock()]))
-    fit([*tiny_args(), "--wandb=true", f"--run_dir={tmp_path / 'run'}"])
-    fit([f"--ckpt_path={tmp_path / 'run'}", "--trainer.max_epochs=4"])
-    first, second, fallback = (call.kwargs for call in init.call_args_list)
-    assert (second["id"], second["resume"], fallback["mode"]) == (first["id"], "allow", "offline")

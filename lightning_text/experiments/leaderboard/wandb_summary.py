@@ -15,8 +15,8 @@ log = logging.getLogger(__name__)
 
 
 def log_to_wandb(leaderboard: Leaderboard, folder: Path, project: str | None = None, group: str | None = None) -> None:
-    """The run is kept under `folder`, and is offline without a login."""
-    from lightning_text.training.tracking import open_run
+    """The run is kept under WANDB_DIR or `folder`, and is offline without a login."""
+    from lightning_text.training.tracking import close_run, open_run
 
     options = {"name": leaderboard.title, "job_type": "leaderboard"} | ({"group": group} if group else {})
     run = open_run(folder, project, None, **options)
@@ -25,12 +25,14 @@ def log_to_wandb(leaderboard: Leaderboard, folder: Path, project: str | None = N
         for board in leaderboard.boards:
             run.summary[f"{_section(leaderboard, board)}/best"] = board.rows[0].name
             run.summary[f"{_section(leaderboard, board)}/best_{board.metric}"] = board.rows[0].mean
-        online, place = run.settings.mode == "online", (run.entity, run.project, run.id)
+        mode, place = run.settings.mode, (run.entity, run.project, run.id)
     finally:
-        run.finish()
-    if not online:
-        log.info("The W&B summary run is offline, in %s. A report needs a login.", folder / "wandb")
+        sent = close_run(run)
+    if mode in ("offline", "disabled"):
+        log.info("The W&B summary run is %s. A report needs a login and an online run.", mode)
         return
+    if not sent:
+        raise UserError(f"W&B did not take the whole summary run, so there is no report. The files are in {folder}.")
     report = build_report(leaderboard, *place)
     try:
         report.save()
