@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from difflib import get_close_matches
 
 from lightning_text import __version__
+from lightning_text.cli.stdout import checked_stdout
 from lightning_text.errors import UserError
 from lightning_text.safe_text import printable
 
@@ -46,9 +47,6 @@ def usage() -> str:
 
 def main(argv: Sequence[str] | None = None) -> int:
     name, *rest = list(sys.argv[1:] if argv is None else argv) or ["--help"]
-    if name in ("-h", "--help", "--version"):
-        print(__version__ if name == "--version" else usage())
-        return 0
     logger, handler = logging.getLogger("lightning_text"), logging.StreamHandler(sys.stderr)
     handler.setFormatter(_PlainFormatter())
     logger.addHandler(handler)
@@ -58,21 +56,27 @@ def main(argv: Sequence[str] | None = None) -> int:
     if "" not in sys.path:
         sys.path.append("")  # A user's own class_path may name a file in the current folder.
     try:
-        if name not in COMMANDS:
-            choices = get_close_matches(name, COMMANDS) or COMMANDS
-            raise UserError(f"There is no command '{name}'. Try: {', '.join(choices)}.")
-        module, function, _ = COMMANDS[name]
-        getattr(importlib.import_module(f"{__package__}.{module}"), function)(rest)
-        sys.stdout.flush()
+        with checked_stdout():
+            _run(name, rest)
     except UserError as error:
         print(f"lt-run: error: {_printable(str(error))}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:  # The reader, such as `head`, has had enough.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     finally:
         logger.removeHandler(handler)
         logger.setLevel(logging.NOTSET)
     return 0
+
+
+def _run(name: str, argv: list[str]) -> None:
+    if name in ("-h", "--help", "--version"):
+        print(__version__ if name == "--version" else usage())
+        return
+    if name not in COMMANDS:
+        choices = get_close_matches(name, COMMANDS) or COMMANDS
+        raise UserError(f"There is no command '{name}'. Try: {', '.join(choices)}.")
+    module, function, _ = COMMANDS[name]
+    getattr(importlib.import_module(f"{__package__}.{module}"), function)(argv)

@@ -4,6 +4,7 @@ import logging
 import sys
 
 from lightning_text.cli.inputs import Parser, input_rows, open_run, output_path, positive
+from lightning_text.errors import UserError
 
 log = logging.getLogger(__name__)
 
@@ -14,18 +15,21 @@ def main(argv: list[str]) -> None:
         "--output", metavar="FILE", help="a .jsonl, .csv or .tsv file; by default, JSON Lines to stdout"
     )
     parser.add_argument("--batch_size", type=positive, default=256, metavar="N", help="the most rows scored at once")
+    parser.add_argument("--top_k", type=positive, metavar="K", help="give only the K highest probabilities, best first")
     options = parser.options(argv)
 
     from lightning_text.data.readers.table import count
-    from lightning_text.inference import output
+    from lightning_text.runtime import output
 
     path = output_path(options, output.SUFFIXES)  # Before the slow import of torch
 
-    from lightning_text.inference.stream import predict_rows
+    from lightning_text.runtime.stream import predict_rows
 
     predictor = open_run(options, options.batch_size)
-    chunks = predict_rows(predictor, input_rows(options, predictor))
+    if options.top_k and not predictor.decoder.gives_probabilities:
+        raise UserError(f"{options.ckpt_path} gives one number for each row, not probabilities. Remove --top_k.")
+    chunks = predict_rows(predictor, input_rows(options, predictor), options.top_k)
     if path is None:
         output.write_json_lines(chunks, sys.stdout)
     else:
-        log.info("Wrote %s to %s.", count(output.write_file(chunks, path), "row"), path)
+        log.info("Wrote %s to %s.", count(output.write_file(chunks, path, ranked=bool(options.top_k)), "row"), path)

@@ -74,6 +74,23 @@ def test_texts_on_the_command_line(predict, saved):
     assert [(row["text_pair"], row["rank"]) for row in records] == [(row["text"], row["rank"]) for row in ranked]
 
 
+@pytest.mark.parametrize("kind", ["classification", "multilabel"])
+def test_top_k_keeps_each_rows_best_probabilities(predict, write, tmp_path, kind):
+    source = ("--input", write("new.txt", "\n".join(TEXTS)))
+    whole, cut = (predict(*source, *more, kind=kind)[0] for more in ([], ["--top_k", 2]))
+    predict(*source, "--top_k", 2, "--output", "out.csv", kind=kind)
+    for full, record, row in zip(whole, cut, table(tmp_path / "out.csv"), strict=True):
+        best = sorted(full["probabilities"].items(), key=lambda item: -item[1])[:2]
+        assert record == full | {"probabilities": dict(best)} and list(record["probabilities"].items()) == best
+        assert [(row[f"top_{n}_label"], float(row[f"top_{n}_probability"])) for n in (1, 2)] == best
+        assert len(row) == 6
+
+
+def test_top_k_is_refused_where_there_are_no_probabilities(lt_run, saved):
+    code, out, err = lt_run("predict", "--ckpt_path", saved("qa"), "--text=a", "--text_pair=b", "--top_k=1")
+    assert (code, out) == (2, "") and "Remove --top_k" in err
+
+
 def test_empty_and_truncated_texts_are_kept_and_counted(predict, write):
     records, err = predict("--input", write("new.txt", "kab\n\n" + "lof " * 41 + "\n \n" + "lof " * 40 + "\n"))
     assert len(records) == 5 and records[2]["text"].count("lof") == 41

@@ -9,8 +9,8 @@ from typing import Any, TextIO
 
 from lightning_text.data.readers.table import quote
 from lightning_text.files import atomic_path
-from lightning_text.inference.answer_ranks import Predicted
-from lightning_text.inference.spool import spooled
+from lightning_text.runtime.answer_ranks import Predicted
+from lightning_text.runtime.spool import spooled
 from lightning_text.safe_text import printable_json, spreadsheet_cell
 
 SEPARATORS = {".csv": ",", ".tsv": "\t"}
@@ -48,12 +48,15 @@ class Columns:
                 log.info("The input's column %s is written as %s.", quote(name), quote(self.names[name]))
 
 
-def write_file(chunks: Iterable[Predicted], path: Path) -> int:
-    """Write in the format that the name asks for, all or nothing. Returns the number of rows."""
+def write_file(chunks: Iterable[Predicted], path: Path, ranked: bool = False) -> int:
+    """Write in the format that the name asks for, all or nothing. Returns the number of rows.
+
+    `ranked` says that each row has its own best few probabilities, so a table's columns go by rank and not by label.
+    """
     separator = SEPARATORS.get(path.suffix.lower())
     with atomic_path(path.resolve()) as partial:
         with partial.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
-            rows = write_table(chunks, file, separator) if separator else write_json_lines(chunks, file)
+            rows = write_table(chunks, file, separator, ranked) if separator else write_json_lines(chunks, file)
         if path.exists():  # Someone who made the old file private means the new one to be.
             partial.chmod(path.stat().st_mode | 0o600)
     return rows
@@ -70,13 +73,13 @@ def write_json_lines(chunks: Iterable[Predicted], file: TextIO) -> int:
     return rows
 
 
-def write_table(chunks: Iterable[Predicted], file: TextIO, separator: str) -> int:
+def write_table(chunks: Iterable[Predicted], file: TextIO, separator: str, ranked: bool = False) -> int:
     columns, rows, all_ascii = Columns(), 0, True
 
     def as_cells() -> Iterator[list[dict[str, str]]]:
         nonlocal rows, all_ascii
         for chunk in chunks:
-            records = (columns.join(row.fields, _flat(prediction)) for row, prediction in chunk)
+            records = (columns.join(row.fields, _flat(prediction, ranked)) for row, prediction in chunk)
             cells = [{name: _cell(value) for name, value in record.items()} for record in records]
             rows += len(cells)
             all_ascii = all_ascii and all(all(map(str.isascii, record.values())) for record in cells)
@@ -93,10 +96,14 @@ def write_table(chunks: Iterable[Predicted], file: TextIO, separator: str) -> in
     return rows
 
 
-def _flat(prediction: dict[str, Any]) -> dict[str, Any]:
+def _flat(prediction: dict[str, Any], ranked: bool) -> dict[str, Any]:
     flat = dict(prediction)
     probabilities = flat.pop("probabilities", {})
-    return flat | {f"probability_{label}": value for label, value in probabilities.items()}
+    if not ranked:
+        return flat | {f"probability_{label}": value for label, value in probabilities.items()}
+    for rank, (label, value) in enumerate(probabilities.items(), 1):
+        flat |= {f"top_{rank}_label": label, f"top_{rank}_probability": value}
+    return flat
 
 
 def _cell(value: Any) -> str:

@@ -7,7 +7,7 @@ from contextlib import closing
 from typing import Any
 
 from lightning_text.data.readers import InputRow
-from lightning_text.inference.spool import no_room, spooled
+from lightning_text.runtime.spool import no_room, spooled
 
 Predicted = list[tuple[InputRow, dict[str, Any]]]
 

@@ -5,25 +5,29 @@ from collections.abc import Iterable, Iterator
 
 from lightning_text.data.readers import InputRow
 from lightning_text.data.readers.table import count
-from lightning_text.inference.answer_ranks import Predicted, with_ranks
-from lightning_text.inference.predictor import Predictor
+from lightning_text.runtime.answer_ranks import Predicted, with_ranks
+from lightning_text.runtime.predictor import BasePredictor
 
 log = logging.getLogger(__name__)
 
 
-def predict_rows(predictor: Predictor, rows: Iterable[InputRow]) -> Iterator[Predicted]:
+def predict_rows(predictor: BasePredictor, rows: Iterable[InputRow], top_k: int | None = None) -> Iterator[Predicted]:
     """Each row with its prediction, in order. At the end, logs how many texts were empty or cut."""
-    chunks = _scored(predictor, rows)
+    chunks = _scored(predictor, rows, top_k)
     return with_ranks(chunks) if predictor.task == "qa" else chunks
 
 
-def _scored(predictor: Predictor, rows: Iterable[InputRow]) -> Iterator[Predicted]:
-    model, total, truncated, empty = predictor.model, 0, 0, 0
-    for chunk in predictor.chunks((row, _size(row, model.task.outputs)) for row in rows):
-        pairs = [row.pair or "" for row in chunk] if model.schema.pairs else None
-        scored = predictor.score([row.text for row in chunk], pairs)
+def row_strings(predictor: BasePredictor, rows: list[InputRow]) -> tuple[list[str], list[str] | None]:
+    """What `score` takes for these rows."""
+    return [row.text for row in rows], [row.pair or "" for row in rows] if predictor.schema.pairs else None
+
+
+def _scored(predictor: BasePredictor, rows: Iterable[InputRow], top_k: int | None) -> Iterator[Predicted]:
+    outputs, total, truncated, empty = len(predictor.labels), 0, 0, 0
+    for chunk in predictor.chunks((row, _size(row, outputs)) for row in rows):
+        scored = predictor.score(*row_strings(predictor, chunk))
         total, truncated, empty = total + len(chunk), truncated + scored.truncated, empty + scored.empty
-        yield list(zip(chunk, model.task.decode(scored.scores)))
+        yield list(zip(chunk, predictor.decode(scored.scores, top_k)))
     if not total:
         log.warning("The input has no rows.")
     if empty:
