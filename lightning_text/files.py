@@ -1,12 +1,14 @@
 """Where things are kept on disk, and writes that never leave half a file."""
 
+import errno
 import hashlib
 import json
 import os
 import shutil
 import uuid
+import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +16,7 @@ from lightning_text.errors import UserError
 
 FORMAT = 1  # Of checkpoints and result.json
 CHECKPOINT_KEY = "lightning_text"  # Of our own part of a checkpoint
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def cache_dir() -> Path:
@@ -74,28 +77,78 @@ def write_json(path: Path, value: Any) -> None:
     write_text(path, json.dumps(value, indent=2, ensure_ascii=False) + "\n")
 
 
-def make_in_cache(folder: Path) -> None:
+@contextmanager
+def writing_cache() -> Iterator[None]:
+    """Turn a full or read-only cache into one message."""
     try:
+        yield
+    except Exception as error:
+        cause = error.__cause__ or error.__context__  # Libraries wrap a full disk in errors of their own.
+        failure = cause if isinstance(cause, OSError) and cause.errno in _NO_ROOM else error
+        if not isinstance(failure, OSError):
+            raise
+        reason = os.strerror(failure.errno) if failure.errno else failure
+        raise UserError(
+            f"Cannot write to the cache in {cache_dir()}: {reason}. Free some space, or set LT_CACHE_DIR elsewhere."
+        ) from error
+
+
+def make_in_cache(folder: Path) -> None:
+    with writing_cache():
         folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise UserError(f"Cannot write to {folder}: {error.strerror}. Set LT_CACHE_DIR elsewhere.") from error
 
 
-def cached_folder(kind: str, key: str, fill: Callable[[Path], None]) -> Path:
-    """The cache folder `kind/key`, made by `fill` on first use. Safe against kills and concurrent runs."""
+def _signature(path: Path) -> str:
+    """The size and a checksum of both ends of a file, or of each file in a folder. Quick at any size."""
+    lines = []
+    for each in sorted(path.rglob("*")) if path.is_dir() else [path]:
+        if each.is_file() and not each.name.startswith("."):
+            with each.open("rb") as file:
+                size, start = each.stat().st_size, file.read(4096)
+                file.seek(max(size - 4096, 0))
+                lines.append(f"{each.name} {size} {zlib.crc32(start + file.read())}\n")
+    return "".join(lines) + "end\n"
+
+
+def seal_of(path: Path) -> Path:
+    return path / ".seal" if path.is_dir() else path.with_name(f".{path.name}.seal")
+
+
+def seal(path: Path) -> None:
+    """Record what a cached file or folder holds, so that `is_whole` notices damage."""
+    seal_of(path).write_text(_signature(path), encoding="utf-8")
+
+
+def is_whole(path: Path, trust_unsealed: bool = False) -> bool:
+    """Whether a cached file or folder is there, as it was sealed. The first release sealed nothing."""
+    with suppress(OSError):
+        if not seal_of(path).exists():
+            return trust_unsealed and path.exists()
+        return seal_of(path).read_bytes().decode(errors="replace").splitlines() == _signature(path).splitlines()
+    return False
+
+
+def cached_folder(kind: str, key: str, fill: Callable[[Path], None], trust_unsealed: bool = False) -> Path:
+    """The cache folder `kind/key`, made by `fill` on first use and if damaged. Safe against kills and concurrent runs.
+
+    `trust_unsealed` is for what may be impossible to make again, such as a download on a machine now offline.
+    """
     from filelock import FileLock
 
     folder = cache_dir() / kind / key
-    if folder.is_dir():
+    if is_whole(folder, trust_unsealed):
         return folder
     partial = folder.with_name(f"{key}.partial")
     make_in_cache(folder.parent)
-    with FileLock(folder.with_name(f"{key}.lock")):
-        if not folder.is_dir():
+    with writing_cache(), FileLock(folder.with_name(f"{key}.lock")):
+        if not is_whole(folder, trust_unsealed):
             shutil.rmtree(partial, ignore_errors=True)
             partial.mkdir()
             try:
                 fill(partial)
+                seal(partial)
+                if folder.exists():
+                    shutil.rmtree(folder)
                 partial.rename(folder)
             finally:
                 shutil.rmtree(partial, ignore_errors=True)

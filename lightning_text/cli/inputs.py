@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from lightning_text.inference.predictor import Predictor
 
 _COLUMNS = {"text": "the text, or the first of a pair", "pair": "the second text", "group": "a QA question's id"}
-_DATA_OPTIONS = (*(f"{role}_column" for role in _COLUMNS), "encoding")
+_DATA_OPTIONS = (*(f"{role}_column" for role in _COLUMNS), "encoding", "max_unpacked_gb")
 log = logging.getLogger(__name__)
 
 
@@ -33,6 +33,8 @@ class Parser(CommandParser):
             meaning = f"name or position (from 0) of {meaning}"
             add(f"--data.{role}_column", dest=f"{role}_column", type=column, metavar="C", help=meaning)
         add("--data.encoding", dest="encoding", metavar="E", help="the file's encoding, if it is not found by itself")
+        meaning = "what a compressed file may unpack to, if the usual limit is too low"
+        add("--data.max_unpacked_gb", dest="max_unpacked_gb", type=float, metavar="GB", help=meaning)
         add("--device", default="cpu", metavar="D", help="cpu (the default), cuda, cuda:N, or auto")
         meaning = "import a model class of another package that the run names"
         add("--trust", type=boolean, nargs="?", const=True, default=False, metavar="true|false", help=meaning)

@@ -37,6 +37,7 @@ class Source:
     # A trained run's labels. When set the data is only scored: label ids follow this order, one class is
     # enough, nothing is carved, and data without splits of its own is both "val" and "test".
     labels: tuple[str, ...] | None = None
+    max_unpacked_gb: float | None = None  # What a compressed file may unpack to. By default, its own size decides.
 
 
 @dataclass

@@ -1,13 +1,12 @@
 """Find a file in `LT_DATA_DIR` or the cache, or download it there: checked, and never half-written."""
 
-import hashlib
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from lightning_text.errors import UserError
-from lightning_text.files import atomic_path, cache_dir, data_dir, make_in_cache
+from lightning_text.files import atomic_path, cache_dir, data_dir, is_whole, make_in_cache, seal, seal_of, writing_cache
 
 TIMEOUT = (4, 30)  # Seconds to connect, and to wait for more data.
 
@@ -33,10 +32,14 @@ def _download_folder(folder: str) -> Path:
 
 def find(folder: str, file: File) -> Path | None:
     """The file, plain or gzipped, in `LT_DATA_DIR/folder` or else among earlier downloads."""
-    local = data_dir()
-    roots = ([local / folder] if local else []) + [_download_folder(folder)]
-    paths = (root / (name + end) for root in roots for name in (*file.also, file.name) for end in ("", ".gz"))
-    return next((path for path in paths if path.is_file()), None)
+    local, names = data_dir(), [name + end for name in (*file.also, file.name) for end in ("", ".gz")]
+    own = (local / folder / name for name in names) if local else ()
+    earlier = (path for name in names if _is_kept(path := _download_folder(folder) / name))
+    return next(filter(Path.is_file, own), None) or next(earlier, None)
+
+
+def _is_kept(path: Path) -> bool:
+    return is_whole(path, trust_unsealed=True) and path.is_file()
 
 
 def fetch(folder: str, file: File) -> Path:
@@ -50,60 +53,48 @@ def fetch(folder: str, file: File) -> Path:
     target = _download_folder(folder) / file.name
     served = target if file.member is None else _download_folder(folder) / file.url.rsplit("/", 1)[-1]
     make_in_cache(target.parent)
-    with FileLock(served.with_name(f".{served.name}.lock")):
-        if not served.exists():
+    with writing_cache(), FileLock(served.with_name(f".{served.name}.lock")):
+        if not _is_kept(served):
             download(file.url, served, file.checksum)
-        if file.member is not None and not target.exists():
+            seal(served)
+        if file.member is not None and not _is_kept(target):
             _extract(served, file.member, target)
+            seal(target)
     return target
 
 
 def download(url: str, target: Path, checksum: str | None = None) -> None:
+    import pooch
     import requests
-    from rich import progress
-    from rich.console import Console
+    from tqdm import tqdm
 
-    state = hashlib.md5(usedforsecurity=False) if checksum and len(checksum) == 32 else hashlib.sha256()
-    columns = (progress.TextColumn("{task.description}", markup=False), progress.BarColumn(), progress.DownloadColumn())
-    try:
-        with requests.get(url, stream=True, timeout=TIMEOUT) as response:
-            if not response.ok:
-                raise DownloadError(f"{url} answered HTTP {response.status_code}")
-            bar = progress.Progress(*columns, progress.TimeRemainingColumn(), console=Console(stderr=True))
-            with atomic_path(target) as partial, partial.open("wb") as output, bar:
-                task = bar.add_task(target.name, total=int(response.headers.get("Content-Length", 0)) or None)
-                for chunk in response.iter_content(1 << 18):
-                    if not output.tell() and chunk.lstrip()[:14].lower().startswith((b"<!doctype html", b"<html")):
-                        raise DownloadError(f"{url} gave a web page instead of the file")
-                    output.write(chunk)
-                    state.update(chunk)
-                    bar.update(task, completed=response.raw.tell())
-                if checksum and state.hexdigest() != checksum:
-                    raise DownloadError(f"{url} has checksum {state.hexdigest()}, not {checksum}")
-    except requests.RequestException as error:
-        raise DownloadError(f"{url} could not be fetched ({type(error).__name__})") from error
+    with atomic_path(target) as partial, tqdm(desc=target.name, total=1, unit="B", unit_scale=True) as bar:
+        try:
+            pooch.HTTPDownloader(progressbar=bar, chunk_size=1 << 18, timeout=TIMEOUT)(url, str(partial), None)
+        except requests.RequestException as error:
+            bar.leave = False
+            reason = type(error).__name__ if error.response is None else f"HTTP {error.response.status_code}"
+            raise DownloadError(f"{url} could not be fetched ({reason})") from error
+        with partial.open("rb") as file:
+            if file.read(1024).lstrip().lower().startswith((b"<!doctype html", b"<html")):
+                raise DownloadError(f"{url} gave a web page instead of the file")
+        if (
+            checksum
+            and (found := pooch.file_hash(str(partial), "md5" if len(checksum) == 32 else "sha256")) != checksum
+        ):
+            raise DownloadError(f"{url} has checksum {found}, not {checksum}")
 
 
 def _extract(archive: Path, member: str, target: Path) -> None:
-    """Copy one member out. Paths inside the archive are only matched, never written to."""
-    import tarfile
-    import zipfile
-
-    def pick(names: list[str]) -> str:
-        return next(name for name in names if f"/{name}".endswith(f"/{member}"))
+    from lightning_text.data.unpacking import DAMAGE, members
 
     try:
-        with atomic_path(target) as partial, partial.open("wb") as output:
-            if zipfile.is_zipfile(archive):
-                with zipfile.ZipFile(archive) as zipped:
-                    shutil.copyfileobj(zipped.open(pick(zipped.namelist())), output)
-            else:
-                with tarfile.open(archive) as tarred:
-                    content = tarred.extractfile(pick([item.name for item in tarred if item.isfile()]))
-                    assert content is not None
-                    shutil.copyfileobj(content, output)
-    except (StopIteration, EOFError, tarfile.TarError, zipfile.BadZipFile) as error:
+        with archive.open("rb") as file, atomic_path(target) as partial, partial.open("wb") as output:
+            wanted = next(found for name, found in members(file).items() if f"/{name}".endswith(f"/{member}"))
+            shutil.copyfileobj(wanted.open(), output)
+    except (StopIteration, *DAMAGE) as error:
         archive.unlink()
+        seal_of(archive).unlink(missing_ok=True)
         raise DownloadError(f"the downloaded {archive.name} is damaged or lacks {member}") from error
 
 

@@ -13,7 +13,7 @@ from lightning_text.data.corpus import Corpus, Source
 from lightning_text.data.corpus_cache import stamps
 from lightning_text.data.download import TIMEOUT, DownloadError
 from lightning_text.errors import UserError
-from lightning_text.files import cache_dir, cached_folder, digest, write_json
+from lightning_text.files import cache_dir, cached_folder, digest, is_whole, write_json
 
 # The first of these names that a dataset has becomes our split.
 _SPLIT_NAMES = {
@@ -28,12 +28,14 @@ def _key(repo: str, config: str | None) -> str:
 
 
 def is_cached(repo: str, config: str | None) -> bool:
-    return (cache_dir() / "hub" / _key(repo, config)).is_dir()
+    return is_whole(cache_dir() / "hub" / _key(repo, config), trust_unsealed=True)
 
 
 def fetch(repo: str, config: str | None) -> dict[str, Path]:
     """A Parquet file for each of the dataset's splits, by its own split names."""
-    folder = cached_folder("hub", _key(repo, config), lambda folder: _download(repo, config, folder))
+    folder = cached_folder(
+        "hub", _key(repo, config), lambda folder: _download(repo, config, folder), trust_unsealed=True
+    )
     return {path.stem: path for path in sorted(folder.glob("*.parquet"))}
 
 

@@ -58,6 +58,7 @@ class TextDataModule(pl.LightningDataModule):
         label_delimiter: str | None = None,
         encoding: str | None = None,
         tokenizer_version: int = 2,
+        max_unpacked_gb: float | None = None,
     ) -> None:
         """Load, split, tokenise and batch a dataset.
 
@@ -90,6 +91,7 @@ class TextDataModule(pl.LightningDataModule):
             label_delimiter: What separates labels within a cell.
             encoding: The files' encoding. Default: detected.
             tokenizer_version: The rules for splitting text and ignoring case. 1 reads it as the first release did.
+            max_unpacked_gb: What a compressed file may unpack to. Default: 100 times its size, and at least 0.5 GB.
         """
         super().__init__()
         dataset = dataset_name(dataset)  # Before it is saved: a checkpoint holds plain values only.

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pyarrow as pa
@@ -24,7 +25,7 @@ def tokenize(corpus: Corpus, tokenizer: Tokenizer) -> tuple[list[str], dict[str,
         for split, table in corpus.splits.items():
             for column in text_columns(table):
                 for name, values in indexer(_strings(table[column]))._asdict().items():
-                    np.save(folder / f"{split}.{column}.{name}.npy", values)
+                    _save(folder / f"{split}.{column}.{name}.npy", values)
         (folder / "spellings.json").write_text(json.dumps(indexer.spellings))
 
     def read(split: str, column: str) -> Tokens:
@@ -35,6 +36,11 @@ def tokenize(corpus: Corpus, tokenizer: Tokenizer) -> tuple[list[str], dict[str,
     folder = cached_folder("tokens", digest(corpus.fingerprint, shape, asdict(tokenizer), _CACHE_VERSION), fill)
     tokens = {split: {column: read(split, column) for column in columns} for split, columns in shape.items()}
     return json.loads((folder / "spellings.json").read_text()), tokens
+
+
+def _save(path: Path, values: np.ndarray) -> None:
+    with path.open("wb") as file:
+        np.save(SimpleNamespace(write=file.write), values)  # Given a real file, numpy can miss that the disk is full.
 
 
 def _strings(column: pa.ChunkedArray) -> Iterator[str]:

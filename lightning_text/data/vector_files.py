@@ -1,43 +1,56 @@
-"""Parse word-vector files: GloVe, word2vec (text or binary) and fastText `.vec`, gzipped or not."""
+"""Parse word-vector files: GloVe, word2vec (text or binary) and fastText `.vec`, compressed or not."""
 
-import gzip
 import re
-import zlib
+from collections import Counter
 from collections.abc import Iterator
 from itertools import chain, islice
 from pathlib import Path
-from typing import IO, cast
+from statistics import median
+from typing import IO
 
 import numpy as np
 
+from lightning_text.data.unpacking import DAMAGE, decompressed, is_zip, members
 from lightning_text.errors import UserError
 
 Block = tuple[list[str], np.ndarray]  # Some words, and their float32 rows.
 _BLOCK = 4096
 _FORMS = "Give a GloVe, word2vec or fastText .vec file."
-_NOT_VECTORS = {b"\xba\x16\x4f\x2f": "a fastText .bin model", b"PK\x03\x04": "a zip archive"}
+_FASTTEXT_MODEL = b"\xba\x16\x4f\x2f"
 
 
 def read_blocks(path: Path) -> Iterator[Block]:
     """The file's entries in order. The form is told from the content, not the name."""
     try:
         with path.open("rb") as raw:
-            start = raw.peek(4)[:4]
-            if start in _NOT_VECTORS:
-                raise UserError(f"{path} is {_NOT_VECTORS[start]}. {_FORMS}")
-            yield from _read(path, cast(IO[bytes], gzip.open(raw)) if start[:2] == b"\x1f\x8b" else raw)  # noqa: SIM115
-    except (OSError, EOFError, zlib.error) as error:
+            start = raw.peek(8)[:8]
+            if start.startswith(_FASTTEXT_MODEL):
+                raise UserError(f"{path} is a fastText .bin model. {_FORMS}")
+            yield from _read_zip(path, raw) if is_zip(start) else _read(path, decompressed(raw, start))
+    except (OSError, *DAMAGE) as error:
         raise UserError(f"Could not read {path}: {error}. Check the file, or fetch it again.") from error
+
+
+def _read_zip(path: Path, archive: IO[bytes]) -> Iterator[Block]:
+    found = [member for name, member in members(archive).items() if not Path(name).name.startswith(".")]
+    if len(found) != 1:
+        raise UserError(f"{path} is a zip archive of {len(found)} files. Unpack it, and give the one to use.")
+    try:
+        file = found[0].open()
+    except RuntimeError as error:
+        raise UserError(f"{path} has a password or an unusual compression. Unpack it first.") from error
+    yield from _read(path, file)
 
 
 def _read(path: Path, file: IO[bytes]) -> Iterator[Block]:
     first = file.readline().removeprefix(b"\xef\xbb\xbf")
     if not (header := re.fullmatch(rb"\s*(\d+)\s+([1-9]\d*)\s*", first)):
-        fields = first.split()[1:]
-        width = next((n for n, field in enumerate(reversed(fields)) if not _is_number(field)), len(fields))
+        fields, width = first.split()[1:], _numbers_at_end(first)
         if not width or (width < len(fields) and _is_number(fields[0])):
             raise UserError(f"{path}, line 1: expected a word and then numbers. {_FORMS}")
-        yield from _text(path, enumerate(chain([first], file), 1), width, None)
+        head = [first, *islice(file, 20)]  # The first entry may itself end in a number.
+        width = Counter(filter(None, map(_numbers_at_end, head))).most_common(1)[0][0]
+        yield from _text(path, enumerate(chain(head, file), 1), width, None)
         return
     count, width = int(header[1]), int(header[2])
     values = file.read(4 * width + 1024).partition(b" ")[2]
@@ -48,6 +61,15 @@ def _read(path: Path, file: IO[bytes]) -> Iterator[Block]:
         yield from _text(path, enumerate(file, 2), width, count)
     else:
         yield from _binary(path, file, width, count)
+
+
+def _numbers_at_end(line: bytes) -> int:
+    fields = line.split()[1:]
+    return next((n for n, field in enumerate(reversed(fields)) if not _is_number(field)), len(fields))
+
+
+def _decimals(number: bytes) -> int:
+    return len(number.partition(b".")[2])
 
 
 def _is_number(field: bytes) -> bool:
@@ -86,12 +108,16 @@ def _split(path: Path, number: int, line: bytes, width: int) -> tuple[bytes, byt
         return word, values
     fields = line.split()
     word, extra = b" ".join(fields[:-width]), fields[1:-width]
-    # GloVe 840B has "words" with spaces in them, such as ". . ."; surplus numbers are a fault.
-    if (len(fields) <= width and not line[:1].isspace()) or (extra and all(map(_is_number, extra))):
+    if (len(fields) <= width and not line[:1].isspace()) or (extra and not _is_phrase(extra, fields[-width:])):
         raise UserError(
             f"{path}, line {number}: expected a word and {width} numbers, found {len(fields) - 1}. Fix or remove it."
         )
     return word, b" ".join(fields[-width:])
+
+
+def _is_phrase(extra: list[bytes], values: list[bytes]) -> bool:
+    """Entries such as ". . ." and "route 66" have spaces. Surplus numbers written like the values are a fault."""
+    return not all(map(_is_number, extra)) or max(map(_decimals, extra)) < median(map(_decimals, values))
 
 
 def _parse(rows: tuple[bytes, ...], width: int) -> np.ndarray | None:

@@ -11,6 +11,7 @@ from lightning_text.data import vectors
 from lightning_text.data.vectors import load_vectors
 from lightning_text.errors import UserError
 from tests.data.loopback import data_dir, offline
+from tests.data.test_download import archive
 
 WORDS = ["the", "#", "42", "naïve", "中文", *(f"w{i}" for i in range(4200))]  # More than one parsing block.
 MATRIX = np.random.default_rng(0).normal(size=(len(WORDS), 3)).astype("<f4")
@@ -36,7 +37,9 @@ FORMS = {
 }
 
 
-@pytest.mark.parametrize("pack", [bytes, gzip.compress], ids=["plain", "gzip"])
+@pytest.mark.parametrize(
+    "pack", [bytes, gzip.compress, lambda body: archive("zip", {"a.vec": body})], ids=["plain", "gzip", "zip"]
+)
 @pytest.mark.parametrize("form", FORMS)
 def test_every_form_reads_the_same(form, pack, data_dir):
     loaded = load_vectors(str(data_dir("mine.vec", pack(FORMS[form]()))))
@@ -48,6 +51,15 @@ def test_every_form_reads_the_same(form, pack, data_dir):
 def test_repeats_and_entries_with_whitespace_are_left_out(data_dir):
     loaded = load_vectors(str(data_dir("v.txt", "a 1 2\n. . . 3 4\nb\xa0c 5 6\na 7 8\n  0 0\nd 9 10\n")))
     assert (loaded.words, loaded.matrix.tolist()) == (["a", "d"], [[1, 2], [9, 10]])
+
+
+@pytest.mark.parametrize("place", [0, 1, 2])
+@pytest.mark.parametrize("phrase", ["route 66", "web 2.0", "new york"])
+def test_a_phrase_is_left_out_wherever_it_stands(phrase, place, data_dir):
+    lines = ["great 0.25 0.5 0.75\n", "awful 1.25 1.5 1.75\n"]
+    lines.insert(place, f"{phrase} 0.41 0.52 0.63\n")
+    loaded = load_vectors(str(data_dir("v.txt", "".join(lines))))
+    assert (loaded.words, loaded.matrix[:, 0].tolist()) == (["great", "awful"], [0.25, 1.25])
 
 
 def test_parsed_once_until_the_file_changes(data_dir, monkeypatch):
@@ -67,6 +79,7 @@ def test_parsed_once_until_the_file_changes(data_dir, monkeypatch):
         (b"text,label\nhello,1\n", "line 1"),
         (b"a 1 2\nb 1\n", "line 2"),
         (b"a 1 2\n\nb 1 2 3\n", "line 3"),
+        (b"a 0.1 0.2\nb 0.1 0.2 0.3\n", "line 2"),
         (b"a 1 2\nb 1 x\n", "line 2"),
         (b"a 1 2\nb 1 nan\n", "line 2"),
         (b"2 3\na 1 2\nb 1 2 3\n", "line 2"),

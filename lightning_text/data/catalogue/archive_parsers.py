@@ -3,28 +3,21 @@
 import html
 import json
 import re
-import tarfile
-import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 
 from lightning_text.data.catalogue.cleaning import Row
 from lightning_text.data.catalogue.line_parsers import decode, lines
+from lightning_text.data.unpacking import members
 
 
 def _documents(path: Path, pattern: str) -> Iterator[tuple[str, str]]:
     """For each member whose path ends in `pattern`: what its one group matched, and its text."""
     wanted = re.compile(rf"(?:^|/){pattern}$")
-    if path.suffix == ".zip":
-        with zipfile.ZipFile(path) as zipped:
-            for name in zipped.namelist():
-                if match := wanted.search(name):
-                    yield match[1], decode(zipped.read(name)).replace("\r\n", "\n")
-        return
-    with tarfile.open(path) as tarred:
-        for member in tarred:
-            if (match := wanted.search(member.name)) and (file := tarred.extractfile(member)):
-                yield match[1], decode(file.read())
+    with path.open("rb") as file:
+        for name, member in members(file).items():
+            if match := wanted.search(name):
+                yield match[1], decode(member.open().read())
 
 
 def imdb(paths: list[Path], split: str) -> Iterator[Row]:
@@ -43,7 +36,8 @@ def newsgroups(paths: list[Path], split: str) -> Iterator[Row]:
 
 
 def bbc(paths: list[Path], split: str) -> Iterator[Row]:
-    return (Row(text.strip(), topic) for topic, text in _documents(paths[0], r"bbc/([a-z]+)/\d+\.txt"))
+    articles = _documents(paths[0], r"bbc/([a-z]+)/\d+\.txt")
+    return (Row(text.replace("\r\n", "\n").strip(), topic) for topic, text in articles)
 
 
 def wisesight(paths: list[Path], split: str) -> Iterator[Row]:

@@ -1,6 +1,5 @@
 """Turn a catalogue entry or a sample into a corpus: find its files, parse them, count the rows."""
 
-import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from importlib import import_module
 from itertools import islice
@@ -14,6 +13,7 @@ from lightning_text.data.catalogue import ENTRIES, SAMPLE_PROTOCOL, cleaning
 from lightning_text.data.catalogue.cleaning import Row
 from lightning_text.data.catalogue.entry import Entry
 from lightning_text.data.corpus import Corpus, Source
+from lightning_text.data.unpacking import DAMAGE
 from lightning_text.errors import UserError
 from lightning_text.text.schema import TaskName
 
@@ -96,9 +96,6 @@ def _corpus(entry: Entry, origins: dict[str, _Origin], phrases: bool) -> Corpus:
 
 
 def _parse(entry: Entry, split: str, origin: _Origin, phrases: bool) -> pa.Table:
-    import tarfile
-    import zipfile
-
     if origin.from_hub:
         rows: Iterable[Row] = _hub_rows(entry, origin.paths)
     else:
@@ -120,7 +117,7 @@ def _parse(entry: Entry, split: str, origin: _Origin, phrases: bool) -> pa.Table
     where = ", ".join(map(str, origin.paths))
     try:
         table = _table(rows, entry.task, entry.multilabel, label_id)
-    except (ValueError, LookupError, OSError, EOFError, zlib.error, tarfile.TarError, zipfile.BadZipFile) as error:
+    except (ValueError, LookupError, OSError, *DAMAGE) as error:
         raise UserError(f"{where} is not {entry.name}'s {split} data: {error}. Replace or remove it.") from error
     if not len(table):
         raise UserError(f"{where} holds none of {entry.name}'s {split} rows. Replace or remove it.")

@@ -11,15 +11,14 @@ import pyarrow.compute as pc
 
 from lightning_text.data.corpus import SPLITS, Corpus, Source, part_places
 from lightning_text.data.readers import names
+from lightning_text.data.readers.archives import bare_name
 from lightning_text.data.readers.binary import BATCH_ROWS, arrow_table
 from lightning_text.data.readers.collect import Chunks, collect
 from lightning_text.data.readers.columns import Roles
-from lightning_text.data.readers.folders import folder_tables
-from lightning_text.data.readers.formats import open_tables
+from lightning_text.data.readers.folders import tables_at
 from lightning_text.data.readers.label_cells import LabelCells, Labelling
 from lightning_text.data.readers.label_rules import doubts, truth
-from lightning_text.data.readers.origin import bare_name
-from lightning_text.data.readers.table import Request, Table, count, quote
+from lightning_text.data.readers.table import Request, Table, count, listing, quote
 from lightning_text.errors import UserError
 from lightning_text.safe_text import printable
 from lightning_text.text.schema import TaskName
@@ -30,7 +29,7 @@ _UNLABELLED = " For text with no labels, use --data.task text."
 def read_files(source: Source) -> Corpus:
     """Read a file or folder into the splits that it has itself: a lone file with no split column is all "train"."""
     path, request, notes = Path(source.dataset).expanduser(), _request(source), list[str]()
-    tables = folder_tables(path, request, notes) if path.is_dir() else open_tables(source.dataset, request)
+    tables = tables_at(source.dataset, request, notes)
     name = path.resolve().name if path.is_dir() else bare_name(path).stem
     return replace(_assemble(name, tables, source, notes), private=True)
 
@@ -54,7 +53,8 @@ def _request(source: Source) -> Request:
     if len(flags) == 1:
         options["label"], flags = flags[0], ()
     given = {role: column for role, column in options.items() if column is not None}
-    return Request(given, flags, encoding=source.encoding, plain=(source.task or source.fallback_task) == "text")
+    plain, limit = (source.task or source.fallback_task) == "text", source.max_unpacked_gb
+    return Request(given, flags, encoding=source.encoding, plain=plain, max_unpacked_gb=limit, training=True)
 
 
 def _choose(table: Table, source: Source, first: Roles | None) -> Roles:
@@ -72,11 +72,13 @@ def _choose(table: Table, source: Source, first: Roles | None) -> Roles:
     if not table.split:
         roles.find_split()
     roles.find("text", *names.TEXT)
+    if table.arrays and not table.headed and not columns:
+        roles.find_by_content()
     if task == "text":
         columns.pop("label", None)
     elif not roles.find_label(source.labels or ()) and (task or source.fallback_task) != "text":
         roles.find_text(_UNLABELLED)
-        roles.need("label", " A split with no labels belongs outside the folder." if first else _UNLABELLED)
+        roles.need("label", "" if first else _UNLABELLED)
     roles.find_text()
     if not roles.flags and "label" not in columns:
         columns.pop("pair", None)
@@ -112,6 +114,12 @@ def _assemble(name: str, tables: Iterable[Table], source: Source, notes: list[st
         if not table.sample:
             problem = "has a header but no rows" if table.names and not table.fixed else "is empty"
             raise UserError(f"{table.where}: the file {problem}. Add a row for each example, with its text and label.")
+        if first and labelled and first.hidden_in(table):
+            notes.append(
+                f"{table.where}: left out, because its columns ({listing(table.names)}) hold no labels. "
+                "`lt-run predict --input` can label its rows."
+            )
+            continue
         roles = _choose(table, source, first)
         if first is None:
             labelled = bool(roles.flags) or "label" in roles.columns

@@ -34,7 +34,11 @@ def parquet_table(origin: Origin) -> Table:
         try:
             with origin.seekable() as file:
                 parquet = pq.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
-                yield from parquet.iter_batches(BATCH_ROWS, use_threads=False)
+                size = 0
+                for batch in parquet.iter_batches(BATCH_ROWS, use_threads=False):
+                    size += batch.nbytes
+                    origin.check_unpacked(size)
+                    yield batch
         except (pa.ArrowException, OSError) as error:
             raise UserError(f"{origin.where}: the Parquet file is damaged or cut short. Save it again.") from error
 
@@ -56,8 +60,8 @@ def sheet_tables(origin: Origin, request: Request) -> list[Table]:
                 tables[sheet.name] = grid_table(where, _rows(cells), request, [], "row")
     except (CalamineError, zipfile.BadZipFile, zlib.error) as error:
         raise UserError(
-            f"{origin.where}: not a readable spreadsheet. If it is an archive, unpack it; "
-            "if it is damaged or has a password, save it again as xlsx or CSV."
+            f"{origin.where}: not a readable spreadsheet. It may be damaged or have a password. "
+            "Save it again as xlsx or CSV."
         ) from error
     chosen = [name for name in tables if split_named(name)]
     if len(chosen) > 1:

@@ -135,6 +135,32 @@ class Roles:
             self.flags = flags
         return bool(flags)
 
+    def find_by_content(self) -> None:
+        """Of two columns with no names, the label is the one whose values are both fewer and shorter."""
+        values = {name: self.table.values(name) for name in self.table.names}
+        if len(values) == 2 and all(values.values()):
+            length = {name: sum(map(len, found)) / len(found) for name, found in values.items()}
+            label, text = sorted(length, key=length.__getitem__)
+            if len(values[label]) < len(values[text]):
+                self.columns |= {"text": text, "label": label}
+
+    def hidden_in(self, other: Table) -> bool:
+        """Whether `other` is a held-out split of the same data with its labels taken off, as in a competition."""
+        if self.table.split != "train" or other.split not in ("val", "test") or other.headed != self.table.headed:
+            return False
+        columns = self.flags or [self.columns["label"]]
+        seen = {value for name in columns for value in self.table.values(name)}
+        if other.headed:
+            rest = {key(name) for name in self.table.names if name not in columns}
+            unexplained = [name for name in other.names if key(name) not in rest]
+            present = set(map(key, other.names))
+            alike = key(self.columns["text"]) in present and present.isdisjoint(map(key, columns))
+        else:
+            unexplained, alike = other.names, len(other.names) < len(self.table.names)
+        # A column under another name may still be the labels, which is for the user to say.
+        suspects = [name for name in unexplained if names.kind(name) == "label" or set() < other.values(name) <= seen]
+        return alike and not suspects
+
     def find_split(self) -> None:
         for name in self._matching(names.SPLIT, self._free()):
             if any(map(names.split_named, self.table.values(name))):

@@ -4,7 +4,6 @@ import json
 import re
 from collections.abc import Iterator
 from itertools import islice
-from pathlib import Path
 
 from lightning_text.data.readers.binary import parquet_table, sheet_tables
 from lightning_text.data.readers.delimited import Layout, delimited_table, sniff
@@ -12,6 +11,7 @@ from lightning_text.data.readers.jsonfiles import json_tables
 from lightning_text.data.readers.names import position
 from lightning_text.data.readers.origin import Origin
 from lightning_text.data.readers.table import Record, Request, Table, count
+from lightning_text.data.unpacking import is_zip
 from lightning_text.errors import UserError
 
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
@@ -19,17 +19,23 @@ DELIMITED_SUFFIXES = (".csv", ".tsv", ".tab", ".psv")
 SHEET_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
 TABLE_SUFFIXES = (*JSON_SUFFIXES, *DELIMITED_SUFFIXES, *SHEET_SUFFIXES, ".parquet")
 _FASTTEXT = re.compile(r"(?<!\S)__label__(\S+)[ \t]*")
+_WORKBOOK_PART = re.compile(rb"\[Content_Types]|_rels/|docProps/|xl/|customXml/|mimetype")
 
 
-def open_tables(path: str | Path, request: Request) -> list[Table]:
+def is_archive(origin: Origin) -> bool:
+    """A workbook is a zip too, and is known by the name of its first part."""
+    if is_zip(origin.head):
+        workbook = origin.path.name.lower().endswith(SHEET_SUFFIXES) or _WORKBOOK_PART.match(origin.head, 30)
+        return not workbook
+    return origin.head[257:263] in (b"ustar\0", b"ustar ") and b"\0" in origin.head[:257]
+
+
+def open_tables(origin: Origin, request: Request) -> list[Table]:
     """A file's rows: one table, or one for each split that a workbook or JSON object names."""
-    origin = Origin(path, request.encoding)
     if origin.head.startswith(b"PAR1") and (origin.suffix == ".parquet" or origin.head[4:5] == b"\x15"):
         return [parquet_table(origin)]
     if origin.head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         return sheet_tables(origin, request)
-    if origin.head[257:262] == b"ustar":
-        raise UserError(f"{origin.where}: this is an archive. Unpack it, and give the folder.")
     start = list(islice((piece for piece in origin.pieces(1 << 16, preview=True) if piece.strip()), 20))
     if origin.suffix in JSON_SUFFIXES or _looks_like_json("".join(start)):
         return json_tables(origin, request)

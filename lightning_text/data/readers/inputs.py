@@ -2,14 +2,12 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from lightning_text.data.corpus import Column
 from lightning_text.data.readers import names
 from lightning_text.data.readers.columns import Roles
-from lightning_text.data.readers.folders import folder_tables
-from lightning_text.data.readers.formats import open_tables
+from lightning_text.data.readers.folders import tables_at
 from lightning_text.data.readers.label_rules import label_name
 from lightning_text.data.readers.table import Request, cell_text, row_text
 
@@ -32,6 +30,7 @@ def read_inputs(
     encoding: str | None = None,
     hints: Mapping[str, str] | None = None,
     on_note: Callable[[str], object] | None = None,
+    max_unpacked_gb: float | None = None,
 ) -> Iterator[InputRow]:
     """One `InputRow` for each row of a file, a folder or standard input ("-"), rows with empty text included.
 
@@ -39,10 +38,11 @@ def read_inputs(
     """
     given = {"text": text_column, "pair": pair_column if pairs else None, "group": group_column}
     options = {role: column for role, column in given.items() if column is not None}
-    request = Request(options, hints=hints or {}, encoding=encoding, plain=True, pairs=pairs)
-    folder, notes = Path(path).expanduser(), list[str]()
-    tables = folder_tables(folder, request, notes) if path != "-" and folder.is_dir() else open_tables(path, request)
-    for table in tables:
+    request = Request(
+        options, hints=hints or {}, encoding=encoding, plain=True, pairs=pairs, max_unpacked_gb=max_unpacked_gb
+    )
+    notes: list[str] = []
+    for table in tables_at(path, request, notes):
         if not table.sample:
             continue
         roles = Roles(table, request)

@@ -3,14 +3,16 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import chain, islice
 from typing import Any
 
 from lightning_text.data.readers.grid import grid_table
-from lightning_text.data.readers.names import QUESTION, TEXT, key, split_named
+from lightning_text.data.readers.names import QUESTION, TEXT, key, kind, split_named
 from lightning_text.data.readers.origin import Origin
 from lightning_text.data.readers.table import MAX_DEPTH, MAX_RECORD_CHARS, Record, Request, Table, listing
 from lightning_text.errors import UserError
+from lightning_text.safe_text import printable
 
 Value = tuple[int, Any]  # Line number, value.
 _PIECE = 1 << 16
@@ -136,12 +138,18 @@ def _unwrap(origin: Origin, document: dict[str, Any], request: Request) -> list[
     lists = {name: cell for name, cell in document.items() if cell and isinstance(cell, list)}
     if "columns" in lists and "data" in lists and all(isinstance(row, list) for row in lists["data"]):
         return [table(dict(zip(map(str, lists["columns"]), row)) for row in lists["data"])]
-    nested = {name: rows for name, rows in lists.items() if isinstance(rows[0], dict)}
-    if nested and all(map(split_named, nested)):
-        tables = [table(rows, f"{origin.where} [{name}]") for name, rows in nested.items()]
-        for each, name in zip(tables, nested):
-            each.split = split_named(name)
-        return tables
+    arrays = {name: rows for name, rows in lists.items() if isinstance(rows[0], dict | list)}
+    splits = [name for name in arrays if split_named(name)]
+    nested = {name: rows for name, rows in arrays.items() if isinstance(rows[0], dict)}
+    if splits and (set(nested) <= set(splits) or "train" in map(split_named, splits)):
+        if unused := [name for name in lists if name not in splits]:
+            origin.notes.append(f"{origin.where}: did not use the lists {listing(unused)}.")
+        return [
+            replace(table(arrays[name], f"{origin.where} [{printable(name)}]"), split=split_named(name))
+            for name in splits
+        ]
+    if len(lists) == 1 and not any(map(kind, lists)):
+        nested = arrays
     if len(nested) > 1:
         raise UserError(f"{origin.where}: {listing(nested)} each hold rows. Save one of them as a file of its own.")
     if nested:
@@ -171,6 +179,6 @@ def _table(where: str, values: Iterator[Value], request: Request, notes: list[st
             yield line, value
 
     if shape is list:
-        return grid_table(where, checked(), request, notes, unit)
+        return replace(grid_table(where, checked(), request, notes, unit), arrays=True)
     rows: Iterator[Record] = checked() if shape is dict else ((line, {"text": text}) for line, text in checked())
     return Table(where, rows, unit=unit, notes=notes)

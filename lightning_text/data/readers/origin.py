@@ -1,33 +1,27 @@
 """A file or a pipe, compressed or not, as bytes or as lines of text."""
 
-import bz2
 import codecs
-import gzip
 import io
-import lzma
+import re
 import sys
-import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import IO, Any
 
+from lightning_text.data import unpacking
 from lightning_text.data.readers import encodings
+from lightning_text.data.readers.archives import Entry, Packed, bare_name
 from lightning_text.data.readers.table import MAX_RECORD_CHARS, too_long
 from lightning_text.errors import UserError
 from lightning_text.safe_text import printable
 
 HEAD_BYTES = 1 << 18
-_COMPRESSION: dict[bytes, Any] = {b"\x1f\x8b": gzip, b"BZh91AY": bz2, b"\xfd7zXZ": lzma}
+_OTHER_PACKING = re.compile(rb"7z\xbc\xaf|Rar!\x1a|\x28\xb5\x2f\xfd|\x04\x22\x4d\x18")
 
 # Marks bytes that do not decode, so that the error can name their line. Unlike "surrogateescape", it takes any byte.
 codecs.register_error("lightning_text.mark", lambda error: ("\udcff", error.end))
-
-
-def bare_name(path: Path) -> Path:
-    """The file's name without a compression suffix."""
-    return Path(path.stem if path.suffix.lower() in (".gz", ".bz2", ".xz") else path.name)
 
 
 @contextmanager
@@ -37,63 +31,97 @@ def reading(where: str) -> Iterator[None]:
         yield
     except FileNotFoundError as error:
         raise UserError(f"{where}: no such file or folder. Check the path.") from error
-    except (EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile) as error:
+    except unpacking.DAMAGE as error:
         raise UserError(f"{where}: the compressed file is damaged or cut short. Copy or make it again.") from error
     except OSError as error:
         raise UserError(f"{where}: cannot be read ({error.strerror or error}). Check the path and file.") from error
 
 
-class _Replay(io.RawIOBase):
-    """The bytes already taken from a pipe, then the rest of it."""
+class _Stream(io.RawIOBase):
+    """Bytes already taken from a stream, then the rest of it. `check` is told the total as it grows."""
 
-    def __init__(self, head: bytes, rest: Any) -> None:
-        self.head, self.rest = io.BytesIO(head), rest
+    def __init__(self, head: bytes, rest: Any, check: Callable[[int], None] | None = None) -> None:
+        self.head, self.rest, self.check, self.total = io.BytesIO(head), rest, check, 0
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
-        return self.head.readinto(buffer) or self.rest.readinto1(buffer)
+        size = self.head.readinto(buffer) or self.rest.readinto1(buffer)
+        self.total += size
+        if self.check:
+            self.check(self.total)
+        return size
 
 
 class Origin:
     """A pipe can be read only once, so a `preview` of it is just its head; that of a file is the whole file."""
 
-    def __init__(self, path: str | Path, encoding: str | None = None) -> None:
-        self.path = Path(path).expanduser()
+    def __init__(self, path: str | Entry, encoding: str | None = None, max_unpacked_gb: float | None = None) -> None:
+        self.path = path if isinstance(path, Packed) else Path(path).expanduser()
         self.where = "standard input" if path == "-" else printable(path)
         self.suffix = bare_name(self.path).suffix.lower()
         self.notes: list[str] = []
         self._encoding = encoding and encodings.checked(encoding)
+        self._max_gb = max_unpacked_gb
         self._pipe: Any = None
+        self._compressed = False
         with reading(self.where):
             if path == "-" or not self.path.is_file():
                 stream = _stdin() if path == "-" else self.path.open("rb")
                 start = stream.read(8)
-                self._pipe = _decompressed(io.BufferedReader(_Replay(start, stream)), start)
+                self._piped = _Stream(start, stream)
+                self._pipe = self._unpacked(io.BufferedReader(self._piped), start)
                 self.head: bytes = self._pipe.read(HEAD_BYTES)
             else:
                 with self.binary() as file:
                     self.head = file.read(HEAD_BYTES)
+                    while self._compressed and file.read(HEAD_BYTES):
+                        pass  # Unpacking is far quicker than parsing, so meet the limit first.
+        if _OTHER_PACKING.match(self.head):
+            raise UserError(f"{self.where}: 7z, rar, zstd and lz4 are not read. Unpack it, or use zip, tar or gzip.")
+
+    @property
+    def packed_size(self) -> int:
+        """The size of the user's own file, or of as much as has come down the pipe."""
+        if self._pipe is not None:
+            return self._piped.total
+        return self.path.archive_size if isinstance(self.path, Packed) else self.path.stat().st_size
+
+    def check_unpacked(self, size: int) -> None:
+        unpacking.check_unpacked(self.where, size, self.packed_size, self._max_gb)
+
+    def _unpacked(self, file: IO[bytes], start: bytes) -> IO[bytes]:
+        content = unpacking.decompressed(file, start)
+        self._compressed = content is not file
+        return io.BufferedReader(_Stream(b"", content, self.check_unpacked), HEAD_BYTES) if self._compressed else file
 
     @contextmanager
     def binary(self, preview: bool = False) -> Iterator[IO[bytes]]:
         with reading(self.where), ExitStack() as stack:
             if self._pipe is None:
-                file = stack.enter_context(self.path.open("rb"))
-                yield stack.enter_context(_decompressed(file, file.peek(8)))
+                file: Any = stack.enter_context(self._open())
+                yield self._unpacked(file, file.peek(8))
             elif not preview:
-                yield io.BufferedReader(_Replay(self.head, self._pipe))
+                yield io.BufferedReader(_Stream(self.head, self._pipe))
             elif len(self.head) < HEAD_BYTES:
                 yield io.BytesIO(self.head)
             else:
                 yield io.BytesIO(self.head[: self.head.rfind(b"\n") + 1] or self.head.rstrip(bytes(range(128, 256))))
 
+    def _open(self) -> IO[bytes]:
+        try:
+            return self.path.open("rb")
+        except RuntimeError as error:  # zipfile's error for both.
+            raise UserError(
+                f"{self.where}: this has a password or an unusual compression. Unpack the archive, and give the folder."
+            ) from error
+
     def seekable(self) -> IO[bytes]:
         """For formats that keep their index at the end. The caller closes it."""
         with self.binary() as file:
-            on_disk = self._pipe is None and isinstance(file, io.BufferedReader)
-            return self.path.open("rb") if on_disk else io.BytesIO(file.read())
+            on_disk = self._pipe is None and isinstance(self.path, Path) and not self._compressed
+            return self._open() if on_disk else io.BytesIO(file.read())
 
     @cached_property
     def encoding(self) -> str:
@@ -149,7 +177,3 @@ class Origin:
 
 def _stdin() -> Any:
     return getattr(sys.stdin, "buffer", None) or io.BytesIO(sys.stdin.read().encode())
-
-
-def _decompressed(file: IO[bytes], start: bytes) -> IO[bytes]:
-    return next((module.open(file) for magic, module in _COMPRESSION.items() if start.startswith(magic)), file)

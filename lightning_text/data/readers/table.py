@@ -32,6 +32,8 @@ class Request:
     encoding: str | None = None
     plain: bool = False  # A file with no header may be one text a line.
     pairs: bool = False  # ... or two, with a tab between them.
+    max_unpacked_gb: float | None = None
+    training: bool = False  # The rows become a corpus. Rows to predict keep the order of the file.
 
     @property
     def asked(self) -> list[str | int]:
@@ -48,6 +50,7 @@ class Table:
     headed: bool = True  # If not, the columns are named "0", "1", ...
     top: int = 1  # The line of the header, or of the first row.
     fixed: bool = False  # The format itself says what the columns are, so column options do not apply.
+    arrays: bool = False  # The rows are JSON arrays, which as a rule have no header.
     unit: str = "line"
     split: str | None = None
     notes: list[str] = field(default_factory=list)  # Complete once `rows` is exhausted.

@@ -96,6 +96,11 @@ def test_what_was_skipped_or_guessed_is_reported(files):
         ("it’s naïve", "cp1252"),
         ("wait… what", "cp1252"),
         ("«\xa0été\xa0» ¡Él!", "cp1252"),
+        ("Очень хороший фильм советую", "cp1251"),
+        ("이 영화는 정말 재미있고 배우들의 연기도 아주 좋았습니다", "euc_kr"),
+        ("這部電影很好看，值得推薦", "big5"),
+        ("この映画はとても面白かったです", "shift_jis"),
+        ("ร้านนี้อาหารอร่อยมากและบริการดี", "cp874"),
     ],
 )
 def test_short_files_in_legacy_encodings(files, text, encoding):
@@ -107,18 +112,8 @@ def test_an_encoding_that_shows_only_late_in_the_file(files):
     assert files.rows(content.encode("cp1252"))[-1] == ("café", "b")
 
 
-@pytest.mark.parametrize(
-    ("text", "encoding"),
-    [
-        ("Очень хороший фильм, советую", "cp1251"),
-        ("이 영화는 정말 재미있고 배우들의 연기도 아주 좋았습니다", "euc_kr"),
-        ("這部電影很好看，值得推薦", "big5"),
-    ],
-)
-def test_other_encodings_must_be_named(files, text, encoding):
-    content = f'text,label\n"{text}",a\nx,b\n'.encode(encoding)
-    assert re.match(r"data.csv, line 2: .*--data.encoding", files.error(content))
-    assert files.rows(content, encoding=encoding)[0] == (text, "a")
+def test_any_encoding_can_be_named(files):
+    assert files.rows("text,label\nłódź,a\nx,b\n".encode("cp1250"), encoding="cp1250")[0] == ("łódź", "a")
 
 
 @pytest.mark.parametrize(
@@ -164,10 +159,24 @@ def test_fasttext_lines(files):
         dict(enumerate(RECORDS)),
         {"columns": ["text", "label"], "index": [0, 1], "data": SHORT},
         [("text", "label"), *SHORT],
+        {"version": 1, "data": [("text", "label"), *SHORT]},
     ],
 )
 def test_json_shapes(files, document):
     assert files.rows(json.dumps(document), "data.json") == SHORT
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_json_object_of_splits_of_arrays(files, order):
+    rows = [("a good one", "pos"), ("a bad one", "neg"), ("a fine one", "pos")]
+    lists = {"oos_val": [("who won", "oos")], "val": rows[:1], "train": rows}
+    corpus = files.read(json.dumps({name: [row[::order] for row in lists[name]] for name in lists}), "data.json")
+    assert (files.named(corpus), files.named(corpus, "val")) == (rows, rows[:1])
+    assert "did not use the lists 'oos_val'" in files.notes(corpus)
+
+
+def test_arrays_whose_label_is_unclear_need_positions(files):
+    assert "give positions" in files.error(json.dumps([("one text", "another"), ("a third", "the last")]), "data.json")
 
 
 def test_json_values_that_cross_the_read_window(files, monkeypatch):
