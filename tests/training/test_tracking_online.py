@@ -14,6 +14,7 @@ import wandb
 from lightning_text.training.fit import fit
 from lightning_text.training.tracking import Tracker
 from tests.conftest import ROOT
+from tests.experiments.sweeping import write_sweep
 from tests.training import wandb_server
 from tests.training.wandb_server import HISTORY, KEY, SUMMARY
 
@@ -114,6 +115,16 @@ def test_a_server_that_fails_during_training_costs_a_warning(server, tiny_args, 
     assert (tmp_path / "run/result.json").is_file() and [run["exit_codes"] for run in server.runs.values()] == [[]]
     assert "wandb sync" in (caplog.text if status == 500 else capsys.readouterr().err)
     assert b"test_accuracy" in next(tmp_path.glob("run/wandb/run-*/*.wandb")).read_bytes()
+
+
+def test_each_trial_of_a_sweep_is_an_online_run_of_its_own(server, lt_run, tmp_path):
+    os.environ["WANDB_TAGS"] = "mine"
+    code, _, err = lt_run(
+        *write_sweep(tmp_path, {"model.skill": {"choice": [0.6, 0.7]}}), "--study=toy", "--wandb=true"
+    )
+    assert code == 0, err
+    found = [(run["groupName"], "mine" in run["tags"], run["exit_codes"]) for run in server.runs.values()]
+    assert found == [("toy", True, [0])] * 2
 
 
 def with_programs():
