@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
 from lightning_text.ops.batch import Text
-from lightning_text.ops.ragged import Lookup, Ragged
+from lightning_text.ops.ragged import Ragged, Words
+from lightning_text.ops.word_rows import unit_rows, word_rows
 from lightning_text.text.lexicon import UNKNOWN, Indices
 
 
@@ -43,15 +43,11 @@ class Embedder(nn.Module):
 
     def rows(self, ids: Indices) -> Tensor:
         """The vectors of sorted ids."""
-        weight = self.table.weight
-        trained, extra = np.split(ids, [np.searchsorted(ids, len(weight))])
-        vectors = self.table(torch.from_numpy(trained).to(weight.device))
-        if not len(extra):
-            return vectors
-        table = self.extra()
-        assert table is not None, "the vocabulary has extra words but their vectors were not loaded"
-        return torch.cat([vectors, table[torch.from_numpy(extra - len(weight))].to(weight)])
+        return word_rows(self.table, self.extra(), ids)
+
+    def unit_rows(self, ids: Indices) -> Tensor:
+        return unit_rows(self.table, self.extra(), ids)
 
     def forward(self, text: Text) -> Ragged:
         ids, index = text.distinct_ids()
-        return Lookup(self.rows(ids), index, text.layout).dropout(self.dropout, self.training)
+        return Words(self.rows(ids), index, text.layout, ids, self.table.weight).dropout(self.dropout, self.training)

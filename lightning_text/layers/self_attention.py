@@ -20,7 +20,7 @@ class SelfAttention(nn.Module):
 
     def forward(self, x: Ragged) -> Tensor:
         layout = x.layout
-        mask = None if layout.total == len(layout) * layout.longest else layout.mask[:, None, None]
+        mask = None if (real := layout.mask_if_padded) is None else real[:, None, None]
         attended = F.scaled_dot_product_attention(*self._heads(x), attn_mask=mask)
         return self.output(layout.unpad(attended.transpose(1, 2)).values.flatten(1))
 
@@ -61,7 +61,7 @@ class EncoderLayer(nn.Module):
 
 def sinusoids(length: int, like: Tensor) -> Tensor:
     """[length, width of `like`]: sines in the even features and cosines in the odd ones."""
-    like = at_least_float32(like[:0])
+    like = at_least_float32(like[:1])
     features = torch.arange(like.shape[-1]).to(like)
     odd = features % 2
     angles = torch.arange(length).to(like)[:, None] / 10000 ** ((features - odd) / len(features))

@@ -162,8 +162,7 @@ class BCNN(PairModel):
         return views
 
     def _cut(self, text: Text) -> Text:
-        most = self.max_words
-        return text if most is None or text.layout.longest <= most else text.keep(text.layout.positions < most)
+        return text if self.max_words is None else text.cut(self.max_words)
 
     def _compare(self, batch: Batch) -> list[Tensor]:
         similarities = []

@@ -14,10 +14,12 @@ from lightning_text.models.views import Bars, HeatMap, Highlight, View
 from lightning_text.models.words import PairModel
 from lightning_text.ops.batch import Batch
 from lightning_text.ops.ragged import Ragged
+from lightning_text.ops.tracing import fed
 from lightning_text.tasks.base import Task
 from lightning_text.tasks.blended_ranking import BlendedRanking
 from lightning_text.tasks.ranking import Ranking
-from lightning_text.text.word_counts import Grams, Statistics
+from lightning_text.text.feeds.counts import QueryLikelihood, TokenIdf
+from lightning_text.text.word_counts import Statistics
 
 _BARS = 20
 
@@ -89,7 +91,8 @@ class ANMM1(PairModel):
         self.attention = nn.Parameter(torch.rand(self.embedder.width, 1)) if self.options.gate == "attention" else None
         self.head = self.score_head()
         if self.assets:
-            self.words = Statistics(self.assets["words"])
+            self.idf = TokenIdf(self.assets["words"])
+            self.likelihood = QueryLikelihood(self.assets["words"], self.options.mu)
 
     def combine(self, sums: Tensor) -> Tensor:
         """[T, nodes] to each question word's signal before its sigmoid, [T]."""
@@ -108,13 +111,11 @@ class ANMM1(PairModel):
         scores = super().scores(batch)
         if not isinstance(self.task, BlendedRanking):
             return scores
-        return torch.stack([scores, torch.from_numpy(self.query_likelihood(batch)).to(scores)], 1)
+        return torch.stack([scores, batch.text.layout.tensor(self.query_likelihood(batch), scores.dtype)], 1)
 
     def query_likelihood(self, batch: Batch) -> np.ndarray:
         """[B]: the log probability of each question under its answer's smoothed unigram distribution."""
-        (question, answer), mu = map(Grams.of, batch.sides), self.options.mu
-        counts = question.counts_in(answer) + mu * self.words.probability(question.keys)
-        return question.total(np.log(counts / (answer.total()[question.rows] + mu)))
+        return fed(self.likelihood, *batch.sides)
 
     def views(self, batch: Batch) -> list[View]:
         cosines, signals, gates = self._read(batch)
@@ -141,8 +142,8 @@ class ANMM1(PairModel):
             if (attention := self.attention) is not None:
                 logits = question.map(lambda words: words @ attention[:, 0])
             else:  # The softmax of these is each word's share of the question's IDF.
-                idf = self.words.idf(batch.text.lexicon.keys[batch.text.forms])
-                logits = question.like(torch.from_numpy(np.log(idf.clip(1e-8))).to(signals))
+                idf = question.layout.tensor(fed(self.idf, batch.text), signals.dtype)
+                logits = question.like(idf.clamp(min=1e-8).log())
         return cosines, question.like(signals), logits.softmax()
 
 

@@ -15,13 +15,12 @@ from lightning_text.models.base import Model
 from lightning_text.models.views import Highlight, View
 from lightning_text.ops import packed_bert
 from lightning_text.ops.batch import Batch, Text
-from lightning_text.ops.kernels import use_tuned
+from lightning_text.ops.tracing import fed
 from lightning_text.pretrained import hub_encoder
+from lightning_text.pretrained.hub_pieces import pieces_feed
 from lightning_text.tasks.heads import TextHead
-from lightning_text.text.tokenizer import LONGEST_TOKEN
 
 log = logging.getLogger(__name__)
-_AS_TEXT = {"split_special_tokens": True}  # A "[SEP]" in a user's text is text, not a separator.
 
 
 class BERT(Model):
@@ -64,6 +63,7 @@ class BERT(Model):
         width, pairs = self.encoder.config.hidden_size, self.schema.pairs
         wanted = (1 + pairs) * self.schema.tokenizer.max_length + self.tokenizer.num_special_tokens_to_add(pairs)
         self.max_pieces = min(wanted, hub_encoder.longest_input(self.encoder, self.tokenizer))
+        self.pieces = pieces_feed(self.tokenizer, self.max_pieces)
         self._freeze()
         first_token, own = self.options.pooling == "cls", getattr(self.encoder, "pooler", None)
         if own is not None:
@@ -80,8 +80,7 @@ class BERT(Model):
             log.warning("Training rows cut at %d word pieces: %s.", self.max_pieces, f"{cut:,}")
 
     def count_truncated(self, split: Split) -> int:
-        rows = (row for batch in split.batches() for row in self._pieces(batch, 1)["input_ids"])
-        return sum(len(row) > self.max_pieces for row in rows)
+        return sum(cut for batch in split.batches() for *_, cut in self.pieces.rows(*_sides(batch)))
 
     def pretrained(self) -> list[str]:
         return [self.assets["name"]]
@@ -101,13 +100,7 @@ class BERT(Model):
     def _pooled(self, batch: Batch) -> Tensor:
         inputs = self._inputs(batch)
         mask, first_token = inputs["attention_mask"][..., None], self.options.pooling == "cls"
-        pooled: Any
-        if use_tuned(mask) and packed_bert.supports(self.encoder):
-            states = packed_bert.top_states(self.encoder, inputs, first_token)
-            pooled = self.encoder.pooler(states) if first_token else None
-        else:
-            output = self.encoder(**inputs)
-            states, pooled = output.last_hidden_state, output.get("pooler_output")  # [B, L, d] and [B, d]
+        states, pooled = packed_bert.encode(self.encoder, inputs, first_token)  # [B, L, d] and [B, d]
         if not first_token:
             return (states * mask).sum(1) / mask.sum(1)
         return pooled if self.pooler is None else self.pooler(states[:, 0]).tanh()
@@ -121,12 +114,13 @@ class BERT(Model):
         flow = rollout(layers)
         shares = flow[0] if self.options.pooling == "cls" else flow.mean(0)
         views: list[View] = []
-        for side, (text,) in enumerate(self._strings(batch)):
+        (found,) = self.pieces.encodings(*_sides(batch))
+        for side, (text,) in enumerate(self.pieces.strings(*_sides(batch))):
             places: dict[int, list[int]] = {}
-            for place, (owner, word) in enumerate(zip(inputs.sequence_ids(0), inputs.word_ids(0))):
+            for place, (owner, word) in enumerate(zip(found.sequence_ids, found.word_ids)):
                 if owner == side:
                     places.setdefault(word, []).append(place)
-            words = [text[slice(*inputs.word_to_chars(0, word, side))].strip() for word in places]
+            words = [text[slice(*found.word_to_chars(word, side))].strip() for word in places]
             weights = torch.stack([shares[pieces].sum() for pieces in places.values()]) if places else shares[:0]
             views.append(Highlight("Attention rollout", words, weights, side))
         return views
@@ -144,22 +138,11 @@ class BERT(Model):
             for layer in layers[count:]:
                 layer.requires_grad_(True)
 
-    def _strings(self, batch: Batch) -> list[list[str]]:
-        sides = [batch.text] if batch.pair is None else batch.sides
-        return [[self._shortened(text) for text in side.strings()] for side in sides]
+    def _inputs(self, batch: Batch) -> dict[str, Tensor]:
+        arrays = zip(("input_ids", "token_type_ids", "attention_mask"), fed(self.pieces, *_sides(batch)))
+        wanted = {*self.tokenizer.model_input_names, "attention_mask"}
+        return {name: batch.text.layout.tensor(array) for name, array in arrays if name in wanted}
 
-    def _shortened(self, text: str) -> str:
-        """Cut a text to a little more than can be read. The tokeniser's own cut of a pair takes quadratic time."""
-        text = text[: self.max_pieces * LONGEST_TOKEN].encode(errors="ignore").decode()  # Lone surrogates would raise.
-        if not (self.schema.pairs and self.tokenizer.is_fast and len(text) > self.max_pieces):
-            return text
-        found = self.tokenizer(text, return_offsets_mapping=True, add_special_tokens=False, verbose=False, **_AS_TEXT)
-        return text[: found.offset_mapping[self.max_pieces][1]] if len(found.input_ids) > self.max_pieces else text
 
-    def _pieces(self, batch: Batch, spare: int = 0, **settings: Any) -> Any:
-        cut = {"truncation": "longest_first", "max_length": self.max_pieces + spare}
-        return self.tokenizer(*self._strings(batch), **cut, **settings, **_AS_TEXT)
-
-    def _inputs(self, batch: Batch) -> Any:
-        pieces = self._pieces(batch, padding=True, padding_side="right", return_tensors="pt")
-        return pieces.to(batch.text.device)
+def _sides(batch: Batch) -> tuple[Text, ...]:
+    return (batch.text,) if batch.pair is None else batch.sides

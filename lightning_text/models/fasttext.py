@@ -14,18 +14,14 @@ from lightning_text.models.parts.fasttext_huffman import HierarchicalSoftmax
 from lightning_text.models.views import Highlight, View
 from lightning_text.ops.bags import sum_bags
 from lightning_text.ops.batch import Batch, Text
+from lightning_text.ops.tracing import fed
 from lightning_text.tasks.classification import Classification
-from lightning_text.text.lexicon import UNKNOWN, Indices
+from lightning_text.text.feeds.counts import NgramRows, hashed_ngrams
 from lightning_text.text.ngrams import (
-    BucketRows,
-    Features,
-    character_ngrams,
     pack_buckets,
     unpack_buckets,
-    word_ngrams,
 )
 
-END = UNKNOWN  # Unknown words have no row, which leaves theirs to the </s> that ends every text.
 MOST_BUCKETS = 10**9
 
 
@@ -63,7 +59,8 @@ class FastText(Model):
     def gather(self, data: TextDataModule) -> dict[str, Any]:
         """Only the buckets that the training split uses get a row: no other would ever be trained."""
         texts = (batch.text if batch.pair is None else batch.both for batch in data.split("train").batches(256))
-        features = (found for text in texts for found in self._hashed(text))
+        settings = self.options.ngrams, self.options.char_ngrams, self.buckets
+        features = (found for text in texts for found in hashed_ngrams(text, *settings))
         seen = torch.from_numpy(pack_buckets(features, self.buckets))
         if origin := self.origin_assets:
             if origin["buckets"] != self.buckets:
@@ -81,8 +78,9 @@ class FastText(Model):
             raise UserError(
                 f"--model.softmax hierarchical picks one label, and {schema.dataset} has several per text. Use flat."
             )
-        self.bucket_rows = BucketRows(self.assets["seen"].cpu().numpy(), len(schema.vocabulary))
-        weight = torch.empty(self.bucket_rows.end, width).uniform_(-1 / width, 1 / width)
+        settings = self.options.ngrams, self.options.char_ngrams, self.buckets
+        self.features = NgramRows(len(schema.vocabulary), *settings, self.assets["seen"].numpy())
+        weight = torch.empty(self.features.bucket_rows.end, width).uniform_(-1 / width, 1 / width)
         self.table = Table(len(weight), width, _weight=weight)
         width *= 4 if schema.pairs else 1
         self.output: HierarchicalSoftmax | nn.Linear
@@ -93,10 +91,9 @@ class FastText(Model):
             nn.init.zeros_(self.output.weight)
 
     def encode(self, text: Text) -> Tensor:
-        features, counts = self._features(text)
-        rows = np.concatenate([found.values for found in features])
-        sums = sum_bags(self.table, rows, np.concatenate([found.sizes for found in features]))
-        return sums.unflatten(0, (len(features), -1)).sum(0) / text.layout.tensor(counts)[:, None]
+        rows, sizes, counts = fed(self.features, text)
+        sums = sum_bags(self.table, rows, sizes).unflatten(0, (-1, len(text)))  # [kinds of feature, B, width]
+        return sums.sum(0) / text.layout.tensor(counts)[:, None]
 
     def embed(self, text: Text) -> Tensor:
         return self.encode(text)
@@ -135,27 +132,9 @@ class FastText(Model):
         first, second = self.encode(batch.both).chunk(2)
         return torch.cat([first, second, first * second, (first - second).abs()], 1)
 
-    def _hashed(self, text: Text) -> list[Features]:
-        found = list(word_ngrams(text, self.options.ngrams, self.buckets)) if self.options.ngrams > 1 else []
-        if self.options.char_ngrams:
-            found.append(character_ngrams(text, self.options.char_ngrams, self.buckets))
-        return found
-
-    def _features(self, text: Text) -> tuple[list[Features], Indices]:
-        """The table rows of each kind of feature (-1 for none), and how many features each text's mean is over."""
-        ids = text.lexicon.ids.take(text.forms)
-        unknown = np.flatnonzero((ids == UNKNOWN) | (ids >= len(self.schema.vocabulary)))
-        ids[unknown] = -1
-        sizes = text.sizes + 1
-        words = Features(np.insert(ids, np.cumsum(text.sizes), END), sizes)
-        features = [words] + [found._replace(values=self.bucket_rows(found.values)) for found in self._hashed(text)]
-        # As in the library, an unknown word is no feature, while an n-gram new to training is one.
-        dropped = np.diff(np.searchsorted(unknown, text.layout.starts), append=len(unknown))
-        return features, np.sum([found.sizes for found in features], axis=0) - dropped
-
     def _shares(self, text: Text, direction: Tensor) -> Tensor:
         """[T]: what each token of one text adds to `direction @ mean`. The </s> row acts as a bias, and is left out."""
-        (features, counts), length = self._features(text), text.layout.total
+        (features, counts), length = self.features.by_kind(text), text.layout.total
         shares = direction.new_zeros(length)
         for rows, _, span, per_token in features:
             starts = np.arange(len(rows)) if per_token is None else np.repeat(np.arange(length), per_token)

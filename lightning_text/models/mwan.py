@@ -5,7 +5,6 @@ Q is the first text (premise or question) and P the second, which attends to it.
 
 from typing import Any, Literal
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -161,5 +160,5 @@ class MwAN(PairModel):
         ways: list[Any] = list(self.ways.values())
         maps = [way.weights(hq, hp, pairs) for way in ways]
         states = [way(hp.layout.unpad(weights.to(q.dtype) @ q), hp) for way, weights in zip(ways, maps)]
-        by_word = Layout(np.full(hp.layout.total, len(ways)), hp.layout.device)
+        by_word = Layout(hp.layout.repeat(0 * hp.layout.sizes + len(ways)), hp.layout.device)
         return Ragged(torch.stack(states, 1).flatten(0, 1), by_word), maps

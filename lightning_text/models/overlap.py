@@ -10,7 +10,9 @@ from lightning_text.data.modules import TextDataModule
 from lightning_text.models.baseline import Baseline
 from lightning_text.models.views import Highlight, View
 from lightning_text.ops.batch import Batch
-from lightning_text.text.word_counts import Grams, Statistics, stop_words
+from lightning_text.ops.tracing import fed
+from lightning_text.text.feeds.counts import SharedIdf
+from lightning_text.text.word_counts import Statistics, stop_words
 
 
 class Overlap(Baseline):
@@ -35,18 +37,13 @@ class Overlap(Baseline):
         return {"words": words, "ignored": torch.from_numpy(ignored)}
 
     def build_layers(self) -> None:
-        self.words, self.ignored = Statistics(self.assets["words"]), self.assets["ignored"].cpu().numpy()
+        self.shared_idf = SharedIdf(self.assets["words"], self.assets["ignored"].numpy())
 
     def forward(self, batch: Batch) -> Tensor:
-        question, weights = self._weights(batch)
-        return torch.from_numpy(question.total(weights)).to(self.placeholder)
+        return batch.text.layout.tensor(fed(self.shared_idf, *batch.sides), self.placeholder.dtype)
 
     def views(self, batch: Batch) -> list[View]:
-        question, weights = self._weights(batch)
+        question, weights = self.shared_idf.by_word(*batch.sides)
         (tokens,) = batch.text.tokens()
         weights = np.bincount(question.firsts, weights, len(tokens))
         return [Highlight("IDF of words found in the answer", tokens, torch.from_numpy(weights).float())]
-
-    def _weights(self, batch: Batch) -> tuple[Grams, np.ndarray]:
-        question, answer = map(Grams.of, batch.sides)
-        return question, self.words.idf(question.keys) * question.found_in(answer, self.ignored)

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -72,6 +71,7 @@ class RCNN(TextModel):
         states = self.contexts(words, self.boundaries[:, None].expand(-1, len(words), -1)).values
         halves = torch.cat([self.boundaries.to(states.dtype), states.reshape(2 * layout.total, -1)])
         # After the two boundaries, word i has its forward state in row 2i + 2 and its backward state in row 2i + 3.
-        index = 2 * np.arange(layout.total)[:, None] + [0, 5]
-        index[layout.starts, 0], index[layout.starts + layout.sizes - 1, 1] = 0, 1
-        return halves.index_select(0, layout.tensor(index.ravel())).view(layout.total, -1)
+        rows, places = 2 * torch.arange(layout.total, device=layout.device), layout.positions
+        last = places == words.spread(layout.lengths) - 1
+        index = torch.stack([rows.masked_fill(places == 0, 0), (rows + 5).masked_fill(last, 1)], 1)
+        return halves.index_select(0, index.view(-1)).view(layout.total, -1)

@@ -17,10 +17,10 @@ from lightning_text.models.parts.seq2seq_attention import Attention, Memory, Sco
 from lightning_text.models.views import HeatMap, Highlight, View
 from lightning_text.models.words import WordModel
 from lightning_text.ops.batch import Batch, Text
+from lightning_text.ops.kernels import certainly_none
 from lightning_text.ops.ragged import at_least_float32
 from lightning_text.tasks.base import Task
 from lightning_text.tasks.generation import LabelGeneration
-from lightning_text.text.lexicon import Indices
 
 
 class Seq2SeqAttention(WordModel):
@@ -86,10 +86,8 @@ class Seq2SeqAttention(WordModel):
         """For multi-label data these logits come from free decoding, which never sees the true labels."""
         if not isinstance(self.task, LabelGeneration):
             return self._step(*self._begin(batch))[0]
-        odds = []
-        for rows, logits, _ in self._generate(batch):
-            unreached = logits.new_full((len(batch), self.task.outputs), -torch.inf)
-            odds.append(unreached.index_copy(0, batch.text.layout.tensor(rows), self.task.log_odds(logits)))
+        steps = self._generate(batch)
+        odds = [self.task.log_odds(logits).masked_fill(~going[:, None], -torch.inf) for going, logits, _ in steps]
         return torch.stack(odds).amax(0)
 
     def embed(self, text: Text) -> Tensor:
@@ -130,7 +128,7 @@ class Seq2SeqAttention(WordModel):
         sides = 1 if batch.pair is None else 2
         states = self.encoder(self.embedder(batch.text if sides == 1 else batch.both))  # [T, 2H]
         backward = torch.cat(states.first().chunk(2, 1)[1].chunk(sides), 1)
-        go = torch.full((len(batch),), self.label_vectors.num_embeddings - 1, device=backward.device)
+        go = torch.full_like(batch.text.layout.lengths, self.label_vectors.num_embeddings - 1)
         return Memory(states, states.map(self.attention.key), sides), at_least_float32(self.start(backward)).tanh(), go
 
     def _step(self, memory: Memory, state: Tensor, previous: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -146,18 +144,16 @@ class Seq2SeqAttention(WordModel):
             features = torch.cat([state, context], 1)
         return at_least_float32(self.output(self.dropout(features))), state, weights
 
-    def _generate(self, batch: Batch) -> Iterator[tuple[Indices, Tensor, Tensor]]:
-        """Greedy decoding. For each step: the rows still going, their logits and their attention weights."""
+    def _generate(self, batch: Batch) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
+        """Greedy decoding. For each step: which rows are still going, and all rows' logits and attention weights."""
         memory, state, previous = self._begin(batch)
-        rows, emitted = np.arange(len(batch)), previous.new_zeros(len(batch), 0)
+        choices = torch.arange(self.output.out_features, device=previous.device)
+        going, emitted = previous >= 0, choices < 0
         for _ in range(self.assets["steps"]):
             logits, state, weights = self._step(memory, state, previous)
-            logits = logits.scatter(1, emitted, torch.finfo(logits.dtype).min / 2)
-            yield rows, logits, weights
-            chosen = logits.argmax(1)
-            kept = (chosen < self.task.outputs).nonzero()[:, 0]
-            if not len(going := kept.cpu().numpy()):
+            logits = logits.masked_fill(emitted, torch.finfo(logits.dtype).min / 2)
+            yield going, logits, weights
+            previous = logits.argmax(1)  # END has the row of GO, which matters to no row that goes on.
+            going, emitted = going & (previous < self.task.outputs), emitted | (choices == previous[:, None])
+            if certainly_none(going):
                 return
-            memory, state, rows = memory.select(going), state.index_select(0, kept), rows[going]
-            emitted = torch.cat([emitted, chosen[:, None]], 1)[kept]
-            previous = emitted[:, -1]

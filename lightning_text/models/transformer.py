@@ -2,7 +2,6 @@
 
 from typing import Any, Literal
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -14,8 +13,6 @@ from lightning_text.models.words import WordModel
 from lightning_text.ops.batch import Batch, Text
 from lightning_text.ops.ragged import Layout, Ragged
 from lightning_text.tasks.heads import TextHead
-from lightning_text.text.lexicon import Indices
-from lightning_text.text.tokens import spans
 
 
 class Transformer(WordModel):
@@ -80,44 +77,45 @@ class Transformer(WordModel):
         return self._pooled(Batch.of(text))
 
     def _pooled(self, batch: Batch) -> Tensor:
-        x, _ = self._sequence(batch)
+        x = self._sequence(batch)
         for layer in self.layers:
             x = layer(x)
         x = x.map(self.norm)
         return x.first() if self.options.pooling == "cls" else x.mean()
 
     def views(self, batch: Batch) -> list[View]:
-        (x, slots), attention = self._sequence(batch), []
+        x, attention = self._sequence(batch), []
         for layer in self.layers.children():
             assert isinstance(layer, EncoderLayer)
             attention.append(layer.weights(x)[0])
             x = layer(x)
         flow = rollout(attention)
         shares = flow[0] if self.options.pooling == "cls" else flow.mean(0)
-        texts = [batch.text] if batch.pair is None else batch.sides
-        return [
-            Highlight("Attention rollout", text.tokens()[0], shares[x.layout.tensor(slots[side])], side)
-            for side, text in enumerate(texts)
-        ]
+        views: list[View] = []
+        start = int(self.options.pooling == "cls")
+        for side, (tokens,) in enumerate(
+            text.tokens() for text in ([batch.text] if batch.pair is None else batch.sides)
+        ):
+            views.append(Highlight("Attention rollout", tokens, shares[start : start + len(tokens)], side))
+            start += len(tokens) + 1
+        return views
 
-    def _sequence(self, batch: Batch) -> tuple[Ragged, list[Indices]]:
-        """Each row as [CLS] text [separator pair], and where each side's words lie in it."""
+    def _sequence(self, batch: Batch) -> Ragged:
+        """Each row as [CLS] text [separator pair]."""
         words = self.embedder(batch.text if batch.pair is None else batch.both)
         scale = self.options.hidden_size**0.5
         words = words.map(self.projection or (lambda vectors: vectors * scale))
-        first, sizes = int(self.options.pooling == "cls"), batch.text.sizes
-        second = 0 * sizes if batch.pair is None else 1 + batch.pair.sizes
-        layout = Layout(first + sizes + second, batch.text.device)
-        ends = layout.starts + first + sizes
-        slots = [spans(layout.starts + first, sizes), spans(ends + 1, np.maximum(second - 1, 0))]
-        x = words.values
+        first, text, x = int(self.options.pooling == "cls"), batch.text.layout, words.values
+        layout = Layout(first + text.sizes + (0 if batch.pair is None else 1 + batch.pair.sizes), text.device)
         if self.markers is not None:
-            sources = np.full(layout.total, len(x) + first)  # The separator, wherever nothing else goes
-            sources[layout.starts] = len(x)
-            sources[np.concatenate(slots)] = np.arange(len(x))
-            x = torch.cat([x, self.markers]).index_select(0, layout.tensor(sources))
-        if self.segments is not None:
-            x = x + self.segments(layout.tensor(np.arange(layout.total) > np.repeat(ends, layout.sizes)).long())
+            place = layout.positions - first
+            beyond = place - text.lengths[layout.rows]  # 0 at the separator
+            sources = (text.offsets[layout.rows] + place).masked_fill(place < 0, -1)
+            if batch.pair is not None:
+                second = text.total + batch.pair.layout.offsets[layout.rows] + beyond - 1
+                sources = torch.where(beyond > 0, second, sources).masked_fill(beyond == 0, -1 - first)
+            x = torch.cat([self.markers.flip(0), x]).index_select(0, sources + first + self.schema.pairs)
+            x = x if self.segments is None else x + self.segments((beyond > 0).long())
         places = sinusoids(layout.longest, x) if self.places is None else self.places.weight
         x = x + places.index_select(0, layout.positions)
-        return Ragged(x, layout).dropout(self.options.dropout, self.training), slots
+        return Ragged(x, layout).dropout(self.options.dropout, self.training)

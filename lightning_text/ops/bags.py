@@ -8,22 +8,36 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.autograd.function import once_differentiable
 
-from lightning_text.ops.kernels import use_tuned
+from lightning_text.ops.kernels import to_device, use_tuned
+from lightning_text.ops.layout import Host, TracedLayout
 from lightning_text.ops.segments import bag_sums
-from lightning_text.text.lexicon import Indices
+from lightning_text.ops.tracing import exporting
 
 
-def sum_bags(table: nn.Embedding, rows: Indices, sizes: Indices) -> Tensor:
+def sum_bags(table: nn.Embedding, rows: Host, sizes: Host) -> Tensor:
     """[bags, width]. `rows` come in bags of these sizes, which may be 0. A row of -1 adds nothing."""
+    if exporting():
+        return weighted_bags(table.weight, rows.clamp(min=0), sizes, (rows >= 0).float())
     missing = np.flatnonzero(rows < 0)
     offsets = np.cumsum(sizes) - sizes
     if len(missing):
         rows, offsets = np.delete(rows, missing), offsets - np.searchsorted(missing, offsets)
     weight = table.weight
-    index, starts = (torch.from_numpy(array).to(weight.device) for array in (rows, offsets))
+    index, starts = (to_device(array, weight.device) for array in (rows, offsets))
     if table.sparse and use_tuned(weight):
         return _SparseBags.apply(weight, index, starts)
     return F.embedding_bag(index, weight, starts, mode="sum", sparse=table.sparse)
+
+
+def weighted_bags(table: Tensor, rows: Host, sizes: Host, weights: Host) -> Tensor:
+    """[bags, width]: the weighted sums of a table's rows, which come in bags of these sizes. A size may be 0."""
+    if exporting():
+        cells = TracedLayout(sizes).filled_grid
+        rows, weights = (F.pad(array, (0, 1))[cells] for array in (rows, weights))
+        return (weights.unsqueeze(1) @ table[rows]).flatten(1)
+    index, starts = (to_device(array, table.device) for array in (rows, np.cumsum(sizes) - sizes))
+    scales = to_device(weights, table.device, table.dtype)
+    return F.embedding_bag(index, table, starts, mode="sum", per_sample_weights=scales)
 
 
 class _SparseBags(torch.autograd.Function):

@@ -2,14 +2,16 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from lightning_text.ops.ragged import Layout
+from lightning_text.ops.layout import Host, Layout
+from lightning_text.text.feeds import Feed
 from lightning_text.text.lexicon import UNKNOWN, Indices
-from lightning_text.text.tokens import TokenizedTexts
+from lightning_text.text.tokens import LexiconPart, TokenizedTexts
 
 
 @dataclass(eq=False)
@@ -33,6 +35,11 @@ class Text(TokenizedTexts):
         return Layout(self.sentence_counts, self.device)
 
     @cached_property
+    def ids(self) -> Tensor:
+        """[T], each token's vocabulary id. Those from `len(schema.vocabulary)` up are known only from vectors."""
+        return self.layout.tensor(self.lexicon.ids[self.forms])
+
+    @cached_property
     def keys(self) -> Tensor:
         """[T], equal where the words are. Ids cannot tell: unknown words share one."""
         return self.layout.tensor(self.lexicon.keys[self.forms])
@@ -46,6 +53,28 @@ class Text(TokenizedTexts):
         """The distinct spellings, case kept, and each token's index among them."""
         forms, index = np.unique(self.forms, return_inverse=True)
         return [self.lexicon.spellings[form] for form in forms.tolist()], self.layout.tensor(index)
+
+    def per_word(self, feed: Feed) -> tuple[Any, Tensor]:
+        """What a feed gives for the distinct spellings, and each token's index among them."""
+        forms, index = np.unique(self.forms, return_inverse=True)
+        return feed(LexiconPart(self.lexicon, forms)), self.layout.tensor(index)
+
+    def cut(self, most: int) -> "Text":
+        """At most the first `most` tokens of each text. A text that is cut becomes one sentence."""
+        return self if self.layout.longest <= most else self._cut(most)
+
+    def _cut(self, most: int) -> "Text":
+        places, whole = self.layout.positions, self.layout.lengths[self.layout.rows] <= most
+        kept = (places < most).nonzero()[:, 0]
+        begins = ((places == 0) | (whole & (self.sentences.positions == 0)))[kept]
+        sizes, firsts = self.layout.lengths.clamp(max=most), begins.nonzero()[:, 0]
+        sentences = torch.cat([firsts[1:], sizes.sum().view(1)]) - firsts
+        counts = torch.where(self.layout.lengths <= most, self.documents.lengths, 1)
+        kept, sizes, sentences, counts = map(self._host, (kept, sizes, sentences, counts))
+        return replace(self, forms=self.forms[kept], sizes=sizes, sentence_sizes=sentences, sentence_counts=counts)
+
+    def _host(self, tensor: Tensor) -> Host:
+        return tensor.cpu().numpy()
 
     def keep(self, wanted: Tensor) -> "Text":
         """Only the tokens where `wanted` [T] is true, each text as one sentence of at least one token."""

@@ -5,6 +5,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from lightning_text.ops.kernels import use_tuned
+
 LEVELS = 2**16  # The drop probability is rounded to a multiple of 1 / LEVELS.
 SMALL = 4096  # Below this many values, seeding a generator costs more than it saves.
 
@@ -12,7 +14,7 @@ SMALL = 4096  # Below this many values, seeding a generator costs more than it s
 def dropout(values: Tensor, p: float, training: bool = True) -> Tensor:
     """`F.dropout`, and like it a function of torch's random state alone."""
     dropped = round(p * LEVELS)
-    if not (training and values.is_cpu and values.numel() >= SMALL and 0 < dropped < LEVELS):
+    if not (training and values.numel() >= SMALL and use_tuned(values) and 0 < dropped < LEVELS):
         return F.dropout(values, p, training)
     generator = np.random.SFC64(int(torch.randint(2**62, ())))
     draws = generator.random_raw(values.numel() // 4 + 1).view(np.uint16)[: values.numel()]

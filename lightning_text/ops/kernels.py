@@ -1,23 +1,60 @@
-"""Which implementation runs: our tuned one on a CPU, torch's own fused kernels elsewhere."""
+"""Which implementation runs: our tuned one on a CPU, torch's own kernels elsewhere, or one that ONNX can hold."""
 
 import ctypes
 import os
 import platform
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import partial
 from typing import Any
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+from torch.utils.checkpoint import checkpoint
+
+from lightning_text.ops.tracing import exporting
 
 _plain: ContextVar[bool] = ContextVar("plain_kernels", default=False)
 
 
 def use_tuned(tensor: Tensor) -> bool:
     """Whether work on this tensor takes the tuned path. Both paths use the same parameters."""
-    return tensor.is_cpu and not _plain.get() and os.environ.get("LT_KERNELS") != "plain"
+    return tensor.is_cpu and not (_plain.get() or exporting()) and os.environ.get("LT_KERNELS") != "plain"
+
+
+def to_device(array: Any, device: torch.device, dtype: torch.dtype | None = None) -> Tensor:
+    """The one way for a host array to reach a device. Floats become `dtype` first, since MPS has no float64."""
+    with torch.inference_mode(False):  # A cached index may later be saved for a backward pass.
+        host = array if isinstance(array, Tensor) else torch.from_numpy(np.ascontiguousarray(array))
+        if dtype is not None:
+            host = host.to(dtype)
+        if device.type == "cuda" and host.is_cpu:  # From pinned memory the copy does not wait for the GPU.
+            return host.pin_memory().to(device, non_blocking=True)
+        return host if device == host.device else host.to(device)
+
+
+def widest_float(tensor: Tensor) -> torch.dtype:
+    """float64, on the devices that have it."""
+    return tensor.dtype if tensor.device.type == "mps" else torch.float64
+
+
+def certainly_none(mask: Tensor) -> bool:
+    """Whether nothing is true, for leaving a loop early. An exported graph must suit any input, so it never leaves."""
+    return not exporting() and not mask.any()
+
+
+def in_parts(function: Callable[..., Tensor], size: int, *tensors: Tensor, recompute: bool = False) -> Tensor:
+    """`function(*tensors)`, `size` rows at a time to bound its memory. A bundle bounds its batches instead.
+
+    With `recompute` the parts are computed again for the gradient, and so are not kept.
+    """
+    if exporting() or len(tensors[0]) <= size:
+        return function(*tensors)
+    run = partial(checkpoint, function, use_reentrant=False) if recompute else function
+    return torch.cat([run(*part) for part in zip(*(tensor.split(size) for tensor in tensors))])
 
 
 @contextmanager
@@ -72,8 +109,8 @@ class _Tanh(torch.autograd.Function):
 
 def tanh(values: Tensor) -> Tensor:
     """`torch.tanh` to within 3e-7. Large float32 tensors go through the sigmoid, whose CPU kernel is faster."""
-    worthwhile = values.dtype == torch.float32 and values.numel() > 2**14
-    return _Tanh.apply(values) if worthwhile and use_tuned(values) else values.tanh()
+    worthwhile = values.dtype == torch.float32 and use_tuned(values) and values.numel() > 2**14
+    return _Tanh.apply(values) if worthwhile else values.tanh()
 
 
 def tune_process() -> None:

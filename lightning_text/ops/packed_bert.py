@@ -8,7 +8,9 @@ import torch
 from torch import Tensor
 
 from lightning_text.ops.dropout import dropout
-from lightning_text.ops.ragged import at_least_float32
+from lightning_text.ops.kernels import use_tuned
+from lightning_text.ops.ragged import Layout, at_least_float32
+from lightning_text.ops.tracing import exporting
 
 _ARCHITECTURES = ("bert", "roberta", "xlm-roberta")  # Their layers are the same, and so are their attributes.
 
@@ -17,24 +19,31 @@ def supports(encoder: Any) -> bool:
     return encoder.config.model_type in _ARCHITECTURES
 
 
+def encode(encoder: Any, inputs: Mapping[str, Tensor], first_only: bool) -> tuple[Tensor, Any]:
+    """The top states of any encoder and, with `first_only`, the output of its own pooler if it has one."""
+    if supports(encoder) and (exporting() or use_tuned(inputs["input_ids"])):
+        states = top_states(encoder, inputs, first_only)
+        return states, encoder.pooler(states) if first_only else None
+    output = encoder(**inputs)
+    return output.last_hidden_state, output.get("pooler_output")
+
+
 def top_states(encoder: Any, inputs: Mapping[str, Tensor], first_only: bool) -> Tensor:
     """[B, L, d] from inputs padded on the right. With `first_only`, [B, 1, d]: the last layer skips the other rows."""
     mask = inputs["attention_mask"].bool()
-    real = mask.flatten().nonzero()[:, 0]
+    layout = Layout(mask.sum(1) if exporting() else mask.sum(1).numpy())
+    pad = layout.pad
 
     def pack(padded: Tensor) -> Tensor:
-        return padded.flatten(0, 1).index_select(0, real)
-
-    def pad(packed: Tensor) -> Tensor:
-        return packed.new_zeros(mask.numel(), packed.shape[1]).index_add_(0, real, packed).unflatten(0, mask.shape)
+        return layout.unpad(padded).values
 
     x = pack(encoder.embeddings(input_ids=inputs["input_ids"], token_type_ids=inputs.get("token_type_ids")))
-    bias = torch.zeros_like(mask, dtype=x.dtype).masked_fill_(~mask, -math.inf)[:, None, None]
+    bias = torch.zeros_like(mask, dtype=x.dtype).masked_fill(~mask, -math.inf)[:, None, None]
     for layer in encoder.encoder.layer:
         maps = layer.attention.self
         keys, values = pad(maps.key(x)), pad(maps.value(x))
         if first_only and layer is encoder.encoder.layer[-1]:
-            x = pad(x)[:, 0]
+            x = x.index_select(0, layout.offsets)
             return _rest(layer, _attend(maps, maps.query(x)[:, None], keys, values, bias)[:, 0], x)[:, None]
         x = _rest(layer, pack(_attend(maps, pad(maps.query(x)), keys, values, bias)), x)
     return pad(x)
@@ -43,7 +52,7 @@ def top_states(encoder: Any, inputs: Mapping[str, Tensor], first_only: bool) -> 
 def _attend(maps: Any, queries: Tensor, keys: Tensor, values: Tensor, bias: Tensor) -> Tensor:
     heads = (maps.num_attention_heads, maps.attention_head_size)
     queries, keys, values = (part.unflatten(-1, heads).transpose(1, 2) for part in (queries, keys, values))
-    weights = torch.add(bias, at_least_float32(queries @ keys.mT), alpha=heads[1] ** -0.5).softmax(-1)
+    weights = torch.add(bias, at_least_float32(queries @ keys.transpose(2, 3)), alpha=heads[1] ** -0.5).softmax(-1)
     return (dropout(weights, maps.dropout.p, maps.training) @ values).transpose(1, 2).flatten(2)
 
 

@@ -1,99 +1,22 @@
 """Variable-length rows as flat values plus lengths, so that padding costs nothing and cannot leak."""
 
-from collections.abc import Callable, Hashable, Sequence
-from functools import cached_property
-from typing import Any, TypeVar
+from collections.abc import Callable, Sequence
 
-import numpy as np
 import torch
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from torch import Tensor
 
 from lightning_text.ops.dropout import dropout
+from lightning_text.ops.itemwise import Itemwise
+from lightning_text.ops.kernels import use_tuned
+from lightning_text.ops.layout import Host, TracedLayout
+from lightning_text.ops.layout import Layout as Layout
 from lightning_text.ops.segments import best_in_runs, sum_runs
-from lightning_text.text.tokens import spans
-
-Plan = TypeVar("Plan")
+from lightning_text.text.tokens import spans as spans
 
 
-class Layout:
-    """How T flat items fall into B rows, none empty. Derived indices are made once and shared by all layers."""
-
-    def __init__(self, sizes: ArrayLike, device: torch.device | str = "cpu") -> None:
-        self.sizes: NDArray[np.int64] = np.asarray(sizes, dtype=np.int64)  # On the host: shapes need no GPU sync.
-        self.device = torch.device(device)
-        self._cache: dict[tuple[Hashable, ...], Any] = {}
-
-    def __len__(self) -> int:
-        return len(self.sizes)
-
-    def cached(self, make: Callable[..., Plan], *arguments: Hashable) -> Plan:
-        """`make(self, *arguments)`, computed once: for the index plans of layers."""
-        key = (make, *arguments)
-        if key not in self._cache:
-            self._cache[key] = make(self, *arguments)
-        return self._cache[key]
-
-    def tensor(self, array: NDArray) -> Tensor:
-        with torch.inference_mode(False):  # A cached index may later be saved for a backward pass.
-            host = torch.from_numpy(np.ascontiguousarray(array))
-            if self.device.type == "cuda":  # From pinned memory the copy does not wait for the GPU.
-                return host.pin_memory().to(self.device, non_blocking=True)
-            return host.to(self.device)
-
-    @cached_property
-    def starts(self) -> NDArray[np.int64]:
-        return np.cumsum(self.sizes) - self.sizes
-
-    @cached_property
-    def total(self) -> int:
-        return int(self.sizes.sum())
-
-    @cached_property
-    def longest(self) -> int:
-        return int(self.sizes.max())
-
-    @cached_property
-    def lengths(self) -> Tensor:  # [B]
-        return self.tensor(self.sizes)
-
-    @cached_property
-    def offsets(self) -> Tensor:  # [B]
-        return self.tensor(self.starts)
-
-    @cached_property
-    def rows(self) -> Tensor:  # [T], the row of each item
-        return self.tensor(np.repeat(np.arange(len(self)), self.sizes))
-
-    @cached_property
-    def positions(self) -> Tensor:  # [T], each item's place in its row
-        return self.tensor(spans(np.zeros_like(self.sizes), self.sizes))
-
-    @cached_property
-    def mask(self) -> Tensor:  # [B, L], True at real items
-        return self.tensor(np.arange(self.longest) < self.sizes[:, None])
-
-    @cached_property
-    def slots(self) -> Tensor:  # [T], each item's place in the flattened [B, L] grid
-        return self.tensor(spans(np.arange(len(self)) * self.longest, self.sizes))
-
-    def select(self, rows: ArrayLike) -> tuple["Layout", Tensor]:
-        """The layout of the given rows, and where their items lie in this one."""
-        index = np.asarray(rows, dtype=np.int64)
-        return Layout(self.sizes[index], self.device), self.tensor(spans(self.starts[index], self.sizes[index]))
-
-    def pad(self, values: Tensor, fill: float = 0) -> Tensor:
-        """[T, ...] to [B, L, ...]."""
-        grid = values.new_full((len(self) * self.longest, *values.shape[1:]), fill)
-        return grid.index_copy_(0, self.slots, values).unflatten(0, (len(self), self.longest))
-
-    def unpad(self, padded: Tensor) -> "Ragged":
-        """[B, L, ...] to its real items."""
-        return Ragged(padded.flatten(0, 1).index_select(0, self.slots), self)
-
-
-class Ragged:
-    """Values [T, ...] in the rows of a `Layout`."""
+class Ragged(Itemwise):
+    """Values [T, ...] in the rows of a `Layout`. Item-wise layers, such as `nn.Linear`, take it as it is."""
 
     def __init__(self, values: Tensor, layout: Layout) -> None:
         self._values = values
@@ -130,7 +53,7 @@ class Ragged:
 
     def halves(self) -> tuple["Ragged", "Ragged"]:
         """Undo `stack` for two parts with as many rows each: the two sides of a pair."""
-        first, second = (Layout(sizes, self.layout.device) for sizes in np.split(self.layout.sizes, 2))
+        first, second = self.layout.cached(Layout.halves)
         left, right = self.values.split([first.total, second.total])
         return Ragged(left, first), Ragged(right, second)
 
@@ -149,6 +72,9 @@ class Ragged:
 
     def sum(self, weights: Tensor | None = None) -> Tensor:
         """[B, ...]; `weights` [T] scale the items."""
+        if isinstance(self.layout, TracedLayout):
+            scaled = self.values if weights is None else self.values * weights.view(-1, *[1] * (self.values.dim() - 1))
+            return self.layout.pad(at_least_float32(scaled)).sum(1)
         table, index = self.source()
         flat = at_least_float32(table).reshape(len(table), -1)
         weights = None if weights is None else weights.reshape(-1).to(flat.dtype)
@@ -161,14 +87,17 @@ class Ragged:
 
     def max(self) -> Tensor:
         """[B, ...]. Among equal values the first gets the gradient."""
+        if isinstance(self.layout, TracedLayout):
+            return self._take(self.layout.grid).amax(1)
         table, index = self.source()
         starts = self.layout.offsets.view(-1, *[1] * (table.dim() - 1))
-        return table.gather(0, index.take(self.argmax() + starts))
+        best = self.argmax() + starts
+        return table.gather(0, index.index_select(0, best.flatten()).view_as(best))
 
     def argmax(self) -> Tensor:
         """[B, ...]: the position in its row of each maximum."""
         table, index = self.source()
-        if not table.is_cpu:
+        if not use_tuned(table):
             return self.layout.pad(self.values.detach(), -torch.inf).argmax(1)
         flat = table.detach().reshape(len(table), -1)
         _, best = best_in_runs(self.layout.sizes, flat.shape[1], lambda items: flat.index_select(0, index.take(items)))
@@ -176,6 +105,8 @@ class Ragged:
 
     def softmax(self) -> Tensor:
         """[T, ...]: normalised within each row."""
+        if isinstance(self.layout, TracedLayout):
+            return self.layout.unpad(self.padded(-torch.inf).softmax(1)).values
         scores, rows = at_least_float32(self.values), self.layout.rows
         zeros = scores.new_zeros(len(self), *scores.shape[1:])
         targets = rows.view(-1, *[1] * (scores.dim() - 1)).expand_as(scores)
@@ -184,7 +115,7 @@ class Ragged:
         return powers / self.spread(zeros.index_add(0, rows, powers))
 
     def _take(self, items: Tensor) -> Tensor:
-        return self.values.index_select(0, items)
+        return rows_at(self.values, items)
 
 
 class Lookup(Ragged):
@@ -204,7 +135,8 @@ class Lookup(Ragged):
         return self._gathered[tracked]
 
     def source(self) -> tuple[Tensor, Tensor]:
-        return (self.table, self.index) if len(self.table) <= len(self.index) else super().source()
+        smaller = isinstance(self.layout, TracedLayout) or len(self.table) <= len(self.index)
+        return (self.table, self.index) if smaller else super().source()
 
     def regroup(self, layout: Layout) -> "Lookup":
         return Lookup(self.table, self.index, layout)
@@ -217,7 +149,20 @@ class Lookup(Ragged):
         return Lookup(self.table, self.index.index_select(0, items), layout)
 
     def _take(self, items: Tensor) -> Tensor:
-        return self.table.index_select(0, self.index.index_select(0, items))
+        return rows_at(self.table, rows_at(self.index, items))
+
+
+class Words(Lookup):
+    """A lookup that knows its table to be the rows `ids`, sorted, of the vocabulary's `weight` and of any after it."""
+
+    def __init__(self, table: Tensor, index: Tensor, layout: Layout, ids: Host, weight: Tensor) -> None:
+        super().__init__(table, index, layout)
+        self.ids, self.weight = ids, weight
+
+
+def rows_at(table: Tensor, index: Tensor) -> Tensor:
+    """`table[index]`. The gradient of `index_select` is much the quicker."""
+    return table.index_select(0, index) if index.dim() == 1 else table[index]
 
 
 def join(parts: Sequence[Ragged]) -> Ragged:
@@ -227,10 +172,11 @@ def join(parts: Sequence[Ragged]) -> Ragged:
 
 def stack(parts: Sequence[Ragged]) -> Ragged:
     """Concatenate rows."""
-    layout = Layout(np.concatenate([part.layout.sizes for part in parts]), parts[0].layout.device)
+    layout = parts[0].layout.stack([part.layout for part in parts[1:]])
     return Ragged(torch.cat([part.values for part in parts]), layout)
 
 
 def at_least_float32(values: Tensor) -> Tensor:
     """Sums, softmaxes and losses stay in full precision under mixed-precision training."""
-    return values.to(torch.promote_types(values.dtype, torch.float32))
+    wide = torch.promote_types(values.dtype, torch.float32)
+    return values if values.dtype == wide else values.to(wide)

@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
+from lightning_text.ops.kernels import use_tuned
+
 GRID = 2**20  # Values that `best_in_runs` looks at in one go: they should stay in the cache.
 
 
@@ -56,7 +58,7 @@ class _SumRuns(torch.autograd.Function):
 
 def sum_runs(table: Tensor, index: Tensor, offsets: Tensor, runs: Tensor, weights: Tensor | None = None) -> Tensor:
     """[runs, F]: sums of `weights[i] * table[index[i]]`. Runs start at `offsets`; `runs[i]` is the run of item i."""
-    if table.is_cpu:
+    if use_tuned(table):
         return _SumRuns.apply(table, index, offsets, runs, weights)
     return F.embedding_bag(index, table, offsets, mode="sum", per_sample_weights=weights)
 

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
@@ -12,6 +13,7 @@ from lightning_text.ops.ragged import Layout
 from lightning_text.text.tokens import spans
 
 View = TypeVar("View")
+_VALUES_AT_ONCE = 2**26
 
 
 def inverse(permutation: NDArray[np.int64]) -> NDArray[np.int64]:
@@ -70,6 +72,18 @@ class TimeMajor:
     @cached_property
     def _previous_starts(self) -> NDArray[np.int64]:
         return np.concatenate([[0], self.batch + np.cumsum(self._counts) - self._counts])[:-1]
+
+    def inputs(self, project: Callable[[Tensor], Tensor], x: Tensor, width: int) -> Any:
+        """Each step's share of `project(x)`, which is `width` wide. If that is large it is made step by step."""
+        return self.steps(project(x)) if self.total * width <= _VALUES_AT_ONCE else map(project, self.steps(x))
+
+    def run(self, step: Callable[..., Any], inputs: Any, states: Sequence[Tensor], *weights: Tensor) -> Tensor:
+        """[D, T, ...]: the first state after each `states = step(input, *states, *weights)`. States are [D, B, ...]."""
+        outputs = []
+        for x, rows in zip(inputs, self.counts):
+            states = step(x, *(state[:, :rows] for state in states), *weights)
+            outputs.append(states[0])
+        return torch.cat(outputs, 1)
 
     def steps(self, slots: Tensor) -> Sequence[Tensor]:
         """Each step's view of [D, T, ...]."""

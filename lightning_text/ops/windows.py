@@ -11,6 +11,7 @@ from torch.autograd.function import once_differentiable
 from lightning_text.ops.kernels import product_dtype, product_rows
 from lightning_text.ops.ragged import Layout, Ragged, at_least_float32
 from lightning_text.ops.segments import bag_sums, best_in_runs, sum_by_key, sum_runs
+from lightning_text.ops.tracing import exporting
 from lightning_text.text.tokens import spans
 
 
@@ -22,14 +23,15 @@ class Windows:
         self.left, sizes = {
             "same": (gap // 2, layout.sizes),
             "wide": (gap, layout.sizes + gap),
-            "narrow": (0, np.maximum(layout.sizes - gap, 1)),
+            "narrow": (0, (layout.sizes - gap).clip(1)),
         }[padding]
-        starts = layout.starts + gap * np.arange(1, len(layout) + 1)
         self.width = width
-        self.length = layout.total + gap * (len(layout) + 1)
         self.layout = Layout(sizes, layout.device)  # Of the windows.
-        self.items = layout.tensor(spans(starts, layout.sizes))  # Where on the line each item lies.
-        self.firsts = layout.tensor(spans(starts - self.left, sizes))  # Where on the line each window starts.
+        if not exporting():
+            starts = layout.starts + gap * np.arange(1, len(layout) + 1)
+            self.length = layout.total + gap * (len(layout) + 1)
+            self.items = layout.tensor(spans(starts, layout.sizes))  # Where on the line each item lies.
+            self.firsts = layout.tensor(spans(starts - self.left, sizes))  # Where on the line each window starts.
 
     def tokens(self, index: Tensor, blank: int) -> Tensor:
         """[windows, width]: the entry of `index` under each tap, or `blank` in the padding."""

@@ -11,6 +11,7 @@ from torch.autograd.function import once_differentiable
 from lightning_text.ops.grid import Grid
 from lightning_text.ops.kernels import tanh
 from lightning_text.ops.ragged import Layout, at_least_float32
+from lightning_text.ops.tracing import exporting, loop
 from lightning_text.text.tokens import spans
 
 # Values in one chunk: a CPU's should stay in its cache, and a GPU's should repay a kernel launch.
@@ -22,11 +23,12 @@ class WordPairs:
 
     def __init__(self, rows: Layout, columns: Layout) -> None:
         self.rows, self.columns = rows, columns
-        partners = np.repeat(columns.sizes, rows.sizes)
-        lines = spans(np.arange(len(rows)) * rows.longest, rows.sizes)
-        self.row_words = rows.tensor(np.repeat(np.arange(rows.total), partners))  # [P]
-        self.column_words = rows.tensor(spans(np.repeat(columns.starts, rows.sizes), partners))  # [P]
-        self._cells = rows.tensor(spans(lines * columns.longest, partners))  # [P], in the flattened [B, M, N]
+        if not exporting():
+            partners = np.repeat(columns.sizes, rows.sizes)
+            lines = spans(np.arange(len(rows)) * rows.longest, rows.sizes)
+            self.row_words = rows.tensor(np.repeat(np.arange(rows.total), partners))  # [P]
+            self.column_words = rows.tensor(spans(np.repeat(columns.starts, rows.sizes), partners))  # [P]
+            self._cells = rows.tensor(spans(lines * columns.longest, partners))  # [P], in the flattened [B, M, N]
 
     def sum_scores(self, rows: Tensor, columns: Tensor, context: Tensor) -> Grid:
         """context . tanh(rows[i] + columns[j])"""
@@ -42,6 +44,10 @@ class WordPairs:
         return zip(*(tensor.split(size) for tensor in (self.row_words, self.column_words, *others)))
 
     def _scores(self, rows: Tensor, columns: Tensor, context: Tensor, weight: Tensor | None) -> Grid:
+        if exporting():  # One row word of every pair at a time
+            fixed = self.columns.pad(columns), context, *([] if weight is None else [weight])
+            scores = loop(_one_row, self.rows.pad(rows).transpose(0, 1), (), fixed)
+            return Grid(scores.transpose(0, 1), self.rows, self.columns)
         rows, columns, context = map(at_least_float32, (rows, columns, context))
         device = rows.device.type
         mixed = torch.is_autocast_enabled(device) and rows.dtype == torch.float32
@@ -51,6 +57,11 @@ class WordPairs:
         shape = len(self.rows), self.rows.longest, self.columns.longest
         values = scores.new_zeros(int(np.prod(shape))).index_copy_(0, self._cells, scores)
         return Grid(values.view(shape), self.rows, self.columns)
+
+
+def _one_row(row: Tensor, columns: Tensor, context: Tensor, weight: Tensor | None = None) -> tuple[Tensor]:
+    joint = row.unsqueeze(1) + columns if weight is None else (row.unsqueeze(1) * columns) @ weight.t()
+    return (joint.tanh() @ context,)
 
 
 class _Scores(torch.autograd.Function):

@@ -1,22 +1,22 @@
 """ELMo's bidirectional language model: a character CNN under two independent stacks of projected LSTMs."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
 from lightning_text.ops.batch import Text
 from lightning_text.ops.dropout import dropout
+from lightning_text.ops.kernels import in_parts, to_device
 from lightning_text.ops.ragged import Layout, Lookup, Ragged, at_least_float32
+from lightning_text.ops.recurrence import both_ways
 from lightning_text.ops.time_major import TimeMajor
+from lightning_text.text.feeds.words import FILLER, WordBytes
+from lightning_text.text.feeds.words import character_ids as character_ids
 from lightning_text.text.lexicon import Indices
-from lightning_text.text.tokens import spans
 
-BEGIN_SENTENCE, END_SENTENCE, BEGIN_WORD, END_WORD, FILLER = range(256, 261)
 _WORDS_AT_ONCE = 512  # Bounds the convolutions' output
-_GATES_AT_ONCE = 2**26  # Above this many values, the inputs' share of the gates is made step by step.
 
 
 @dataclass(frozen=True)
@@ -37,19 +37,10 @@ class BiLMSizes:
     max_characters: int = 50
 
 
-def character_ids(words: Sequence[Sequence[int]], length: int) -> Indices:
-    """[words, length] from each word's bytes. Id 0 is left for padding, as in AllenAI's files."""
-    ids = np.full((len(words), length), FILLER, dtype=np.int64)
-    for row, word in zip(ids, words):
-        spelt = (BEGIN_WORD, *word[: length - 2], END_WORD)
-        row[: len(spelt)] = spelt
-    return ids + 1
-
-
 def with_markers(sentences: Layout) -> tuple[Layout, Indices]:
     """The layout once each sentence has a marker at both ends, and where the words lie in it."""
     marked = Layout(sentences.sizes + 2, sentences.device)
-    return marked, spans(marked.starts + 1, sentences.sizes)
+    return marked, sentences.spans(marked.starts + 1)
 
 
 class Highway(nn.Module):
@@ -66,6 +57,7 @@ class TokenEncoder(nn.Module):
     def __init__(self, sizes: BiLMSizes) -> None:
         super().__init__()
         self.sizes, total = sizes, sum(sizes.filter_counts)
+        self.bytes = WordBytes(max(sizes.filter_widths), sizes.max_characters)
         self.characters = nn.Embedding(FILLER + 2, sizes.char_dim)
         nn.init.uniform_(self.characters.weight, -1, 1)
         filters = zip(sizes.filter_counts, sizes.filter_widths)
@@ -77,14 +69,13 @@ class TokenEncoder(nn.Module):
 
     def forward(self, words: Sequence[Sequence[int]]) -> Tensor:
         """[words, P], from each word's bytes."""
-        parts = (words[start : start + _WORDS_AT_ONCE] for start in range(0, len(words), _WORDS_AT_ONCE))
-        x = torch.cat([self._maxima(part) for part in parts])
+        return self.encode(self.bytes.spell(words))
+
+    def encode(self, ids: Indices) -> Tensor:
+        x = in_parts(self._maxima, _WORDS_AT_ONCE, to_device(ids, self.characters.weight.device))
         return self.projection(self.highways(x.relu() if self.sizes.activation == "relu" else x.tanh()))
 
-    def _maxima(self, words: Sequence[Sequence[int]]) -> Tensor:
-        # The filler counts in the maximum, but its windows are all alike, so one of each width is enough.
-        length = min(max(map(len, words)) + 2 + max(self.sizes.filter_widths), self.sizes.max_characters)
-        ids = torch.from_numpy(character_ids(words, length)).to(self.characters.weight.device)
+    def _maxima(self, ids: Tensor) -> Tensor:
         spelt = self.characters(ids).mT  # [words, char_dim, length]
         return torch.cat([convolution(spelt).max(-1).values for convolution in self.convolutions], 1)
 
@@ -104,20 +95,15 @@ class ProjectedLSTM(nn.Module):
     def forward(self, x: Tensor, plan: TimeMajor) -> Tensor:
         """[2, T, P] to the same, both in the plan's order."""
         (from_input, from_state), bias = self.weight.chunk(2, 1), self.bias.view(2, 1, -1)
-        inputs: Iterable[Tensor]
-        if plan.total * len(self.bias) <= _GATES_AT_ONCE:
-            inputs = plan.steps(torch.baddbmm(bias, x, from_input))
-        else:
-            inputs = (torch.baddbmm(bias, step, from_input) for step in plan.steps(x))
+        inputs = plan.inputs(lambda part: torch.baddbmm(bias, part, from_input), x, 8 * self.sizes.hidden_size)
         state = x.new_zeros(2, plan.batch, self.sizes.projection_size)
         cell = at_least_float32(x.new_zeros(2, plan.batch, self.sizes.hidden_size))
-        states = []
-        for gates, rows in zip(inputs, plan.counts):
-            i, j, f, o = at_least_float32(torch.baddbmm(gates, state[:, :rows], from_state)).chunk(4, -1)
-            cell = _clip((f + 1).sigmoid() * cell[:, :rows] + i.sigmoid() * j.tanh(), self.sizes.cell_clip)
-            state = _clip(torch.bmm(o.sigmoid() * cell.tanh(), self.projection), self.sizes.projection_clip)
-            states.append(state)
-        return torch.cat(states, 1)
+        return plan.run(self._step, inputs, (state, cell), from_state, self.projection)
+
+    def _step(self, gates: Tensor, state: Tensor, cell: Tensor, weight: Tensor, projection: Tensor) -> Sequence[Tensor]:
+        i, j, f, o = at_least_float32(torch.baddbmm(gates, state, weight)).chunk(4, -1)
+        cell = _clip((f + 1).sigmoid() * cell + i.sigmoid() * j.tanh(), self.sizes.cell_clip)
+        return _clip(torch.bmm(o.sigmoid() * cell.tanh(), projection), self.sizes.projection_clip), cell
 
 
 class BiLM(nn.Module):
@@ -131,11 +117,11 @@ class BiLM(nn.Module):
 
     def forward(self, text: Text) -> Ragged:
         """[T + 2 * sentences, 1 + layers, 2, P]: each layer's forward and backward output, markers included."""
-        words, index = text.distinct_words()
+        spelt, index = text.per_word(self.tokens.bytes)
         layout, places = text.sentences.cached(with_markers)
-        table = self.tokens([(BEGIN_SENTENCE,), (END_SENTENCE,), *(word.encode() for word in words)])
-        marked = (layout.positions > 0).long().index_copy_(0, layout.tensor(places), index + 2)
-        tokens, plan = Lookup(table, marked, layout), layout.cached(TimeMajor, 2)
+        table = self.tokens.encode(spelt)
+        marked = (layout.positions > 0).long().scatter(0, layout.tensor(places), index + 2)
+        tokens, plan = Lookup(table, marked, layout), both_ways(layout)
 
         x = tokens.values.index_select(0, plan.items.flatten()).unflatten(0, (2, -1))
         outputs = [x]

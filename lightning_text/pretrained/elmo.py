@@ -24,7 +24,7 @@ class ElmoEmbedder(nn.Module):
         self.width = words.width + 2 * sizes.projection_size
 
     def __getattr__(self, name: str) -> Any:
-        if name in ("table", "rows"):  # Only a model that cannot take vectors in context asks for these.
+        if name in ("table", "rows", "unit_rows"):  # Only a model that cannot take vectors in context asks for these.
             raise UserError("--model.elmo does not apply to this model, which needs a table of words. Leave it out.")
         return super().__getattr__(name)
 

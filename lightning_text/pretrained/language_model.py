@@ -4,14 +4,13 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
-from torch.utils.checkpoint import checkpoint
 
 from lightning_text.ops.batch import Text
 from lightning_text.ops.dropout import dropout
+from lightning_text.ops.kernels import in_parts
 from lightning_text.ops.ragged import Layout, Ragged, at_least_float32
 from lightning_text.pretrained.bilm import BiLM, BiLMSizes, with_markers
 from lightning_text.text.lexicon import Indices
-from lightning_text.text.tokens import spans
 
 _LOGITS_AT_ONCE = 2**25
 
@@ -31,23 +30,19 @@ class LanguageModel(nn.Module):
     def forward(self, text: Text) -> Tensor:
         """[B, 2]: each text's summed loss, averaged over the directions, and its number of targets in each."""
         layout, places = text.sentences.cached(with_markers)
-        ids = np.full(layout.total, self.output.out_features - 1)
-        ids[layout.starts], ids[places] = self.output.out_features - 2, text.lexicon.ids[text.forms]
-        earlier = spans(layout.starts, layout.sizes - 1)  # Every item that has a next one
+        ids = (self.output.out_features - 2 + (layout.positions > 0)).scatter(0, layout.tensor(places), text.ids)
+        earlier = layout.tensor(Layout(layout.sizes - 1).spans(layout.starts))  # Every item that has a next one
         top = self.bilm(text).values[:, -1].flatten(0, 1)  # Each item's forward output, then its backward one
-        states = top.index_select(0, layout.tensor(np.concatenate([2 * earlier, 2 * (earlier + 1) + 1])))
-        targets = layout.tensor(np.concatenate([ids[earlier + 1], ids[earlier]]))
+        states = top.index_select(0, torch.cat([2 * earlier, 2 * (earlier + 1) + 1]))
+        targets = ids.index_select(0, torch.cat([earlier + 1, earlier]))
         losses = self._losses(dropout(states, self.bilm.dropout, self.training), targets).view(2, -1).mean(0)
         rows = Layout(text.sizes + text.sentence_counts, text.device)
         return torch.stack([Ragged(losses, rows).sum(), rows.lengths.to(losses.dtype)], 1)
 
     def _losses(self, states: Tensor, targets: Tensor) -> Tensor:
+        # The logits of a batch of documents would take gigabytes.
         size = max(1, _LOGITS_AT_ONCE // self.output.out_features)
-        if len(states) <= size:
-            return self._cross_entropy(states, targets)
-        # The logits of a batch of documents would take gigabytes: make them in parts, and again for the gradient.
-        parts = zip(states.split(size), targets.split(size))
-        return torch.cat([checkpoint(self._cross_entropy, *part, use_reentrant=False) for part in parts])
+        return in_parts(self._cross_entropy, size, states, targets, recompute=True)
 
     def _cross_entropy(self, states: Tensor, targets: Tensor) -> Tensor:
         return F.cross_entropy(at_least_float32(self.output(states)), targets, reduction="none")

@@ -15,6 +15,19 @@ def spans(starts: Indices, sizes: Indices) -> Indices:
     return np.repeat(starts - (np.cumsum(sizes) - sizes), sizes) + np.arange(sizes.sum())
 
 
+class LexiconPart(Lexicon):
+    """Some forms of a lexicon, numbered afresh. Their keys are computed once for all parts."""
+
+    def __init__(self, whole: Lexicon, forms: Indices) -> None:
+        spellings = [whole.spellings[form] for form in forms.tolist()]
+        super().__init__(spellings, whole.ids[forms], whole.lowercase, whole.version)
+        self._whole, self._forms = whole, forms
+
+    @cached_property
+    def keys(self) -> Indices:
+        return self._whole.keys[self._forms]
+
+
 @dataclass(eq=False)
 class TokenizedTexts:
     """B texts of T tokens in all. None is empty."""

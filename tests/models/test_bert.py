@@ -108,7 +108,7 @@ def test_long_pairs_are_shortened_before_the_tokeniser_pairs_them(tmp_path):
     model, _, _ = built("bert", "nli", tmp_path)
     texts = "kab lodan " * 20, "mif " * 60
     batch = one(model, *texts)
-    assert [len(text.split()) for (text,) in model._strings(batch)] == [25, 25]
+    assert [len(text.split()) for (text,) in model.pieces.strings(*batch.sides)] == [25, 25]
     assert (
         model._inputs(batch)["input_ids"][0].tolist()
         == model.tokenizer(*texts, truncation=True, max_length=48)["input_ids"]

@@ -8,7 +8,10 @@ import torch
 from torch import Tensor, nn
 
 from lightning_text.ops.batch import Batch, Text
-from lightning_text.text.word_counts import Grams, Statistics, keys_of, stop_words
+from lightning_text.ops.kernels import to_device
+from lightning_text.ops.tracing import fed
+from lightning_text.text.feeds.counts import PairCounts
+from lightning_text.text.word_counts import Statistics, stop_words
 
 Feature = Literal["lengths", "word_counts", "rouge", "negation", "unshared_lengths"]
 COLUMNS: dict[Feature, tuple[str, ...]] = {
@@ -18,7 +21,6 @@ COLUMNS: dict[Feature, tuple[str, ...]] = {
     "negation": ("negation",),
     "unshared_lengths": ("first unshared length", "second unshared length"),
 }
-_NEGATIONS = keys_of(["no", "not", "nobody", "n't"])
 
 
 class PairFeatures(nn.Module):
@@ -31,8 +33,7 @@ class PairFeatures(nn.Module):
         super().__init__()
         self.features = features
         self.names = [name for feature in features for name in COLUMNS[feature]]
-        if "word_counts" in features:
-            self.words, self.stop_words = Statistics(gathered["words"]), gathered["stop_words"].cpu().numpy()
+        self.counts = PairCounts(gathered.get("words", {}), list(features), np.asarray(gathered.get("stop_words", [])))
         self.register_buffer("mean", torch.zeros(len(self.names)))
         self.register_buffer("deviation", torch.ones(len(self.names)))
 
@@ -50,29 +51,7 @@ class PairFeatures(nn.Module):
         self.deviation.copy_(torch.from_numpy(np.where(deviation > 1e-9, deviation, 1)))
 
     def forward(self, batch: Batch) -> Tensor:
-        return (torch.from_numpy(self.raw(batch)).to(self.mean) - self.mean) / self.deviation
+        return (to_device(self.raw(batch), self.mean.device, self.mean.dtype) - self.mean) / self.deviation
 
     def raw(self, batch: Batch) -> np.ndarray:
-        first, second = map(Grams.of, batch.sides)
-        columns: list[np.ndarray] = []
-        for feature in self.features:
-            match feature:
-                case "lengths":
-                    columns += [first.total(), second.total()]
-                case "word_counts":
-                    found = first.found_in(second, self.stop_words)
-                    columns += [first.total(found), first.total(found * self.words.idf(first.keys))]
-                case "rouge":
-                    bigrams, skips = ([Grams.of(text, gaps) for text in batch.sides] for gaps in ([1], range(6)))
-                    columns += [_rouge(first, second), _rouge(*bigrams), _rouge(*skips)]
-                case "negation":
-                    negations = [side.total(np.isin(side.keys, _NEGATIONS)) for side in (first, second)]
-                    columns.append(np.any(negations, axis=0))
-                case "unshared_lengths":
-                    columns += [first.total(first.counts_in(second) == 0), second.total(second.counts_in(first) == 0)]
-        return np.array(columns, dtype=np.float64).reshape(len(columns), len(batch)).T
-
-
-def _rouge(first: Grams, second: Grams) -> np.ndarray:
-    """The F-measure, since neither text is the reference."""
-    return 2 * first.shared_with(second) / np.maximum(first.total() + second.total(), 1)
+        return fed(self.counts, *batch.sides)

@@ -5,17 +5,16 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
-import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from lightning_text.layers.convolution import Convolution, window_sum
 from lightning_text.layers.matching import cosine
+from lightning_text.ops.convolutions import convolution_beside_product
 from lightning_text.ops.grid import Grid
-from lightning_text.ops.kernels import tanh, use_tuned
-from lightning_text.ops.ragged import Layout, Ragged, at_least_float32, join
-from lightning_text.ops.windows import Windows, convolve
+from lightning_text.ops.kernels import tanh
+from lightning_text.ops.ragged import Layout, Ragged, at_least_float32
 
 Similarity = Literal["cosine", "distance", "closeness", "grid"]
 GRID = 10
@@ -25,7 +24,7 @@ _SMALLEST_SQUARE = 1e-8  # The square root has no gradient at 0, where any share
 
 def match(sides: Ragged) -> Grid:
     """1 / (1 + Euclidean distance) between each item of a first text and each of its second; 0 at padding."""
-    rows, columns = sides.layout.cached(_halves)
+    rows, columns = sides.layout.cached(Layout.halves)
     table, index = sides.source()
     with torch.autocast(table.device.type, enabled=False):
         # Padding repeats the first item, which is cheaper than filling with zeros, and is masked below.
@@ -112,16 +111,8 @@ class Block(nn.Module):
         rows = torch.cat(
             [F.pad(part, (left, sides * longest - left - part.shape[1])) for part, left in zip(parts, lefts)]
         )
-        maps, core = self.attention_map[:, :longest].flatten(0, 1), self.convolution.core
-        if not use_tuned(core.weight):
-            return self.convolution(join([words, words.like(rows @ maps)]))
-        # conv(A @ W) is a convolution of A with W folded into the filters, and A is much the narrower.
-        own, attended = core.weight.chunk(2, 1)
-        windows = words.layout.cached(Windows, self.width, "wide")
-        with torch.autocast("cpu", enabled=False):  # A's width varies by batch, and each would need a new bf16 kernel.
-            folded = (attended.mT @ maps.T).mT
-            values = convolve(words.like(at_least_float32(rows)), windows, folded, None)
-        return Ragged(convolve(words, windows, own, core.bias) + values, windows.layout)
+        maps = self.attention_map[:, :longest].flatten(0, 1)
+        return convolution_beside_product(words, rows, maps, self.convolution.core)
 
 
 class Network(nn.Module):
@@ -166,13 +157,10 @@ class Standardiser(nn.Module):
         return (torch.cat([part.flatten(1) for part in similarities], 1) - self.mean) / self.scale
 
 
-def _halves(layout: Layout) -> list[Layout]:
-    return [Layout(sizes, layout.device) for sizes in np.split(layout.sizes, 2)]
-
-
 def _cells(layout: Layout) -> Tensor:
     """[B, GRID, span]: the slots of the flattened [B, L] that each cell covers, the last repeated to fill the span."""
-    sizes, cell = layout.sizes[:, None], np.arange(GRID)
-    starts, ends = cell * sizes // GRID, -(-(cell + 1) * sizes // GRID)
-    positions = np.minimum(starts[:, :, None] + np.arange((ends - starts).max()), ends[:, :, None] - 1)
-    return layout.tensor(positions + layout.longest * np.arange(len(layout))[:, None, None])
+    sizes, cell = layout.lengths[:, None], torch.arange(GRID, device=layout.device)
+    starts, ends = cell * sizes // GRID, ((cell + 1) * sizes + GRID - 1) // GRID
+    span = torch.arange((layout.longest + 2 * GRID - 2) // GRID, device=layout.device)
+    positions = torch.minimum(starts[:, :, None] + span, ends[:, :, None] - 1)
+    return positions + layout.longest * torch.arange(len(layout), device=layout.device)[:, None, None]

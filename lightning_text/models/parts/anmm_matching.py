@@ -1,21 +1,19 @@
 """aNMM's matching: every question word's cosine with every answer word, and weights shared by that value."""
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from lightning_text.layers.embedding import Embedder
-from lightning_text.layers.matching import unit
 from lightning_text.ops.batch import Text
+from lightning_text.ops.kernels import widest_float
 from lightning_text.ops.ragged import Layout, Lookup, Ragged
 from lightning_text.text.lexicon import UNKNOWN
-from lightning_text.text.tokens import spans
 
 
 def unit_words(embedder: Embedder, text: Text) -> Lookup:
     """Vectors of length 1, or of 0 for words outside the vocabulary."""
     ids, index = text.distinct_ids()
-    return Lookup(unit(embedder.rows(ids)) * text.layout.tensor(ids != UNKNOWN)[:, None], index, text.layout)
+    return Lookup(embedder.unit_rows(ids) * text.layout.tensor(ids != UNKNOWN)[:, None], index, text.layout)
 
 
 def binned_cosines(
@@ -27,16 +25,16 @@ def binned_cosines(
     could carry a cosine across the edge of a bin.
     """
     rows, columns = question.layout, answer.layout
-    cells = Layout(np.repeat(columns.sizes, rows.sizes), rows.device)
-    partners = cells.tensor(spans(np.repeat(columns.starts, rows.sizes), cells.sizes))
+    cells = Layout(rows.repeat(columns.sizes), rows.device)
+    partners = cells.tensor(cells.spans(rows.repeat(columns.starts)))
     dtype = question.table.dtype
-    wide = torch.float64 if precise and rows.device.type != "mps" else dtype
+    wide = widest_float(question.table) if precise else dtype
     with torch.autocast(rows.device.type, enabled=False):
         table = question.table.to(wide) @ answer.table.to(wide).T  # Once for each pair of distinct words
     entries = (question.index * table.shape[1]).index_select(0, cells.rows) + answer.index.index_select(0, partners)
     same = texts[0].keys.index_select(0, cells.rows) == texts[1].keys.index_select(0, partners)
-    cosines = table.flatten().index_select(0, entries).masked_fill_(same, 1)
-    index = ((cosines.detach() + 1) * ((bins - 1) / 2)).long().clamp_(0, bins - 2).masked_fill_(same, bins - 1)
+    cosines = table.flatten().index_select(0, entries).masked_fill(same, 1)
+    index = ((cosines.detach() + 1) * ((bins - 1) / 2)).long().clamp(0, bins - 2).masked_fill(same, bins - 1)
     return Ragged(cosines.to(dtype), cells), index
 
 

@@ -1,0 +1,106 @@
+"""Convolutions over ragged text, on each path. The parameters are those of a stock `Conv1d`."""
+
+from collections.abc import Iterator, Sequence
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from lightning_text.ops.kernels import use_tuned
+from lightning_text.ops.ragged import Layout, Ragged, Words, at_least_float32, join
+from lightning_text.ops.tracing import at_load, exporting
+from lightning_text.ops.windows import BestWindow, Windows, convolve, sum_windows, with_blank
+
+FOLDED_VALUES = 2**23  # A loaded bundle keeps this many of the commonest words' responses to each convolution.
+
+
+def convolution(x: Ragged, core: nn.Conv1d, padding: str) -> Ragged:
+    windows = x.layout.cached(Windows, core.kernel_size[0], padding)
+    if exporting():
+        responses, index = _responses(x, [core])
+        values = _window_sums(responses, _tokens(x.layout, index, windows, windows.layout), 0, core)
+        values = values if core.bias is None else values + core.bias
+    else:
+        values = convolve(x, windows, core.weight, core.bias) if use_tuned(core.weight) else _plain(x, windows, core)
+    return Ragged(values, x.layout if padding == "same" else windows.layout)
+
+
+def convolution_beside_product(x: Ragged, left: Tensor, right: Tensor, core: nn.Conv1d) -> Ragged:
+    """The wide convolution of [x; left @ right], where `left` [T, n] is narrow."""
+    if not use_tuned(core.weight):
+        return convolution(join([x, x.like(left @ right)]), core, "wide")
+    # conv(left @ right) is a convolution of `left`, with `right` folded into the filters.
+    own, other = core.weight.chunk(2, 1)
+    windows = x.layout.cached(Windows, core.kernel_size[0], "wide")
+    with torch.autocast("cpu", enabled=False):  # n varies by batch, and each would need a new bf16 kernel.
+        values = convolve(x.like(at_least_float32(left)), windows, (other.mT @ right.T).mT, None)
+    return Ragged(convolve(x, windows, own, core.bias) + values, windows.layout)
+
+
+def best_windows(x: Ragged, cores: Sequence[nn.Conv1d], padding: str) -> Iterator[tuple[Tensor, Tensor]]:
+    """For each convolution, its maxima [B, filters] and where in its row each of those windows starts."""
+    tuned, taps = use_tuned(cores[0].weight), 0
+    table, index = _responses(x, cores) if exporting() else with_blank(x) if tuned else x.source()
+    for core in cores:
+        windows = x.layout.cached(Windows, core.kernel_size[0], padding)
+        if exporting():
+            tokens = _tokens(x.layout, index, windows, None)
+            maxima, positions = _window_sums(table, tokens, taps, core).max(1)
+            maxima, taps = maxima + core.bias, taps + windows.width
+        elif tuned:
+            maxima, positions = BestWindow.apply(table, core.weight, index, windows)
+            maxima = maxima + core.bias
+        else:
+            maxima, positions = windows.layout.pad(_plain(x, windows, core), -torch.inf).max(1)
+        yield maxima, positions - windows.left
+
+
+def sum_neighbours(x: Ragged, out: Layout, width: int) -> Ragged:
+    """The sums of `width` items, from each of the first `out.sizes` items of a row."""
+    parts = out.tensor(out.spans(x.layout.starts)).unsqueeze(1) + torch.arange(width, device=out.device)
+    values = at_least_float32(x.values)
+    return Ragged(values[parts].sum(1) if exporting() else sum_windows(values, parts), out)
+
+
+def _plain(x: Ragged, windows: Windows, core: nn.Conv1d) -> Tensor:
+    """One stock convolution over all rows end to end."""
+    line = x.values.new_zeros(windows.length, x.values.shape[1]).index_copy_(0, windows.items, x.values)
+    return core(line.T).T.index_select(0, windows.firsts)
+
+
+def _responses(x: Ragged, cores: Sequence[nn.Conv1d]) -> tuple[Tensor, Tensor]:
+    """In an export: each distinct item's response to each tap [rows * taps, filters], and each item's first row there.
+
+    The first rows are zeros, which stand for the padding.
+    """
+    weight = torch.cat([core.weight.permute(1, 2, 0).flatten(1) for core in cores], 1)  # [E, taps * filters]
+    taps, filters = sum(core.kernel_size[0] for core in cores), cores[0].out_channels
+    table, index = x.source()
+    zeros = torch.zeros(1, taps * filters)
+    if isinstance(x, Words):  # Ids follow frequency, so a small table of responses covers most tokens.
+        common = min(FOLDED_VALUES // (taps * filters), int(x.weight.shape[0]))
+        known, split = x.weight[at_load(torch.arange(common))] @ weight, (x.ids < common).sum()
+        responses = torch.cat([zeros, known[x.ids[:split]], table[split:] @ weight])
+    else:
+        responses = torch.cat([zeros, table @ weight])
+    return responses.view(-1, filters), (index + 1) * taps
+
+
+def _tokens(layout: Layout, index: Tensor, windows: Windows, ragged: Layout | None) -> Tensor:
+    """In an export: the entry of `index` under each tap, or 0 in the padding.
+
+    It is [width, windows] for a `ragged` layout of them, and otherwise [width, B, most], a row's last window repeated.
+    """
+    gap = windows.width - 1
+    line = F.pad(layout.pad(index), (windows.left, gap))
+    starts = torch.arange(0, line.numel(), line.shape[1])
+    if ragged is not None:
+        return line.view(-1)[ragged.spans(starts) + torch.arange(windows.width).view(-1, 1)]
+    sizes = windows.layout.lengths
+    firsts = torch.minimum(torch.arange(sizes.max()), (sizes - 1).unsqueeze(1)) + starts.unsqueeze(1)
+    return line.view(-1)[firsts + torch.arange(windows.width).view(-1, 1, 1)]
+
+
+def _window_sums(responses: Tensor, tokens: Tensor, first_tap: int, core: nn.Conv1d) -> Tensor:
+    taps = torch.arange(first_tap, first_tap + core.kernel_size[0])
+    return responses[tokens + taps.view(-1, *[1] * (tokens.dim() - 1))].sum(0)
