@@ -1,0 +1,150 @@
+"""Writing a bundle. Its folder appears only once it has been checked against the run."""
+
+import json
+import tempfile
+from copy import deepcopy
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any, Literal
+
+import lightning_text
+from lightning_text.errors import UserError
+from lightning_text.inference.export import checks
+from lightning_text.inference.export.graphs import save_graphs
+from lightning_text.inference.export.quantize import quantize as to_int8
+from lightning_text.inference.export.report import Exported, model_card
+from lightning_text.inference.export.trace import trace
+from lightning_text.inference.predictor import Predictor
+from lightning_text.models.base import Model
+from lightning_text.runtime import bundle_files as files
+from lightning_text.runtime.bundle import BundlePredictor, is_bundle, tokenized
+from lightning_text.training.checkpoints import find_checkpoint, load_model
+from lightning_text.training.run_files import BEST, RESULT
+
+_ADVICE = (
+    "Nothing was written. A bundle holds the tensor operations of one pass through the model, so numpy, `.item()` and "
+    "Python loops or branches that depend on the text cannot be exported. See docs/export.md."
+)
+
+
+def export(
+    run: str | PathLike[str] | Model,
+    output: str | PathLike[str],
+    quantize: Literal["int8"] | None = None,
+    *,
+    trust: bool = False,
+) -> Exported:
+    """Write a bundle: a folder of data that predicts like the run, without torch.
+
+    Args:
+        run: A `Run` or its folder, whose best checkpoint is used; a checkpoint; or a trained model.
+        output: The bundle's folder, which must be new or empty.
+        quantize: int8 stores the weights in a quarter of the space, and changes the scores a little.
+        trust: Allow importing a model class from outside this package.
+    """
+    folder = Path(output).expanduser().absolute()
+    if quantize not in (None, "int8"):
+        raise UserError(f"--quantize takes only int8, not {quantize!r}.")
+    if folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
+        raise UserError(f"{output} exists already. Choose another --output, or delete it first.")
+    predictor, data_options, result = _open(run, trust)
+    try:
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(".partial", f".{folder.name}.", folder.parent) as beside:
+            draft = Path(beside, "bundle")
+            draft.mkdir()
+            description, exported = _write(predictor, draft, quantize, data_options)
+            exported = replace(exported, folder=folder)
+            card = model_card(predictor.model, description, result, exported)
+            (draft / files.CARD).write_text(card, encoding="utf-8")
+            if folder.exists():
+                folder.rmdir()
+            draft.rename(folder)
+    except OSError as error:
+        raise UserError(
+            f"Could not write {output}: {error.strerror}. Free some space or choose another folder."
+        ) from error
+    return exported
+
+
+def _open(run: Any, trust: bool) -> tuple[Predictor, dict[str, Any] | None, dict[str, Any]]:
+    """The model, the options of its data, and its result if there is one for these weights."""
+    if isinstance(run, Model):
+        data = getattr(run._trainer, "datamodule", None)
+        return Predictor(deepcopy(run).float().cpu()), data and dict(data.hparams), {}
+    if is_bundle(run):
+        raise UserError(f"{run} is a bundle already. Give the run that it was exported from.")
+    model, checkpoint = load_model(Path(run), trust)
+    path = find_checkpoint(run)
+    scored = path.name == BEST and path.with_name(RESULT).is_file()
+    result = json.loads(path.with_name(RESULT).read_bytes()) if scored else {}
+    return Predictor(model.float()), checkpoint.get("datamodule_hyper_parameters"), result
+
+
+def _write(run: Predictor, folder: Path, quantize: str | None, data_options: Any) -> tuple[dict[str, Any], Exported]:
+    graphs, description = _traced(run)
+
+    def stored(graphs: dict[str, Any]) -> tuple[BundlePredictor, float, int]:
+        save_graphs(folder, graphs)
+        files.write_description(folder, description)
+        try:
+            bundle = BundlePredictor(folder, threads=1)
+            difference = checks.difference(run, bundle, "embed" in graphs)
+        except Exception as error:  # ONNX Runtime's errors have no base of their own.
+            raise UserError(f"The exported {run.name} does not run: {_reason(error)} {_ADVICE}") from error
+        return bundle, difference, sum(path.stat().st_size for path in folder.iterdir())
+
+    bundle, difference, size = stored(graphs)
+    if not difference <= checks.TOLERANCE:
+        raise UserError(
+            f"The exported {run.name} differs from the run by {difference:.2g}, and {checks.TOLERANCE:g} is the most "
+            f"allowed. {_ADVICE}"
+        )
+    if quantize is None:
+        return description, Exported(folder, difference, size, checks.milliseconds(bundle))
+    del bundle  # It maps the file that is about to be rewritten.
+    description["quantize"] = quantize
+    bundle, difference, smaller = stored({name: to_int8(graph) for name, graph in graphs.items()})
+    validation = checks.on_validation(run, bundle, data_options)
+    return description, Exported(folder, difference, smaller, checks.milliseconds(bundle), quantize, size, validation)
+
+
+def _traced(run: Predictor) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The graphs, and the description that goes with them."""
+    model, schema = run.model, run.schema
+    texts, seconds = (checks.made_up_texts(schema, lengths, 0) for lengths in ([5, 15, 3], [4, 6, 17]))
+    pairs = seconds if schema.pairs else None
+    scores = run.score(texts, pairs).scores
+    if run.decode(scores) != run.decoder(scores):
+        raise UserError(f"The task of {run.name} makes its records with code of its own, and a bundle holds no code.")
+    description: dict[str, Any] = {
+        "name": run.name,
+        "version": lightning_text.__version__,
+        "quantize": None,
+        "decoder": run.decoder.to_plain(),
+        "max_words": getattr(model, "max_words", None),
+        "max_pieces": getattr(model, "max_pieces", None),
+        "schema": files.plain_schema(schema),
+        "graphs": {},
+    }
+    computations: dict[str, Any] = {"scores": (model.scores, pairs)}
+    try:
+        run.embed(texts)
+        computations["embed"] = (lambda batch: model.embed(batch.text), None)
+    except UserError as error:
+        description["no_embed"] = str(error)
+    graphs = {}
+    for name, (compute, second) in computations.items():
+        try:
+            graphs[name], feeds = trace(model, compute, tokenized(schema, texts, second)[0])
+        except (UserError, OSError):
+            raise
+        except Exception as error:  # The model's own code may fail in any way on the tracer's tensors.
+            raise UserError(f"{run.name} could not be exported: {_reason(error)} {_ADVICE}") from error
+        description["graphs"][name] = [files.plain_feed(feed) | {"reads": sources} for feed, sources in feeds]
+    return graphs, description
+
+
+def _reason(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0].rstrip(". ") + "."

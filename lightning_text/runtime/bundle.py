@@ -1,0 +1,149 @@
+"""Predicting with an exported bundle, on ONNX Runtime."""
+
+import os
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from lightning_text.errors import UserError
+from lightning_text.runtime import bundle_files as files
+from lightning_text.runtime.predictor import BasePredictor, Scored
+from lightning_text.text.feeds import Feed, Rows
+from lightning_text.text.indexer import Indexer
+from lightning_text.text.lexicon import UNKNOWN, Indices
+from lightning_text.text.records import Decoder
+from lightning_text.text.schema import TextSchema
+from lightning_text.text.tokens import TokenizedTexts
+
+_PADDED_TOKENS = 2048  # In one call of a graph, which bounds its memory and keeps its work in the cache
+_TYPES = {"tensor(int64)": np.int64, "tensor(float)": np.float32, "tensor(bool)": np.bool_}
+
+
+class Graph:
+    """An ONNX graph and its feeds. Output j of feed i is the graph's input "i.j"."""
+
+    def __init__(self, path: Path, feeds: list[tuple[Feed, list[str]]], threads: int) -> None:
+        import onnxruntime
+
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads, options.log_severity_level = threads, 4  # Errors are raised, not logged too.
+        options.enable_mem_pattern = False  # It would keep a plan for every shape of input that it ever saw.
+        try:
+            self.session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
+        except Exception as error:  # ONNX Runtime's errors have no base of their own.
+            raise UserError(f"ONNX Runtime {onnxruntime.__version__} cannot open {path}: {error}") from error
+        inputs: dict[int, list[tuple[str, int, type]]] = {}
+        for found in self.session.get_inputs():
+            number, place = map(int, found.name.split("."))
+            inputs.setdefault(number, []).append((found.name, place, _TYPES[found.type]))
+        self.feeds = [(*feeds[number], wanted) for number, wanted in inputs.items()]
+
+    def __call__(self, rows: Rows) -> tuple[np.ndarray, Any]:
+        """The output, and which rows a feed cut short."""
+        inputs: dict[str, np.ndarray] = {}
+        truncated: Any = False
+        for feed, sources, wanted in self.feeds:
+            outputs = feed(*[getattr(rows, source) for source in sources])
+            truncated = truncated | feed.truncated(outputs)
+            for name, place, dtype in wanted:
+                inputs[name] = np.asarray(outputs[place] if isinstance(outputs, tuple) else outputs, dtype)
+        return self.session.run(None, inputs)[0], truncated
+
+
+class BundlePredictor(BasePredictor):
+    """An exported model. It gives the records of the run that it came from."""
+
+    def __init__(self, folder: Path, batch_size: int = 256, threads: int | None = None) -> None:
+        if threads is not None and not (isinstance(threads, int) and threads > 0):
+            raise UserError(f"threads must be a whole number, 1 or more, not {threads!r}.")
+        limit = os.environ.get("OMP_NUM_THREADS", "")  # A run obeys it too.
+        self.folder, self.threads = folder.resolve(), threads or (int(limit) if limit.isdecimal() else 0)
+        self.description = found = files.read_description(folder)
+        try:
+            schema, decoder = files.read_schema(found["schema"]), Decoder.from_plain(found["decoder"])
+            self._feeds = {
+                graph: [(files.read_feed(feed), feed["reads"]) for feed in feeds]
+                for graph, feeds in found["graphs"].items()
+            }
+        except (KeyError, TypeError) as error:
+            raise UserError(
+                f"{folder} was exported by lightning_text {found['version']}, and uses something that this release "
+                f"lacks ({error}). Upgrade lightning_text to open it."
+            ) from error
+        super().__init__(found["name"], schema, decoder, batch_size)
+        self._scorer = self._open("scores")
+
+    def run_model(self, texts: Sequence[str], pairs: Sequence[str] | None) -> Scored:
+        rows, truncated = tokenized(self.schema, texts, pairs)
+        scores, cut = self._in_order(self._scorer, rows)
+        empty: Any = False
+        for side in rows.sides:
+            empty = empty | (side.forms[side.starts] == UNKNOWN)
+            if most := self.description["max_words"]:
+                truncated |= side.sizes > most
+        own_tokens = self.description["max_pieces"]
+        return Scored(scores, int(np.count_nonzero(cut if own_tokens else truncated)), int(np.count_nonzero(empty)))
+
+    def run_encoder(self, texts: Sequence[str]) -> np.ndarray:
+        if "embed" not in self._feeds:
+            raise UserError(self.description["no_embed"])
+        return self._in_order(self._encoder, tokenized(self.schema, texts, None)[0])[0]
+
+    def explain(self, *texts: Any, **named: Any) -> Any:
+        raise UserError("A bundle only predicts. To explain a prediction, load the run that it was exported from.")
+
+    @cached_property
+    def _encoder(self) -> Graph:
+        return self._open("embed")
+
+    def _open(self, graph: str) -> Graph:
+        return Graph(self.folder / files.GRAPHS[graph], self._feeds[graph], self.threads)
+
+    def _in_order(self, graph: Graph, rows: Rows) -> tuple[np.ndarray, Any]:
+        if len(rows.text) == 1:
+            return graph(rows)
+        plan = list(self._batches(sum(side.sizes for side in rows.sides)))
+        outputs, cuts = zip(*(graph(rows.select(batch)) for batch in plan))
+        cut = np.concatenate([np.broadcast_to(part, len(batch)) for part, batch in zip(cuts, plan)])
+        back = np.argsort(np.concatenate(plan))
+        return np.concatenate(outputs)[back], cut[back]
+
+    def _batches(self, sizes: Any) -> Iterator[Indices]:
+        order = np.argsort(-sizes, kind="stable")
+        while len(order):
+            size = max(1, min(self.batch_size, _PADDED_TOKENS // sizes[order[0]]))
+            yield order[:size]
+            order = order[size:]
+
+
+def tokenized(schema: TextSchema, texts: Sequence[str], pairs: Sequence[str] | None) -> tuple[Rows, np.ndarray]:
+    """The rows, and which of them the tokeniser cut short."""
+    indexer, columns = Indexer(schema.tokenizer), [texts] if pairs is None else [texts, pairs]
+    tokens = [indexer(column) for column in columns]
+    lexicon, truncated = schema.vocabulary.lexicon(indexer.spellings), np.zeros(len(texts), dtype=bool)
+    sides = []
+    for column, (forms, sizes, sentence_sizes, sentence_counts, cut) in zip(columns, tokens):
+        sides.append(TokenizedTexts(lexicon, forms, sizes, sentence_sizes, sentence_counts, list(column).copy))
+        truncated[cut] = True
+    return Rows(*sides), truncated
+
+
+def is_bundle(path: str | os.PathLike[str]) -> bool:
+    """Whether this is the folder of a bundle, whole or not."""
+    return any((Path(path).expanduser() / name).is_file() for name in (files.MANIFEST, files.GRAPHS["scores"]))
+
+
+def load_bundle(path: str | os.PathLike[str], *, batch_size: int = 256, threads: int | None = None) -> BundlePredictor:
+    """Open a bundle.
+
+    Args:
+        path: The folder that `lt-run export` wrote.
+        batch_size: The most rows scored at once.
+        threads: The threads that one prediction may use. Default: OMP_NUM_THREADS, or else one for each core.
+    """
+    if not is_bundle(path):
+        raise UserError(f"{path} is not a bundle: it has no {files.MANIFEST}. `lt-run export` makes one from a run.")
+    return BundlePredictor(Path(path).expanduser(), batch_size, threads)

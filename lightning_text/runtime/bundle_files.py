@@ -1,0 +1,102 @@
+"""The files of a bundle. All are data: ONNX graphs and their weights, JSON and plain arrays."""
+
+import hashlib
+import json
+from dataclasses import asdict, fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from lightning_text.errors import UserError
+from lightning_text.text.feeds import FEEDS, Feed
+from lightning_text.text.schema import TextSchema
+from lightning_text.text.tokenizer import Tokenizer
+from lightning_text.text.vocabulary import Vocabulary
+
+FORMAT = 1  # A change that an earlier runtime would misread needs a new number, and a fixture of its own.
+MANIFEST, DESCRIPTION, ARRAYS, WEIGHTS, CARD = "bundle.json", "model.json", "arrays.npz", "weights.bin", "README.md"
+GRAPHS = {"scores": "scores.onnx", "embed": "embed.onnx"}
+_ARRAY = "$array"  # Stands for an entry of ARRAYS in the description
+
+
+def write_description(folder: Path, description: dict[str, Any]) -> None:
+    """Write it, and the manifest of all files so far. The model card is left out, so that people can add to it."""
+    arrays: dict[str, Any] = {}
+
+    def put_aside(value: Any) -> Any:
+        array = np.asarray(value)
+        if array.ndim == 0:
+            return array.item()
+        name = hashlib.sha256(f"{array.dtype}{array.shape}".encode() + array.tobytes()).hexdigest()[:16]
+        arrays[name] = array
+        return {_ARRAY: name}
+
+    # On one line, which no tool's choice of line endings can change.
+    (folder / DESCRIPTION).write_text(json.dumps(description, default=put_aside), encoding="ascii")
+    np.savez_compressed(folder / ARRAYS, allow_pickle=False, **arrays)
+    files = {path.name: _checksum(path) for path in sorted(folder.iterdir()) if path.name not in (MANIFEST, CARD)}
+    (folder / MANIFEST).write_text(json.dumps({"format": FORMAT, "sha256": files}, indent=2) + "\n")
+
+
+def read_description(folder: Path) -> dict[str, Any]:
+    """The description, once every file has been found whole."""
+    try:
+        manifest = json.loads((folder / MANIFEST).read_bytes())
+        newer, checksums = manifest["format"] > FORMAT, manifest.get("sha256")
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise _damaged(folder, f"{MANIFEST} cannot be read ({error})") from error
+    if newer:
+        raise UserError(
+            f"{folder} is a bundle of format {manifest['format']}, and this release reads formats up to {FORMAT}. "
+            "Upgrade lightning_text to open it."
+        )
+    if not isinstance(checksums, dict):
+        raise _damaged(folder, f"{MANIFEST} has no checksums")
+    for name in (DESCRIPTION, ARRAYS, WEIGHTS):
+        _verify(folder, name, checksums)
+    with np.load(folder / ARRAYS, allow_pickle=False) as arrays:
+        text = (folder / DESCRIPTION).read_bytes()
+        description = json.loads(text, object_hook=lambda found: arrays[found[_ARRAY]] if _ARRAY in found else found)
+    for graph in description["graphs"]:
+        _verify(folder, GRAPHS[graph], checksums)
+    return description
+
+
+def plain_schema(schema: TextSchema) -> dict[str, Any]:
+    words = schema.vocabulary
+    return {field.name: getattr(schema, field.name) for field in fields(TextSchema)} | {
+        "tokenizer": asdict(schema.tokenizer),
+        "vocabulary": {field.name: getattr(words, field.name) for field in fields(words)},
+    }
+
+
+def read_schema(plain: dict[str, Any]) -> TextSchema:
+    parts = {"tokenizer": Tokenizer(**plain["tokenizer"]), "vocabulary": Vocabulary(**plain["vocabulary"])}
+    return TextSchema(**plain | parts)
+
+
+def plain_feed(feed: Feed) -> dict[str, Any]:
+    return {"kind": type(feed).__name__, "settings": {field.name: getattr(feed, field.name) for field in fields(feed)}}
+
+
+def read_feed(plain: dict[str, Any]) -> Feed:
+    return FEEDS[plain["kind"]](**plain["settings"])
+
+
+def _verify(folder: Path, name: str, checksums: dict[str, str]) -> None:
+    try:
+        found = _checksum(folder / name)
+    except OSError as error:
+        raise _damaged(folder, f"{name} cannot be read ({error.strerror})") from error
+    if found != checksums.get(name):
+        raise _damaged(folder, f"{name} is not the file that was exported: its checksum differs")
+
+
+def _checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _damaged(folder: Path, reason: str) -> UserError:
+    return UserError(f"The bundle {folder} is damaged: {reason}. Copy the whole folder again, or export it again.")
