@@ -23,7 +23,7 @@ Host = Any  # A numpy array; in an export, a tensor of the graph. Arithmetic and
 class Layout:
     """How T flat items fall into B rows, none empty. Derived indices are made once and shared by all layers."""
 
-    def __new__(cls, *arguments: Any, **named: Any) -> Self:
+    def __new__(cls, sizes: ArrayLike = (), device: torch.device | str = "cpu") -> Self:
         return object.__new__(TracedLayout if exporting() else cls)  # type: ignore[return-value]
 
     def __init__(self, sizes: ArrayLike, device: torch.device | str = "cpu") -> None:

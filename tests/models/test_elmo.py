@@ -109,7 +109,7 @@ def test_equals_allennlp_on_its_fixture(benchmarks):
 def test_the_bilm_equals_the_equations_on_any_spelling(tmp_path, monkeypatch, in_parts):
     if in_parts:
         monkeypatch.setattr(bilm_module, "_WORDS_AT_ONCE", 2)
-        monkeypatch.setattr(bilm_module, "_GATES_AT_ONCE", 0)
+        monkeypatch.setattr("lightning_text.ops.time_major._VALUES_AT_ONCE", 0)
     bilm, sentences = load(write_release(tmp_path)).double(), [["a"], ["好" * 30, "x" * 47, "", "Née"], ["b", "B"]]
     expected = torch.cat([plain_layers(bilm, words) for words in sentences], 1)
     torch.testing.assert_close(bilm(text_of(*sentences)).values.flatten(2).transpose(0, 1), expected)
