@@ -10,13 +10,15 @@ from lightning_text.models.parts.fasttext_huffman import HierarchicalSoftmax, hu
 from lightning_text.ops.bags import sum_bags
 from lightning_text.text.lexicon import fnv1a
 from lightning_text.text.ngrams import character_ngrams, word_ngrams
+from lightning_text.text.scripts import fold_case
+from lightning_text.text.tokenizer import NEWEST_VERSION
 from tests.support import WORDS, built
 
 NEW = ["", WORDS[0], f"xqz {WORDS[3]} Café naïve", "很好 𝒳y İ", f"{WORDS[1]} {WORDS[1]} {WORDS[1]}"]
 
 
 def hashed(tokens, longest, lengths, buckets):
-    words = [token.lower() for token in tokens]
+    words = [fold_case(token, NEWEST_VERSION) for token in tokens]
     signed = [value - (value >> 31 << 32) for value in (fnv1a(word.encode()) for word in [*words, "</s>"])]
     found = []
     for start, value in enumerate(signed):
