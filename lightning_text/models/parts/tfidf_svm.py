@@ -10,7 +10,6 @@ from lightning_text.models.parts.tfidf_linear import Progress
 
 _MOST_CLASSES_TO_SCALE = 30  # With more, each class has too few rows for its own word counts.
 _MOST_PASSES = 30
-_SMALLEST_STEP = 1e-3  # In units of the margin
 # liblinear copies the matrix and reads it anew for each class, but spends no Python on a row.
 _LIBLINEAR_CELLS, _LIBLINEAR_CELLS_PER_ROW = 15_000_000, 5000
 
@@ -53,21 +52,24 @@ class Machines:
             self.weight[:, label], self.bias[label] = model.coef_[0] * scales, model.intercept_[0]
             progress(f"c {c:g}: fitted {label + 1:,} of {len(self.bias):,} classes.")
 
-    def fit_by_row(self, c: float, tolerance: float = 0.05) -> None:
-        """Dual coordinate descent (Hsieh et al. 2008) on all classes at once, from the last solution."""
+    def fit_by_row(self, c: float, tolerance: float = 0.2) -> None:
+        """Dual coordinate descent (Hsieh et al. 2008) on all classes at once, from the last solution.
+
+        It ends when a pass moves the duals by under `tolerance` of their sum.
+        """
         progress, random = Progress(), np.random.default_rng(self.seed)
         for number in range(1, _MOST_PASSES + 1):
             before = self._duals.copy()
             for done, row in enumerate(random.permutation(len(self.targets)).tolist()):
-                self._step(row, c)
+                self._step(row, c, tolerance / 4)
                 if done % 1000 == 0:
                     progress(f"c {c:g}: pass {number}, row {done:,} of {len(self.targets):,}.")
             before -= self._duals
             if np.abs(before, out=before).sum() <= tolerance * self._duals.sum():
                 break
 
-    def _step(self, row: int, c: float) -> None:
-        """Solve for one row's dual variables. Few classes have it near their margin, and only those change."""
+    def _step(self, row: int, c: float, slack: float) -> None:
+        """Solve for one row's duals. Only the few classes whose margin is wrong by more than `slack` change."""
         cells = slice(self.features.indptr[row], self.features.indptr[row + 1])
         values, columns, duals = self.features.data[cells], self.features.indices[cells], self._duals[row]
         signs, ridge = self.targets[row] * np.float32(2) - 1, (0.5 / c) / self.weights[row]
@@ -75,7 +77,7 @@ class Machines:
         directions = values[:, None] if self.leanings is None else values[:, None] * self.leanings.take(columns, 0)
         curvature = values @ directions + 1 + ridge
         steps = np.maximum((1 - signs * (values @ block + self.bias) - ridge * duals) / curvature, -duals)
-        steps[np.abs(steps) * curvature < _SMALLEST_STEP] = 0
+        steps[np.abs(steps) * curvature < slack] = 0
         duals += steps
         steps *= signs
         self.bias += steps
