@@ -4,6 +4,7 @@ import importlib
 import sys
 from typing import Any
 
+from lightning_text.errors import require_installed
 from lightning_text.moved import OldPaths
 
 __version__ = "0.1.0"
@@ -14,7 +15,7 @@ _HOMES = {
     "fit": "training.api",
     "Run": "training.run",
     "RunConfig": "training.config",
-    "load": "inference.predictor",
+    "load": "inference.loading",
     "Predictor": "inference.predictor",
     "export": "inference.export",
     "TextClassifier": "inference.estimators",
@@ -31,4 +32,6 @@ def __getattr__(name: str) -> Any:
         home = "data" if name.endswith("DataModule") else "models"
     else:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    if name not in ("load", "UserError"):
+        require_installed("torch", f"{__name__}.{name}")
     return getattr(importlib.import_module(f"{__name__}.{home}"), name)

@@ -1,6 +1,7 @@
 """The one exception that reaches users as a message instead of a traceback."""
 
 import importlib
+from importlib.util import find_spec
 from types import ModuleType
 
 
@@ -16,3 +17,12 @@ def import_extra(module: str, extra: str) -> ModuleType:
         raise UserError(
             f"This needs the '{module}' package. In the project's folder, run: pip install '.[{extra}]'"
         ) from error
+
+
+def require_installed(module: str, what: str) -> None:
+    """Where only packaging/runtime is installed, say that `what` needs the rest."""
+    if find_spec(module) is None:
+        raise UserError(
+            f"{what} needs {module}, which is not installed: the light runtime only predicts with bundles and serves "
+            "them. For the whole of lightning_text, run this in the project's folder: pip install ."
+        )

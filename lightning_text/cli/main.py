@@ -9,7 +9,7 @@ from difflib import get_close_matches
 
 from lightning_text import __version__
 from lightning_text.cli.stdout import checked_stdout
-from lightning_text.errors import UserError
+from lightning_text.errors import UserError, require_installed
 from lightning_text.safe_text import printable
 
 # Name: (module in this package, function, summary)
@@ -19,12 +19,14 @@ COMMANDS = {
     "test": ("train", "test", "Score a run on its test split, or on other labelled data"),
     "predict": ("predict", "main", "Label new text"),
     "explain": ("explain", "main", "Show which words drove a prediction"),
+    "serve": ("serve", "main", "Answer HTTP requests with a run or a bundle"),
     "inspect": ("inspect", "main", "Show what is in a dataset"),
     "list": ("listing", "main", "List the models or the datasets"),
     "sweep": ("sweep", "main", "Search hyperparameters with Optuna"),
     "benchmark": ("benchmark", "main", "Run models x datasets x seeds and compare them"),
     "leaderboard": ("leaderboard", "main", "Compare finished runs"),
 }
+WITHOUT_TORCH = ("predict", "serve")  # The commands of packaging/runtime
 
 
 class _PlainFormatter(logging.Formatter):
@@ -78,5 +80,7 @@ def _run(name: str, argv: list[str]) -> None:
     if name not in COMMANDS:
         choices = get_close_matches(name, COMMANDS) or COMMANDS
         raise UserError(f"There is no command '{name}'. Try: {', '.join(choices)}.")
+    if name not in WITHOUT_TORCH:
+        require_installed("torch", f"`lt-run {name}`")
     module, function, _ = COMMANDS[name]
     getattr(importlib.import_module(f"{__package__}.{module}"), function)(argv)

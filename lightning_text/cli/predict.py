@@ -2,15 +2,19 @@
 
 import logging
 import sys
+from types import SimpleNamespace
+from typing import Any, cast
 
-from lightning_text.cli.inputs import Parser, input_rows, open_run, output_path, positive
+from lightning_text.cli.inputs import Parser, input_rows, output_path, positive
 from lightning_text.errors import UserError
 
 log = logging.getLogger(__name__)
 
 
 def main(argv: list[str]) -> None:
-    parser = Parser("predict", "Label new text with a trained run, or rank each question's candidate answers.")
+    parser = Parser(
+        "predict", "Label new text with a trained run or an exported bundle, or rank each question's candidate answers."
+    )
     parser.add_argument(
         "--output", metavar="FILE", help="a .jsonl, .csv or .tsv file; by default, JSON Lines to stdout"
     )
@@ -23,12 +27,17 @@ def main(argv: list[str]) -> None:
 
     path = output_path(options, output.SUFFIXES)  # Before the slow import of torch
 
+    from lightning_text.inference.loading import load
     from lightning_text.runtime.stream import predict_rows
 
-    predictor = open_run(options, options.batch_size)
+    predictor = load(options.ckpt_path, trust=options.trust, device=options.device, batch_size=options.batch_size)
+    if "torch" in sys.modules:  # A run, not a bundle
+        from lightning_text.ops.kernels import tune_process
+
+        tune_process()
     if options.top_k and not predictor.decoder.gives_probabilities:
         raise UserError(f"{options.ckpt_path} gives one number for each row, not probabilities. Remove --top_k.")
-    chunks = predict_rows(predictor, input_rows(options, predictor), options.top_k)
+    chunks = predict_rows(predictor, input_rows(options, cast(Any, SimpleNamespace(model=predictor))), options.top_k)
     if path is None:
         output.write_json_lines(chunks, sys.stdout)
     else:

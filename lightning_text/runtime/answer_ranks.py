@@ -2,6 +2,8 @@
 
 import hashlib
 import sqlite3
+from bisect import bisect_left, insort
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from typing import Any
@@ -33,6 +35,17 @@ def with_ranks(chunks: Iterable[Predicted]) -> Iterator[Predicted]:
                     yield [(row, prediction | {"rank": rank}) for (row, prediction), (rank,) in zip(chunk, ranks)]
         except sqlite3.OperationalError as error:
             raise no_room(error) from error
+
+
+def ranked_in_memory(predicted: Predicted) -> Predicted:
+    """`with_ranks` for a few rows, which then never touch the disk."""
+    questions, rivals = [_question(row) for row, _ in predicted], defaultdict(list)
+    for question, (_, prediction) in zip(questions, predicted):
+        insort(rivals[question], -prediction["score"])
+    return [
+        (row, prediction | {"rank": 1 + bisect_left(rivals[question], -prediction["score"])})
+        for question, (row, prediction) in zip(questions, predicted)
+    ]
 
 
 def _question(row: InputRow) -> bytes:

@@ -21,7 +21,8 @@ log = logging.getLogger(__name__)
 class Columns:
     """Names for the input's columns that clash neither with the prediction's nor with each other."""
 
-    def __init__(self) -> None:
+    def __init__(self, quiet: bool = False) -> None:
+        self.quiet = quiet
         self.names: dict[str, str] = {}  # Input to output, in the order first seen
         self.predicted: list[str] = []
         self._renamed = False
@@ -45,7 +46,8 @@ class Columns:
                     self.names[name] = f"input_{self.names[name]}"
                 taken.add(self.names[name])
                 self._renamed = True
-                log.info("The input's column %s is written as %s.", quote(name), quote(self.names[name]))
+                if not self.quiet:
+                    log.info("The input's column %s is written as %s.", quote(name), quote(self.names[name]))
 
 
 def write_file(chunks: Iterable[Predicted], path: Path, ranked: bool = False) -> int:

@@ -29,7 +29,7 @@ class BasePredictor(ABC):
     """
 
     def __init__(self, name: str, schema: TextSchema, decoder: Decoder, batch_size: int = 256) -> None:
-        _require_positive("batch_size", batch_size)
+        require_positive("batch_size", batch_size)
         self._name, self.schema, self.decoder, self.batch_size = name, schema, decoder, batch_size
 
     # The scorer, which a subclass implements. It gets one chunk, never empty, and answers in the order given.
@@ -62,7 +62,7 @@ class BasePredictor(ABC):
     def records(self, texts: Texts, pairs: Texts | None = None, top_k: int | None = None) -> list[Record]:
         """The predictions as `lt-run predict` prints them: always a list. `top_k` keeps the best probabilities."""
         if top_k is not None:
-            _require_positive("top_k", top_k)
+            require_positive("top_k", top_k)
         return self.decode(self._scores(texts, pairs)[0], top_k)
 
     def predict(self, texts: Texts, pairs: Texts | None = None) -> Any:
@@ -90,25 +90,30 @@ class BasePredictor(ABC):
 
         Equal scores share a rank. A model of pairs with two classes scores the probability of the second.
         """
-        if self.task not in ("qa", "paraphrase"):
-            raise UserError(f"Only models of QA or of pairs with two classes can rank; this one does {self.task}.")
+        self.require_ranking()
         if not isinstance(question, str):
             raise UserError(f"The question must be one string, not {type(question).__name__}.")
         texts = strings(candidates, "candidates")
-        scores = self._scores(question, texts)[0]
-        scores = scores if scores.ndim == 1 else scores[:, 1]
-        order = np.argsort(-scores, kind="stable")
-        ranks = 1 + np.searchsorted(-scores[order], -scores[order])
-        return [
-            {"text": texts[index], "score": float(scores[index]), "rank": rank, "index": index}
-            for index, rank in zip(order.tolist(), ranks.tolist())
-        ]
+        return best_first(texts, self._scores(question, texts)[0])
+
+    def require_ranking(self) -> None:
+        if self.task not in ("qa", "paraphrase"):
+            raise UserError(f"Only models of QA or of pairs with two classes can rank; this one does {self.task}.")
 
     def score(self, texts: Sequence[str], pairs: Sequence[str] | None) -> Scored:
         """Score one chunk of strings, of which there must be some. Every prediction passes through here."""
         scored = self.run_model(texts, pairs)
         _numbers(scored.scores)
         return scored
+
+    def score_all(self, texts: list[str], pairs: list[str] | None) -> Scored:
+        """`score` for any number of strings above none, a chunk at a time."""
+        if len(texts) == 1:
+            return self.score(texts, pairs)
+        sizes = map(len, texts) if pairs is None else (len(a) + len(b) for a, b in zip(texts, pairs))
+        cuts = (slice(rows[0], rows[-1] + 1) for rows in self.chunks(enumerate(sizes)))
+        scores, truncated, empty = zip(*(self.score(texts[cut], pairs and pairs[cut]) for cut in cuts))
+        return Scored(np.concatenate(scores), sum(truncated), sum(empty))
 
     def decode(self, scores: np.ndarray, top_k: int | None = None) -> list[Record]:
         return self.decoder(scores, top_k)
@@ -129,12 +134,21 @@ class BasePredictor(ABC):
         firsts, seconds, single = read_strings(texts, pairs, self.schema.pairs)
         if not firsts:
             return np.zeros(0 if self.decoder.answer == "score" else (0, len(self.labels)), dtype=np.float32), False
-        sizes = map(len, firsts) if seconds is None else (len(a) + len(b) for a, b in zip(firsts, seconds))
-        cuts = (slice(rows[0], rows[-1] + 1) for rows in self.chunks(enumerate(sizes)))
-        return np.concatenate([self.score(firsts[cut], seconds and seconds[cut]).scores for cut in cuts]), single
+        return self.score_all(firsts, seconds).scores, single
 
 
-def _require_positive(name: str, value: object) -> None:
+def best_first(texts: list[str], scores: np.ndarray) -> list[dict[str, Any]]:
+    """What `rank` gives for one question's candidates and their scores."""
+    scores = scores if scores.ndim == 1 else scores[:, 1]
+    order = np.argsort(-scores, kind="stable")
+    ranks = 1 + np.searchsorted(-scores[order], -scores[order])
+    return [
+        {"text": texts[index], "score": float(scores[index]), "rank": rank, "index": index}
+        for index, rank in zip(order.tolist(), ranks.tolist())
+    ]
+
+
+def require_positive(name: str, value: object) -> None:
     if not isinstance(value, int | np.integer) or value < 1:
         raise UserError(f"{name} must be a whole number, 1 or more, not {value!r}.")
 

@@ -1,0 +1,53 @@
+"""`lightning_text.load`, which imports torch only for what needs it."""
+
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from lightning_text.errors import UserError, require_installed
+from lightning_text.runtime.bundle import is_bundle, load_bundle
+from lightning_text.runtime.predictor import require_positive
+
+if TYPE_CHECKING:
+    import torch
+
+    from lightning_text.models.base import Model
+
+
+def load(
+    run: "str | PathLike[str] | Model",
+    *,
+    trust: bool = False,
+    device: "str | torch.device" = "cpu",
+    batch_size: int = 256,
+    threads: int | None = None,
+) -> Any:
+    """Open a run or a bundle. Both give the same predictions, and a run can also explain them.
+
+    Args:
+        run: A `Run` or its folder, whose best checkpoint is used; a checkpoint; a trained model, which is copied; or
+            a folder written by `lt-run export`.
+        trust: Allow importing a model class from outside this package. A bundle never imports one.
+        device: cpu, cuda, cuda:N, or auto for a GPU if there is one. A bundle runs on the CPU.
+        batch_size: The most rows scored at once.
+        threads: How many the model may use. For a run this is torch's setting, which holds for the whole process.
+    """
+    if threads is not None:
+        require_positive("threads", threads)
+    if isinstance(run, str | PathLike):
+        path = Path(run).expanduser()
+        if is_bundle(path):
+            if str(device) not in ("cpu", "auto"):
+                raise UserError(f"A bundle runs on the CPU, not on '{device}'. Use the run that it was exported from.")
+            return load_bundle(path, batch_size=batch_size, threads=threads)
+        if not path.exists():
+            raise UserError(f"{path}: no such run folder, checkpoint or bundle.")
+    require_installed("torch", f"{run} is not a bundle from `lt-run export`, and opening a run")
+
+    import torch
+
+    from lightning_text.inference import predictor
+
+    if threads is not None:
+        torch.set_num_threads(threads)
+    return predictor.load(run, trust=trust, device=device, batch_size=batch_size)

@@ -1,0 +1,1 @@
+"""The HTTP server behind `lt-run serve`. Its routes follow Hugging Face's text-embeddings-inference."""

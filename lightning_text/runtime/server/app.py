@@ -1,0 +1,147 @@
+"""The routes."""
+
+import asyncio
+from dataclasses import asdict
+from typing import Annotated, Any
+
+import numpy as np
+from fastapi import FastAPI, Query, Request, Response
+from fastapi.exceptions import RequestValidationError
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+from starlette.exceptions import HTTPException
+
+from lightning_text import __version__
+from lightning_text.errors import UserError
+from lightning_text.runtime.predictor import BasePredictor, best_first
+from lightning_text.runtime.server import messages, rows
+from lightning_text.runtime.server.batching import Batcher
+from lightning_text.runtime.server.gate import Answer, Gate
+from lightning_text.runtime.server.limits import Limits, Refusal
+from lightning_text.runtime.server.messages import EmbedRequest, Prediction, PredictRequest, Rank, RerankRequest
+from lightning_text.runtime.server.metrics import Metrics
+from lightning_text.runtime.stream import row_strings
+from lightning_text.text.records import Record
+
+_ERRORS = {401: "The key is missing or wrong", 413: "The body is too large", 422: "Not valid", 429: "The queue is full"}
+_FUNCTIONS = {"label": "softmax", "labels": "sigmoid"}
+
+
+class Routes:
+    def __init__(self, predictor: BasePredictor, limits: Limits, metrics: Metrics) -> None:
+        self.predictor, self.limits, self.figures = predictor, limits, metrics
+        self.batcher = Batcher(predictor, limits, metrics)
+
+    async def predict(self, body: PredictRequest) -> Answer:
+        """The labels with their scores, best first. A batch gets a list of those."""
+        answers, single = await self._labels(body)
+        return Answer(answers[0] if single else answers)
+
+    async def classify(self, body: PredictRequest) -> Answer:
+        """As /predict, but always a list with one answer for each input, which is what InferenceClient reads."""
+        return Answer((await self._labels(body))[0])
+
+    async def rerank(self, body: RerankRequest) -> Answer:
+        """Each text's position in the request and its score for the query, best first."""
+        self.predictor.require_ranking()
+        scores = await self.batcher.submit("scores", [body.query] * len(body.texts), body.texts)
+        kept = ("index", "score", "text") if body.return_text else ("index", "score")
+        return Answer([{key: row[key] for key in kept} for row in best_first(body.texts, scores)])
+
+    async def embed(self, body: EmbedRequest) -> Answer:
+        """A vector for each text."""
+        vectors = await self.batcher.submit("vectors", [body.inputs] if isinstance(body.inputs, str) else body.inputs)
+        if body.normalize:
+            vectors = vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-12)
+        return Answer(vectors.tolist())
+
+    async def records(
+        self,
+        request: Request,
+        text_column: str | None = None,
+        pair_column: str | None = None,
+        group_column: str | None = None,
+        top_k: Annotated[int | None, Query(ge=1)] = None,
+    ) -> Answer:
+        """The records of `lt-run predict`, for rows as its `--input` takes them."""
+        predictor, content_type = self.predictor, request.headers.get("content-type", "")
+        columns = {"text_column": text_column, "pair_column": pair_column, "group_column": group_column}
+        body, too_many = await request.body(), self.limits.max_client_batch_size + 1
+        found = await asyncio.to_thread(rows.read_rows, body, content_type, predictor.schema, columns, too_many)
+        scores = await self.batcher.submit("scores", *row_strings(predictor, found))
+        return Answer(rows.joined(found, predictor.decode(scores, top_k), rank=predictor.task == "qa"))
+
+    async def health(self) -> Answer:
+        """Answers while the server runs. The model is loaded before the first request."""
+        return Answer({"status": "ok"})
+
+    async def info(self) -> Answer:
+        """The model, its labels and the limits."""
+        predictor, schema = self.predictor, self.predictor.schema
+        model = {"model_id": predictor.name, "task": predictor.task, "dataset": schema.dataset}
+        reading = {"pairs": schema.pairs, "max_input_length": schema.tokenizer.max_length}
+        return Answer(model | {"labels": predictor.labels} | reading | asdict(self.limits) | {"version": __version__})
+
+    async def metrics(self) -> Response:
+        """Counts and times, for Prometheus."""
+        return Response(self.figures.exposition(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+    async def _labels(self, body: PredictRequest) -> tuple[list[list[Record]], bool]:
+        predictor, parameters = self.predictor, body.parameters or messages.Parameters()
+        function = _FUNCTIONS.get(predictor.decoder.answer, "none")
+        if (parameters.function_to_apply or ("none" if body.raw_scores else function)) != function:
+            raise UserError(f"This model gives only scores after '{function}'. Remove raw_scores or function_to_apply.")
+        texts, pairs, single = body.strings(predictor.schema.pairs)
+        scores = await self.batcher.submit("scores", texts, pairs)
+        records = predictor.decode(scores, parameters.top_k or len(predictor.labels) or None)
+        return list(map(_labelled, records)), single
+
+
+def _labelled(record: Record) -> list[Record]:
+    """A model without probabilities gives its one number, under that number's name."""
+    scores = record["probabilities"].items() if "probabilities" in record else list(record.items())[:1]
+    return [{"label": label, "score": score} for label, score in scores]
+
+
+def create_app(predictor: BasePredictor, limits: Limits | None = None, key: str | None = None) -> FastAPI:
+    """The server as an ASGI application. With `key`, the model's routes need it as a bearer token."""
+    limits, metrics = limits or Limits(), Metrics()
+    routes = Routes(predictor, limits, metrics)
+    app = FastAPI(title=f"lightning_text: {predictor.name}", version=__version__, redoc_url=None)
+    errors: Any = {status: {"model": messages.Error, "description": meaning} for status, meaning in _ERRORS.items()}
+    files = {"requestBody": {"required": True, "content": {kind: {"schema": {}} for kind in rows.SUFFIXES}}}
+    app.post("/predict", response_model=list[Prediction] | list[list[Prediction]], responses=errors)(routes.predict)
+    app.post("/", response_model=list[list[Prediction]], responses=errors)(routes.classify)
+    app.post("/rerank", response_model=list[Rank], responses=errors)(routes.rerank)
+    app.post("/embed", response_model=list[list[float]], responses=errors)(routes.embed)
+    app.post("/records", response_model=list[Record], responses=errors, openapi_extra=files)(routes.records)
+    app.get("/health")(routes.health)
+    app.get("/info")(routes.info)
+    app.get("/metrics", response_class=Response)(routes.metrics)
+    app.add_exception_handler(RequestValidationError, _not_valid)
+    app.add_exception_handler(HTTPException, _not_routed)
+    paths = {getattr(route, "path", "") for route in app.routes}
+    app.add_middleware(Gate, paths, limits, metrics, key)
+    if key is not None:
+        schema = app.openapi()
+        schema["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+        schema["security"] = [{"key": []}]
+    return app
+
+
+async def _not_valid(request: Request, error: Any) -> Response:
+    first = error.errors()[0]
+    if isinstance(error.body, bytes):
+        raise Refusal(422, "Send the body as JSON, with the header 'Content-Type: application/json'.")
+    if first["type"] == "json_invalid":
+        raise Refusal(422, f"The body is not valid JSON: {first['ctx']['error']}, at character {first['loc'][1]}.")
+    if first["loc"][1:2] == ("inputs",) and first["type"] != "missing":
+        forms = "a text or a list of texts" if request.url.path == "/embed" else messages.INPUT_FORMS
+        raise Refusal(422, f"inputs must be {forms}.")
+    raise Refusal(422, f"{'.'.join(map(str, first['loc'][1:])) or 'The body'}: {first['msg']}.")
+
+
+async def _not_routed(request: Request, error: Any) -> Response:
+    if error.status_code == 400:
+        raise Refusal(422, "The body is not valid JSON in UTF-8, or is nested too deeply.")
+    refusal = Refusal(error.status_code, f"{error.detail}. GET /openapi.json lists the routes.")
+    return Answer(refusal.content, refusal.status, error.headers)
