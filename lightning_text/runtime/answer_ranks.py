@@ -39,7 +39,7 @@ def with_ranks(chunks: Iterable[Predicted]) -> Iterator[Predicted]:
 
 def ranked_in_memory(predicted: Predicted) -> Predicted:
     """`with_ranks` for a few rows, which then never touch the disk."""
-    questions, rivals = [_question(row) for row, _ in predicted], defaultdict(list)
+    questions, rivals = [_question(row) for row, _ in predicted], defaultdict[bytes, list[float]](list)
     for question, (_, prediction) in zip(questions, predicted):
         insort(rivals[question], -prediction["score"])
     return [

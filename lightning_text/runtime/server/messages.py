@@ -12,20 +12,22 @@ INPUT_FORMS = '"text" for one text, ["a", "b"] for one pair, or [["t"], ["u"]] a
 class _Request(BaseModel):
     """Clients send fields for other servers too. Those that would change the answer are refused, the rest ignored."""
 
-    truncation_direction: Literal["right", "Right"] | None = Field(None, description="A long text loses its end.")
+    truncation_direction: Literal["right", "Right"] | None = Field(
+        default=None, description="A long text loses its end."
+    )
 
 
 class Parameters(BaseModel):
-    top_k: int | None = Field(None, ge=1, description="Give only this many labels.")
+    top_k: int | None = Field(default=None, ge=1, description="Give only this many labels.")
     function_to_apply: Literal["softmax", "sigmoid", "none"] | None = Field(
-        None, description="If given, it must be the model's own: softmax for one label, sigmoid for several."
+        default=None, description="If given, it must be the model's own: softmax for one label, sigmoid for several."
     )
 
 
 class PredictRequest(_Request):
     inputs: str | list[str] | list[list[str]] = Field(description=INPUT_FORMS, examples=["A fine film."])
     parameters: Parameters | None = None
-    raw_scores: bool | None = Field(None, description="Refused by a model that gives probabilities.")
+    raw_scores: bool | None = Field(default=None, description="Refused by a model that gives probabilities.")
 
     def strings(self, wants_pairs: bool) -> tuple[list[str], list[str] | None, bool]:
         """The texts, the second texts, and whether this is one example and not a batch."""
@@ -49,7 +51,7 @@ class RerankRequest(_Request):
 
 class EmbedRequest(_Request):
     inputs: str | list[str] = Field(description="A text, or a list of them")
-    normalize: bool | None = Field(None, description="Scale each vector to length 1.")
+    normalize: bool | None = Field(default=None, description="Scale each vector to length 1.")
     dimensions: None = None
     prompt_name: None = None
 
