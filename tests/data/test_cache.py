@@ -59,7 +59,7 @@ def test_any_damaged_file_is_made_again(loaders, kind, damage):
         assert loaders[kind]() == whole
 
 
-def test_a_download_by_the_first_release_is_kept():
+def test_an_unsealed_folder_is_kept_only_if_trusted():
     made = []
     for trusted in (True, True, False):
         seal_of(cached_folder("test", "key", lambda _, t=trusted: made.append(t), trust_unsealed=trusted)).unlink(True)

@@ -7,6 +7,7 @@ from lightning_text.data import catalogue
 from lightning_text.data.corpus import Source
 from lightning_text.data.sources import load_corpus
 from lightning_text.errors import UserError
+from lightning_text.files import cache_dir
 from tests.data.loopback import local_datasets, offline
 
 
@@ -99,6 +100,15 @@ def test_scitail_is_read_from_its_snli_format(repo, monkeypatch):
     rows = {"sentence1": ["a", "b"], "sentence2": ["x", "y"], "gold_label": ["entailment", "neutral"]}
     use_hub_copy(monkeypatch, "scitail", repo(None, test=rows))
     assert catalogue.load_split("scitail", "test").to_pydict() == {"text": [*"ab"], "pair": [*"xy"], "label": [1, 0]}
+
+
+@pytest.mark.slow
+def test_a_truncated_copy_is_fetched_again(repo):
+    source = Source(f"hf:{repo(['bad', 'good'], train=reviews([0, 1] * 10))}")
+    whole = load_corpus(source).fingerprint
+    [copy] = cache_dir().glob("hub/*/train.parquet")
+    copy.write_bytes(copy.read_bytes()[:99])
+    assert load_corpus(source).fingerprint == whole
 
 
 @pytest.mark.slow

@@ -32,8 +32,12 @@ def class_names(files: list[Entry]) -> list[str] | None:
 
 
 def may_have_labels(table: Table) -> bool:
-    tabbed = table.fixed and bool(table.sample) and all("\t" in row["text"] for _, row in table.sample)
-    return tabbed or not table.headed or any(names.kind(name) == "label" for name in table.names)
+    """Whether a file holds labels, beside its texts or as a list of its own, so that its name is not the class."""
+    if not table.headed or any(names.kind(name) == "label" for name in table.names):
+        return True
+    lines = [row["text"] for _, row in table.sample if row["text"].strip()] if table.fixed else []
+    repeated_words = 2 * len(set(lines)) <= len(lines) and all(len(line.split()) == 1 for line in lines)
+    return bool(lines) and (repeated_words or all("\t" in line for line in lines))
 
 
 def with_class(table: Table, label: str) -> Table:

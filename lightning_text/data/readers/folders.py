@@ -50,7 +50,7 @@ def _content(folder: Entry) -> Entry:
 
 def folder_tables(folder: Entry, request: Request, notes: list[str], split: str | None = None) -> Iterator[Table]:
     """Tables in the order train, val, test, each opened only when the one before has been read."""
-    folders, files = _candidates(folder)
+    folders, files = _candidates(folder, notes)
     where = printable(folder)
     parts: dict[str | None, list[Entry]]
     if split is None and (named := _by_split(folders, files)):
@@ -84,14 +84,16 @@ def folder_tables(folder: Entry, request: Request, notes: list[str], split: str 
         yield from _file_per_class(where, paths, request, notes, name, UserError(f"{where}: {problem}"))
 
 
-def _candidates(folder: Entry) -> tuple[list[Entry], list[Entry]]:
+def _candidates(folder: Entry, notes: list[str]) -> tuple[list[Entry], list[Entry]]:
     """The subfolders and the data files. An archive is passed over if it may have been unpacked beside itself."""
     entries = entries_of(folder)
     folders = [entry for entry in entries if entry.is_dir()]
     files = [entry for entry in entries if not entry.is_dir() and not _NOT_DATA.match(entry.name)]
     loose = [file for file in files if not ARCHIVE_NAME.search(file.name)]
-    unpacked = folders or _has_train(loose) or (loose and not _has_train(files))
-    return folders, loose if unpacked else files
+    if folders or _has_train(loose) or (loose and not _has_train(files)):
+        note_unread(printable(folder), [file for file in files if ARCHIVE_NAME.search(file.name)], notes)
+        return folders, loose
+    return folders, files
 
 
 def _has_train(files: list[Entry]) -> bool:

@@ -149,6 +149,8 @@ def _records(
             repeats.append(line)
         elif needed <= len(cells) <= full or (len(cells) > full and not any(map(cell_text, cells[needed:]))):
             yield number, (line, dict(zip(names, cells)))
+        elif cells == ["```"]:  # Left by copying from Markdown. The opening fence passes as a title.
+            notes.append(f"{place} {line}: skipped a code fence.")
         elif cells != [""]:
             fix = "Put double quotes round any text that holds the separator or a line break"
             raise UserError(

@@ -10,7 +10,7 @@ from typing import Any
 from lightning_text.data.readers.grid import grid_table
 from lightning_text.data.readers.names import QUESTION, TEXT, key, kind, split_named
 from lightning_text.data.readers.origin import Origin
-from lightning_text.data.readers.table import MAX_DEPTH, MAX_RECORD_CHARS, Record, Request, Table, listing
+from lightning_text.data.readers.table import MAX_DEPTH, MAX_RECORD_CHARS, Record, Request, Table, count, listing
 from lightning_text.errors import UserError
 from lightning_text.safe_text import printable
 
@@ -55,6 +55,13 @@ class _Scanner:
         found = self.next_char() == char
         self.index += found
         return found
+
+    def skip_line(self) -> None:
+        while (end := self.text.find("\n", self.index)) < 0:
+            self.index = len(self.text)
+            if not self._read_more():
+                return
+        self.advance(end)
 
     def error(self, problem: str, line: int | None = None) -> UserError:
         return UserError(f"{self.where}, line {line or self.line}: {problem}")
@@ -102,8 +109,12 @@ class _Scanner:
 
 
 def _values(origin: Origin, lines_are_arrays: bool) -> Iterator[Value]:
-    scanner = _Scanner(origin)
-    while scanner.next_char():
+    scanner, asides = _Scanner(origin), 0
+    while char := scanner.next_char():
+        if char in "`#/":  # No JSON value starts so.
+            asides += 1
+            scanner.skip_line()
+            continue
         if lines_are_arrays or not scanner.take("["):
             yield scanner.value()
             scanner.take(",")
@@ -112,6 +123,8 @@ def _values(origin: Origin, lines_are_arrays: bool) -> Iterator[Value]:
             yield scanner.value()
             if not scanner.take(",") and scanner.next_char() != "]":
                 raise scanner.error("not valid JSON (expected ',' or ']'). Is the file cut short?")
+    if asides:
+        origin.notes.append(f"{origin.where}: skipped {count(asides, 'comment or code fence line')}.")
 
 
 def json_tables(origin: Origin, request: Request) -> list[Table]:

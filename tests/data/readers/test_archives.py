@@ -43,7 +43,9 @@ def test_an_archive_reads_as_the_folder_it_holds(files, kind, members):
 
 
 def test_an_archive_beside_its_unpacked_files_is_passed_over(files):
-    assert files.rows({"train.csv": CSV, "train.csv.zip": archive("zip", {"train.csv": CSV})}) == ROWS
+    corpus = files.read({"train.csv": CSV, "train.csv.zip": archive("zip", {"train.csv": CSV})})
+    assert files.named(corpus) == ROWS
+    assert "did not read 'train.csv.zip'" in files.notes(corpus)
 
 
 def nested(depth):

@@ -107,6 +107,7 @@ def test_a_lone_file_is_train_whatever_its_name(files):
         ({"train.csv": TABLE, "test.csv": "text,truth\na,pos\n"}, "folder/test.csv, line 1: found no label column"),
         ({"train.csv": "id,text\n7,a\n", "test.csv": TABLE}, "folder/train.csv, line 1: found no label column"),
         ({"texts.txt": "good\nbad\n", "labels.txt": "pos\nneg\n"}, "cannot tell how to use"),
+        ({"reviews.txt": "good one\nbad one\n" * 2, "moods.txt": "pos\nneg\n" * 2}, "cannot tell how to use"),
         ({"a.txt": "good\tpos\n", "b.txt": "bad\tneg\n"}, "cannot tell how to use"),
         ({"train_old.txt": "__label__a x\n", "train_new.txt": "__label__b y\n"}, "could each be the train split"),
         ({"train.csv": "premise,hypothesis,label\na,b,c\n", "test.csv": TABLE}, "found no second text column"),

@@ -58,6 +58,7 @@ SAVED_AS = {
     "sep line": "sep=;\n" + re.sub(",(label|pos|neg)", r";\1", CSV),
     "title rows": "Reviews\nExported by,the shop\n,\n\n" + CSV,
     "title that is a column name": "Review,\n" + CSV,
+    "code fence": f"```csv\n{CSV}```\n",
     "blank rows": "\n" + CSV.replace("NA,", "\n,\n  \nNA,") + "\n\n",
     "header case and spaces": CSV.replace("text,label", " TEXT , Label "),
     "extra columns": re.sub("(label|pos|neg)\n", r"\1,x,\n", CSV),
@@ -182,6 +183,14 @@ def test_arrays_whose_label_is_unclear_need_positions(files):
 def test_json_values_that_cross_the_read_window(files, monkeypatch):
     monkeypatch.setattr(jsonfiles, "_PIECE", 3)
     assert files.rows(TABLE, "data.json") == ROWS
+
+
+@pytest.mark.parametrize("form", ["json", "jsonl"])
+def test_comments_and_code_fences_round_json_are_skipped(files, form):
+    body = files.write(TABLE, f"data.{form}").read_text(encoding="utf-8")
+    corpus = files.read(f"// Exported\n```json\n{body}\n```", f"data.{form}")
+    assert files.named(corpus) == ROWS
+    assert "skipped 3 comment or code fence lines" in files.notes(corpus)
 
 
 def test_half_an_emoji_in_json_is_replaced(files):
