@@ -12,6 +12,8 @@ BENCHMARKS = Path(os.environ.get("LT_TEST_DATA_DIR") or ROOT.parent / "shared" /
 # Set before torch and wandb are imported: test workers run side by side, one core each.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ["WANDB_MODE"] = "offline"
+# Even offline, the client would ask a cloud's metadata service about the machine.
+os.environ.update(WANDB_ERROR_REPORTING="false", WANDB__DISABLE_STATS="true", WANDB__DISABLE_MACHINE_INFO="true")
 
 
 @pytest.hookimpl(tryfirst=True)
