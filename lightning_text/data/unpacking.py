@@ -49,7 +49,7 @@ def members(file: IO[bytes]) -> dict[str, Member]:
         zipped = fsspec.filesystem("zip", fo=file)
         found = zipped.find("", detail=True)
         return {name: Member(facts["size"], partial(zipped.open, name)) for name, facts in found.items()}
-    # fsspec searches all of a tar for each file it opens, which takes minutes for IMDB's 100,000.
+    # fsspec searches all of a tar for each file it opens, and a corpus may have 100,000.
     tarred = tarfile.open(fileobj=file)  # noqa: SIM115
     return {item.name: Member(item.size, partial(tarred.extractfile, item)) for item in tarred if item.isfile()}
 
