@@ -1,11 +1,32 @@
-"""Options that a stored config is too old to have. No torch here: leaderboards read configs too."""
+"""What stored configs mean to a later release. No torch here: leaderboards read configs too."""
 
 from typing import Any
 
+# Options' values by their owner: "" for the top level, "trainer", "data", then model classes by name, bases first.
+Defaults = dict[str, dict[str, Any]]
+GROUPS = ("", "trainer", "data")
+
 # A new option's default does what was done before it existed. These are the exceptions, with the value that does.
-BEFORE_THEY_EXISTED: dict[str, dict[str, Any]] = {"data": {"tokenizer_version": 1}}
+BEFORE_THEY_EXISTED: Defaults = {"data": {"tokenizer_version": 1}}
+# Options that cannot change a score, by the start of their keys. They never tell two studies or runs apart.
+NO_EFFECT_ON_SCORES = ("wandb", "checkpoint_", "data.max_unpacked_gb", "trainer.enable_progress_bar")
 
 
 def brought_up_to_date(config: dict[str, Any]) -> dict[str, Any]:
     """A stored, nested config that means today what it meant when it was written."""
-    return config | {group: old | (config.get(group) or {}) for group, old in BEFORE_THEY_EXISTED.items()}
+    old = BEFORE_THEY_EXISTED
+    config = old.get("", {}) | config
+    config |= {group: old[group] | (config.get(group) or {}) for group in GROUPS[1:] if group in old}
+    model = config.get("model")
+    if isinstance(model, dict) and (own := old.get(str(model.get("class_path")).rpartition(".")[2])):
+        config["model"] = model | {"init_args": own | (model.get("init_args") or {})}
+    return config
+
+
+def flat_defaults(defaults: Defaults) -> dict[str, Any]:
+    """Under the keys that the command line uses. A model class wins over its bases."""
+    return {
+        f"{owner if owner in GROUPS else 'model'}.{name}".removeprefix("."): value
+        for owner, values in defaults.items()
+        for name, value in values.items()
+    }

@@ -97,7 +97,7 @@ def test_a_seed_counts_once_whatever_it_scored(tmp_path):
         ({"test": {}}, None, None, "No test score"),
         ({"scored_rows": {"val": 100, "test": 64}}, None, None, "Only 64 of the 300 test rows"),
         ({"test": {"accuracy": 0.99}}, None, None, "does not give the recorded test accuracy"),
-        ({"format": 2}, None, None, "its format is 2"),
+        ({"format": 99}, None, None, "its format is 99"),
         ({"val": None}, None, None, "no usable 'val'"),
         ({"note": {"name": "han", "error": "No memory."}}, "result.json", None, "Failed: No memory."),
         ({}, "result.json", None, "Not finished"),

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 import pytorch_lightning as pl
+import wandb
 import yaml
 
-import wandb
 from lightning_text.training.fit import fit
 from lightning_text.training.tracking import Tracker
 from tests.conftest import ROOT

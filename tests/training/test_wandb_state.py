@@ -8,8 +8,8 @@ from pathlib import Path
 from unittest.mock import Mock
 
 import pytest
-
 import wandb
+
 from lightning_text.training import tracking
 from lightning_text.training.wandb_state import wandb_state
 from tests.training import wandb_server

@@ -7,20 +7,21 @@ from typing import Any, TypeVar
 
 from lightning_text.errors import UserError
 from lightning_text.experiments.executors.process import Child, ChildError, first_ended
+from lightning_text.training.config import RunConfig
 
 T = TypeVar("T")
 _GRACE_SECONDS = 10  # For the other ranks to close their logs once one has failed
 
 
-def train(argv: Sequence[str]) -> dict[str, Any]:
-    """`lt-run fit` with these arguments, as a job's function. Returns the result, with `run_dir`."""
-    from lightning_text.training.command import Command, flag_value
+def train(argv: RunConfig | Sequence[str]) -> dict[str, Any]:
+    """One training, as a job's function: a `RunConfig`, or the arguments of `lt-run fit`. Returns `Run.summary()`."""
+    from lightning_text.training.command import Command
     from lightning_text.training.fit import fit
-    from lightning_text.training.resume import resume_command
+    from lightning_text.training.resume import resumed
 
-    resumed = flag_value(argv, "--ckpt_path")
-    command = resume_command(resumed, argv)[0] if resumed else Command("fit", argv)
-    return on_every_device(command.config.trainer, fit, argv)
+    config = argv if isinstance(argv, RunConfig) else RunConfig.typed(argv)
+    command = resumed(config)[0] if config.resume else Command("fit", config.arguments())
+    return on_every_device(command.config.trainer, fit, config).summary()
 
 
 def on_every_device(trainer: Mapping[str, Any], function: Callable[..., T], *args: Any) -> T:

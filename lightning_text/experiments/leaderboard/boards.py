@@ -89,7 +89,7 @@ class Row:
         run = self.runs[0]
         path = (run.folder / CONFIG).absolute()
         config = os.path.relpath(path) if path.is_relative_to(Path.cwd()) else str(path)
-        command = shlex.join(["lt-run", "fit", *map(str, run.note.get("argv") or ["--config", config])])
+        command = shlex.join(["lt-run", "fit", *(run.arguments or ["--config", config])])
         loops = {"--seed_everything": ("seed", [each.seed for each in self.runs])}
         if "data.folds" in run.config:
             loops["--data.fold"] = ("fold", [part.config.get("data.fold", 0) for part in run.parts])

@@ -45,4 +45,4 @@ def _join(folds: list[Run]) -> Run:
     for cost in ("train_seconds", "predict_rows_per_s", "parameters"):
         joined[cost] = fmean(result[cost] for result in results)
     config = {key: value for key, value in first.config.items() if key != "data.fold"}
-    return Run(first.folder, first.result | joined, config, first.note, folds)
+    return Run(first.folder, first.result | joined, config, first.note, folds, first.implied)

@@ -4,7 +4,7 @@ import csv
 import json
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -12,15 +12,18 @@ from typing import Any
 import yaml
 
 from lightning_text.errors import UserError
+from lightning_text.experiments.editions import Edition, recipe_digests
+from lightning_text.experiments.leaderboard.defaults import unstated
 from lightning_text.files import FORMAT, digest
 from lightning_text.training.run_files import CONFIG, METRICS, RESULT, dotted
+from lightning_text.training.stored_options import NO_EFFECT_ON_SCORES
 
-NOTE = "suite.json"  # What a suite adds to a run folder: name, dataset, seed, argv, trials, seconds and error
+NOTE = "suite.json"  # What a suite adds to a run folder: name, dataset, seed, argv, recipes, trials, seconds, error
 # The result's fingerprint stands for the dataset's path; the others cannot change a score.
 INCIDENTAL = (
-    *("seed_everything", "wandb", "test", "data.dataset"),
+    *(*NO_EFFECT_ON_SCORES, "seed_everything", "test", "data.dataset"),
     *(f"trainer.{name}" for name in ("logger", "log_every_n_steps", "default_root_dir", "profiler")),
-    *("trainer.enable_progress_bar", "trainer.enable_model_summary"),
+    "trainer.enable_model_summary",
 )
 _FIELDS = {
     str: ("model", "dataset", "task", "protocol", "data_fingerprint", "monitor"),
@@ -40,6 +43,7 @@ class Run:
     config: dict[str, Any]  # Dotted keys, without nulls
     note: dict[str, Any]
     folds: Sequence["Run"] = ()
+    implied: dict[str, Any] = field(default_factory=dict)  # Options that were added after it was trained
 
     @property
     def name(self) -> str:
@@ -56,7 +60,9 @@ class Run:
     @cached_property
     def recipe(self) -> dict[str, Any]:
         """What must agree, besides the data, for two runs to be seeds of one experiment."""
-        recipe = {key: value for key, value in self.config.items() if not key.startswith(INCIDENTAL)}
+        # The oldest version that reads this data in the same way, whichever one was asked for
+        settings = self.config | self.implied | {"data.tokenizer_version": self.result.get("tokenizer_version", 1)}
+        recipe = {key: value for key, value in settings.items() if not key.startswith(INCIDENTAL)}
         if vectors := recipe.pop("data.vectors", None):
             coverage = self.result.get("vector_coverage")  # It tells apart two files of one name.
             recipe |= {"data.vectors": Path(str(vectors)).name, "vector_coverage": coverage} if coverage else {}
@@ -65,6 +71,13 @@ class Run:
     @property
     def experiment(self) -> str:
         return digest(self.result["model"], self.recipe)
+
+    @property
+    def arguments(self) -> list[str]:
+        """The `fit` arguments that a suite noted, unless a shipped recipe among them has changed since."""
+        argv = list(map(str, self.note.get("argv") or ()))
+        then = self.note.get("recipes", recipe_digests(argv, Edition.stored(None)))
+        return argv if then == recipe_digests(argv, Edition()) else []
 
     def whole(self, split: str) -> bool:
         """Whether every row of the split was scored."""
@@ -124,9 +137,10 @@ def _run_folders(root: Path) -> Iterator[Path]:
 def _read(folder: Path) -> Run | Unranked | None:
     note = read_note(folder)
     try:
-        config = dotted(dict(yaml.safe_load((folder / CONFIG).read_text(encoding="utf-8"))))
+        stated = dotted(dict(yaml.safe_load((folder / CONFIG).read_text(encoding="utf-8"))), nulls=True)
     except (OSError, TypeError, ValueError, yaml.YAMLError):
-        config = {}
+        stated = {}
+    config = dotted(stated)
     is_run = "seed_everything" in config and "model.class_path" in config
     model = str(note.get("name") or str(config.get("model.class_path", "?")).rpartition(".")[2])
     dataset = str(note.get("dataset") or Path(str(config.get("data.dataset", "?"))).name)
@@ -139,7 +153,8 @@ def _read(folder: Path) -> Run | Unranked | None:
         result = _result(folder / RESULT)
     except (OSError, TypeError, ValueError) as error:
         return Unranked(model, dataset, folder, f"Cannot read {RESULT}: {error}")
-    run = Run(folder, result, config, note)
+    implied = {key: value for key, value in unstated(str(config.get("model.class_path"))).items() if key not in stated}
+    run = Run(folder, result, config, note, implied=dotted(implied))
     if not is_run:
         return Unranked.of(run, f"Cannot read {CONFIG}, so there is no telling which runs it belongs with.")
     if not result["test"]:
@@ -152,8 +167,8 @@ def _read(folder: Path) -> Run | Unranked | None:
 
 def _result(path: Path) -> dict[str, Any]:
     result = dict(json.loads(path.read_text(encoding="utf-8")))
-    if result.get("format") != FORMAT:
-        raise ValueError(f"its format is {result.get('format')}, and this version reads {FORMAT}.")
+    if result.get("format") not in range(1, FORMAT + 1):
+        raise ValueError(f"its format is {result.get('format')}, and this version reads up to {FORMAT}.")
     for kind, names in _FIELDS.items():
         if wrong := [name for name in names if not isinstance(result.get(name), kind)]:
             raise ValueError(f"it has no usable '{wrong[0]}'.")

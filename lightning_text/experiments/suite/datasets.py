@@ -9,8 +9,9 @@ from lightning_text.data.modules import TextDataModule
 from lightning_text.data.samples import SAMPLES
 from lightning_text.errors import UserError
 from lightning_text.experiments.suite.spec import Layer, Suite
-from lightning_text.experiments.sweep.configs import flags
+from lightning_text.experiments.sweep.configs import options as option_layer
 from lightning_text.text.schema import task_kind
+from lightning_text.training import config
 from lightning_text.training.command import Command, absolute_if_path
 
 log = logging.getLogger(__name__)
@@ -27,10 +28,14 @@ class Dataset:
     layer: Layer
 
 
+def run_layers(layers: Sequence[Layer]) -> list[config.Layer]:
+    """A suite's layers as those of a `RunConfig`."""
+    return [part for layer in layers for part in (*layer.config, option_layer(layer.set))]
+
+
 def arguments(layers: Sequence[Layer]) -> list[str]:
-    """The `fit` arguments of these layers, later ones over earlier ones."""
-    files = ([word for path in layer.config for word in ("--config", path)] for layer in layers)
-    return [word for layer, configs in zip(layers, files) for word in (*configs, *flags(layer.set))]
+    """The same for the parser."""
+    return config.RunConfig(run_layers(layers)).arguments()
 
 
 def choose_datasets(suite: Suite, typed: Layer) -> list[Dataset]:
@@ -47,7 +52,7 @@ def _dataset(key: str, layer: Layer, layers: list[Layer]) -> Dataset:
     given = {name: value for each in layers for name, value in each.set.items() if name.startswith("data.")}
     source = str(absolute_if_path(str(layer.set.get("data.dataset", key)), "dataset"))
     only_data = [Layer(each.config, {k: v for k, v in each.set.items() if k in given}) for each in layers]
-    options = Command("fit", [*arguments(only_data), f"--data.dataset={source}"]).plain()["data"]
+    options = Command("fit", arguments([*only_data, Layer(set={"data.dataset": source})])).plain()["data"]
     pinned = {"data.dataset": source}
     if source in NAMES:  # Known without a download, which is left to the runs
         facts = ENTRIES.get(source) or SAMPLES[source]

@@ -6,19 +6,28 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import regex
-import yaml
 
 from lightning_text.errors import UserError
+from lightning_text.experiments.editions import Edition
 from lightning_text.experiments.leaderboard.runs import INCIDENTAL
-from lightning_text.experiments.suite.datasets import Dataset, arguments, choose_datasets
+from lightning_text.experiments.suite.datasets import Dataset, choose_datasets, run_layers
 from lightning_text.experiments.suite.spec import Layer, Suite
 from lightning_text.experiments.sweep import Spec, load_spec, spec_for
 from lightning_text.experiments.sweep.checks import checked
+from lightning_text.experiments.sweep.configs import defaults_of
 from lightning_text.experiments.sweep.space import parse_space
-from lightning_text.experiments.sweep.spec import ANY_MODEL, read_yaml
-from lightning_text.files import digest, shipped
+from lightning_text.experiments.sweep.spec import ANY_MODEL
+from lightning_text.files import digest
 from lightning_text.models.registry import registry
+from lightning_text.training.config import RunConfig
 from lightning_text.training.run_files import dotted
+from lightning_text.training.stored_options import Defaults
+
+# What tells one tuning from another. Folder names hold a hash of these, so the list must never change.
+_OF_A_SWEEP = (
+    *("space", "config", "set", "metric", "sampler", "pruner", "trials"),
+    *("minutes", "defaults_first", "seed", "seeds", "keep", "name"),
+)
 
 
 class Checked(NamedTuple):
@@ -29,6 +38,8 @@ class Checked(NamedTuple):
     baseline: bool
     wandb: bool
     wandb_project: str | None
+    settings: dict[str, Any]  # Every option, by its dotted key
+    defaults: Defaults
 
 
 @dataclass(eq=False)
@@ -38,11 +49,16 @@ class Entry:
     name: str
     dataset: Dataset
     layers: list[Layer]  # The first is the model's recipe.
-    argv: list[str]
+    config: RunConfig  # The layers, as `edition` has them
     seeds: Sequence[int]
     checked: Checked
     sweep: Spec | None
     folder: Path  # The stem of its run folders, within the suite's. Other settings or data give another.
+    edition: Edition
+
+    @property
+    def argv(self) -> list[str]:
+        return self.config.arguments()
 
 
 class Plan:
@@ -58,7 +74,7 @@ class Plan:
                 raise UserError(
                     "Tuning cannot go with --data.folds: one fold's test rows would be tuned on in another."
                 )
-            entries = [self._entry(name, layer, dataset) for name, layer in self._models(dataset)]
+            entries = [self.entry(name, dataset, Edition()) for name in self._models(dataset)]
             if unable := [entry.name for entry in entries if dataset.kind not in entry.checked.tasks]:
                 self.notes.append(f"Skipped on {dataset.name}, as they cannot do {dataset.kind}: {', '.join(unable)}.")
             able = [entry for entry in entries if entry.name not in unable]
@@ -75,49 +91,60 @@ class Plan:
         own = self.datasets[0].key in self.suite.datasets
         return Path("runs", _safe(self.suite.name if own else f"{self.suite.name}-{self.datasets[0].name}"))
 
-    def _models(self, dataset: Dataset) -> Iterator[tuple[str, Layer]]:
-        chosen = {name: layer for name, layer in self.suite.models.items() if name in (dataset.layer.models or [name])}
+    def _models(self, dataset: Dataset) -> Iterator[str]:
+        chosen = [name for name in self.suite.models if name in (dataset.layer.models or [name])]
         if not chosen:  # --models has left out all of this dataset's, so there is nothing to set a baseline beside.
             return
-        yield from chosen.items()
+        yield from chosen
         for name, model in registry().items():
             if model.baseline and dataset.kind in model.tasks and name not in chosen:
-                yield name, self.suite.models.get(name, Layer((model.config,)))
+                yield name
 
-    def _entry(self, name: str, model: Layer, dataset: Dataset) -> Entry:
-        pair = self.suite.pairs.get((name, dataset.key), Layer())
-        common = [self.suite.shared, dataset.layer, self.typed]
+    def entry(self, name: str, dataset: Dataset, edition: Edition) -> Entry:
+        """One model on one dataset, with that edition's shipped files and defaults."""
+        suite = self.suite.as_of(edition)
+        model = suite.models.get(name) or Layer((registry()[name].config,))
+        pair = suite.pairs.get((name, dataset.key), Layer())
+        common = [suite.shared, suite.datasets.get(dataset.key, dataset.layer), self.typed]
         if name in registry() and registry()[name].baseline:  # It has no optimiser and no epochs.
             common = [_without(layer, ("model.", "trainer.", "optimizer", "lr_scheduler")) for layer in common]
         layers = [Layer(model.config), *common[:2], Layer(set=model.set), pair, common[2]]
         layers = [_without(layer, ("data.dataset",)) for layer in layers]
-        settings = [(_contents(layer.config), _decisive(layer.set)) for layer in layers if layer.config or layer.set]
+        settings = [(_contents(layer.config, edition), _decisive(layer.set)) for layer in layers]
+        given = list(map(edition.layer, run_layers(layers)))
         try:
-            if (key := digest(arguments(layers), settings)) not in self._checked:  # Parsing is slow.
-                self._checked[key] = _check(arguments(layers))
-            facts = self._checked[key]
-            sweep = self._sweep(model, facts) if self.suite.trials and not facts.baseline else None
+            facts = self._check(RunConfig(given))
+            given = edition.under(facts.defaults, facts.settings["model.class_path"]) + given
+            facts = self._check(RunConfig(given))
+            sweep = self._sweep(model, facts, edition) if suite.trials and not facts.baseline else None
         except UserError as error:
             raise UserError(f"{name} on {dataset.name}: {error}") from error
         layers.append(Layer(set=dataset.pinned))
-        identity = digest([each for each in settings if any(each)], name, dataset.identity, sweep and vars(sweep))[:6]
+        search = sweep and {key: getattr(sweep, key) for key in _OF_A_SWEEP}
+        identity = digest([each for each in settings if any(each)], name, dataset.identity, search)[:6]
         folder = Path(_safe(dataset.name), f"{_safe(name)}-{identity}")
         seeds = pair.seeds or model.seeds or self.suite.seeds
-        return Entry(name, dataset, layers, arguments(layers), seeds, facts, sweep, folder)
+        return Entry(name, dataset, layers, RunConfig([*given, dataset.pinned]), seeds, facts, sweep, folder, edition)
 
-    def _sweep(self, model: Layer, facts: Checked) -> Spec:
+    def _check(self, config: RunConfig) -> Checked:
+        if (key := digest(config.arguments())) not in self._checked:  # Parsing is slow.
+            self._checked[key] = _check(config)
+        return self._checked[key]
+
+    def _sweep(self, model: Layer, facts: Checked, edition: Edition) -> Spec:
         own = spec_for(facts.model) if facts.model in registry() and not model.sweep else None
-        spec = own or load_spec(model.sweep or ANY_MODEL)
+        spec = (own or load_spec(model.sweep or ANY_MODEL)).as_of(edition)
         parse_space(spec.space)
-        return replace(spec, config=model.config, trials=self.suite.trials, minutes=None, keep=0)
+        return replace(spec, config=model.config, trials=self.suite.trials, minutes=None, keep=0, source=None)
 
 
-def _check(argv: list[str]) -> Checked:
-    command = checked(argv)
+def _check(run: RunConfig) -> Checked:
+    command = checked(run)
     model, config = command.config_init.model, command.config
     if not config.test:
         raise UserError("its config turns `test` off, and a suite scores every run on test. Remove that line.")
-    return Checked(model.name, model.tasks, model.baseline, config.wandb, config.wandb_project)
+    known = dotted(command.plain()), defaults_of(command)
+    return Checked(model.name, model.tasks, model.baseline, config.wandb, config.wandb_project, *known)
 
 
 def _without(layer: Layer, prefixes: tuple[str, ...]) -> Layer:
@@ -128,15 +155,12 @@ def _decisive(settings: Any) -> dict[str, Any]:
     return {key: value for key, value in settings.items() if not key.startswith(INCIDENTAL)}
 
 
-def _contents(paths: Sequence[str]) -> list[dict[str, Any]]:
-    contents = []
-    for path in paths:
-        try:
-            text = path if path.startswith("{") else shipped(path).read_text(encoding="utf-8")
-            contents.append(_decisive(dotted(dict(read_yaml(text) or {}), nulls=True)))
-        except (OSError, TypeError, ValueError, yaml.YAMLError) as error:
-            raise UserError(f"{path} cannot be read as a config: {error}") from error
-    return contents
+def _contents(paths: Sequence[str], edition: Edition) -> list[dict[str, Any]]:
+    contents = [edition.read(path) or {} for path in paths]
+    for path, content in zip(paths, contents):
+        if not isinstance(content, dict):
+            raise UserError(f"{path} cannot be read as a config: it must map options to values.")
+    return [_decisive(dotted(content, nulls=True)) for content in contents]
 
 
 def _safe(name: str) -> str:

@@ -10,17 +10,22 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from lightning_text.errors import UserError
+from lightning_text.experiments.editions import Edition, recipe_digests
 from lightning_text.experiments.executors import Executor, Job, Outcome, train
 from lightning_text.experiments.leaderboard import Leaderboard, build_leaderboard
 from lightning_text.experiments.leaderboard.runs import NOTE, read_note
 from lightning_text.experiments.leaderboard.wording import duration
-from lightning_text.experiments.suite.datasets import arguments
+from lightning_text.experiments.suite.datasets import run_layers
+from lightning_text.experiments.suite.earlier import entries_in, remember, tuning_folder
 from lightning_text.experiments.suite.plan import Entry, Plan
 from lightning_text.experiments.suite.progress import Forecast
-from lightning_text.experiments.sweep import run_sweep
 from lightning_text.experiments.sweep.folder import BEST_CONFIG
+from lightning_text.experiments.sweep.plan import Plan as SweepPlan
+from lightning_text.experiments.sweep.search import search
 from lightning_text.files import write_json
+from lightning_text.training.config import RunConfig
 from lightning_text.training.run_files import CONFIG, RESULT
+from lightning_text.training.stored_options import NO_EFFECT_ON_SCORES
 
 log = logging.getLogger(__name__)
 _TUNING_SEED = 9999  # Not one of the usual seeds, or the winning trial's luck would be counted again.
@@ -50,9 +55,17 @@ class Training:
         return self.entry.dataset.key, self.entry.name
 
     @property
+    def config(self) -> RunConfig:
+        """Less the seed, the fold and the folder."""
+        entry = self.entry
+        if not entry.sweep:
+            return entry.config
+        under = entry.edition.under(entry.checked.defaults, entry.checked.settings["model.class_path"])
+        return RunConfig([*under, tuning_folder(entry, self.root) / BEST_CONFIG])
+
+    @property
     def argv(self) -> list[str]:
-        """Its `fit` arguments, less the seed, the fold and the folder."""
-        return ["--config", str(_tuning(self.entry, self.root) / BEST_CONFIG)] if self.entry.sweep else self.entry.argv
+        return self.config.arguments()
 
     def __str__(self) -> str:
         fold = "" if self.fold is None else f", fold {self.fold}"
@@ -60,19 +73,22 @@ class Training:
 
     def job(self, group: str) -> Job:
         (self.folder / NOTE).unlink(missing_ok=True)  # An earlier attempt's error
-        free = [word for word in self.entry.argv if word.startswith(("--wandb", "--data.dataset="))]
+        given = {key: value for layer in self.entry.layers for key, value in layer.set.items()}
+        free = {key: value for key, value in given.items() if key.startswith((*NO_EFFECT_ON_SCORES, "data.dataset"))}
         if (self.folder / CONFIG).is_file():  # Its classes are those that the suite itself names.
-            argv = ["--ckpt_path", str(self.folder), "--trust", "true", *free]
+            config = RunConfig([free], resume=self.folder, trust=True)
         else:
-            fold = [] if self.fold is None else [f"--data.fold={self.fold}"]
-            argv = [*self.argv, *free, f"--seed_everything={self.seed}", *fold, f"--run_dir={self.folder}"]
-        return Job(
-            str(self.folder), train, (argv,), {"WANDB_RUN_GROUP": group, "WANDB_JOB_TYPE": "benchmark"}, self.log
-        )
+            own = {"seed_everything": self.seed} | ({} if self.fold is None else {"data.fold": self.fold})
+            trust = str(given.get("trust")).lower() in ("true", "yes")
+            origin = None if self.entry.sweep else given.get("init_from")
+            config = RunConfig([*self.config.layers, free, own], self.folder, init_from=origin, trust=trust)
+        env = {"WANDB_RUN_GROUP": group, "WANDB_JOB_TYPE": "benchmark"}
+        return Job(str(self.folder), train, (config,), env, self.log)
 
     def write_note(self, seconds: float | None = None, error: str | None = None) -> None:
         entry = self.entry
         note = {"name": entry.name, "dataset": entry.dataset.name, "seed": self.seed, "argv": self.argv}
+        note["recipes"] = recipe_digests(self.argv, Edition())
         write_json(
             self.folder / NOTE,
             note | {"trials": entry.sweep and entry.sweep.trials, "seconds": seconds, "error": error},
@@ -84,7 +100,7 @@ def trainings(plan: Plan, root: Path) -> list[Training]:
     order = [dataset.key for dataset in plan.datasets]
     placed = [
         ((order.index(entry.dataset.key), turn, fold or 0), Training(entry, seed, fold, root))
-        for entry in plan.entries
+        for entry in entries_in(plan, root)
         for turn, seed in enumerate(entry.seeds)
         for fold in entry.dataset.folds
     ]
@@ -98,8 +114,9 @@ def wandb_group(root: Path) -> str:
 def run_suite(plan: Plan, root: Path, executor: Executor) -> Leaderboard:
     """Make the plan's runs under `root`, and compare them. Runs there from other settings are left as they are."""
     root = root.expanduser().absolute()
-    everything = trainings(plan, root)
     with _holding(root):
+        everything = trainings(plan, root)
+        remember(dict.fromkeys(training.entry for training in everything), root)
         waiting = [training for training in everything if not training.finished]
         log.info("%d runs in %s; %d are finished already.", len(everything), root, len(everything) - len(waiting))
         try:
@@ -129,20 +146,16 @@ def _holding(root: Path) -> Iterator[None]:
         lock.release()
 
 
-def _tuning(entry: Entry, root: Path) -> Path:
-    return root / "tuning" / entry.folder
-
-
 def _tune(waiting: list[Training], root: Path, executor: Executor) -> list[Training]:
     """Spend each entry's budget on validation. Returns the trainings whose entry came through."""
     entries = dict.fromkeys(training.entry for training in waiting)
-    untuned = [entry for entry in entries if entry.sweep and not (_tuning(entry, root) / BEST_CONFIG).is_file()]
+    untuned = [entry for entry in entries if entry.sweep and not (tuning_folder(entry, root) / BEST_CONFIG).is_file()]
     for number, entry in enumerate(untuned, 1):
         assert entry.sweep
         log.info("Tuning %s on %s (%d of %d).", entry.name, entry.dataset.name, number, len(untuned))
-        overrides = [*arguments(entry.layers[1:]), f"--seed_everything={_TUNING_SEED}"]
+        overrides = RunConfig([*run_layers(entry.layers[1:]), {"seed_everything": _TUNING_SEED}])
         try:
-            run_sweep(entry.sweep, _tuning(entry, root), overrides, executor)
+            search(SweepPlan(entry.sweep, overrides, False, entry.edition), tuning_folder(entry, root), executor)
         except UserError as error:
             log.warning("Tuning %s on %s failed: %s", entry.name, entry.dataset.name, error)
             for training in waiting:

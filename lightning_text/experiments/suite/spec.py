@@ -6,11 +6,10 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from lightning_text.errors import UserError
+from lightning_text.experiments.editions import Edition, shipped_name
 from lightning_text.experiments.leaderboard.scores import METRIC_NAMES
-from lightning_text.experiments.sweep.spec import read_yaml
+from lightning_text.experiments.yaml_files import near
 from lightning_text.files import shipped
 from lightning_text.models.registry import find_model
 from lightning_text.training.run_files import dotted
@@ -51,19 +50,33 @@ class Suite:
     datasets: Mapping[str, Layer]
     models: Mapping[str, Layer]
     pairs: Mapping[tuple[str, str], Layer]  # By model and dataset
+    source: str | None = field(default=None, compare=False)  # Its shipped file, if it is not the user's own
+
+    def as_of(self, edition: Edition) -> "Suite":
+        """With the settings that its shipped file gave then. What runs, and on which seeds, stays as it is."""
+        if not self.source:
+            return self
+        now, then = load_suite(self.source), load_suite(self.source, edition)
+
+        def layers(part: str) -> dict[Any, Layer]:
+            mine, new, old = (getattr(suite, part) for suite in (self, now, then))
+            return {key: old.get(key, layer) if layer == new.get(key) else layer for key, layer in mine.items()}
+
+        shared = then.shared if self.shared == now.shared else self.shared
+        pairs = then.pairs if self.pairs == now.pairs else self.pairs
+        return replace(self, shared=shared, datasets=layers("datasets"), models=layers("models"), pairs=pairs)
 
 
-def load_suite(path: str | Path) -> Suite:
+def load_suite(path: str | Path, edition: Edition | None = None) -> Suite:
     """Read a suite file, local or shipped."""
     try:
         file = shipped(path)
     except UserError:
         suites = ", ".join(sorted(file.name for file in shipped("configs/suites/quick.yaml").parent.glob("*.yaml")))
         raise UserError(f"{path}: no such file. The suites in configs/suites/ are: {suites}.") from None
+    settings = (edition or Edition()).read(path)
     try:
-        return _suite(read_yaml(file.read_text(encoding="utf-8-sig")), file)
-    except (OSError, UnicodeError, yaml.YAMLError) as error:
-        raise UserError(f"{path} cannot be read as YAML: {error}") from error
+        return replace(_suite(settings, file), source=shipped_name(path) and str(path))
     except UserError as error:
         raise UserError(f"{path}: {error}") from error
 
@@ -146,10 +159,7 @@ def _layer(value: Any, where: str, keys: tuple[str, ...], file: Path) -> Layer:
         return tuple(listed)
 
     def found(path: str) -> str:
-        beside = file.parent / path
-        if not Path(path).exists() and beside.exists():
-            return str(beside)
-        shipped(path)
+        shipped(path := near(file, path))
         return path
 
     return Layer(

@@ -6,6 +6,7 @@ from typing import Any
 
 from lightning_text.experiments.executors import Executor
 from lightning_text.experiments.sweep.spec import Spec, load_spec, spec_for, sweep_file_for
+from lightning_text.training.config import RunConfig
 
 __all__ = ["Spec", "load_spec", "run_sweep", "spec_for", "sweep_file_for"]
 
@@ -13,14 +14,15 @@ __all__ = ["Spec", "load_spec", "run_sweep", "spec_for", "sweep_file_for"]
 def run_sweep(
     spec: Spec,
     run_dir: str | Path | None,
-    overrides: Sequence[str],
+    overrides: Sequence[str] | RunConfig,
     executor: Executor,
     retrain: bool = False,
     storage: str | None = None,
 ) -> dict[str, Any]:
     """Run or continue a sweep, and return its best config, which `fit --config` takes as YAML or JSON.
 
-    `overrides` are `fit` arguments for every trial. `retrain` also trains that config on fresh seeds and scores test.
+    `overrides` are `fit` arguments, or a `RunConfig`'s layers, for every trial.
+    `retrain` also trains that config on fresh seeds and scores test.
     """
     from lightning_text.experiments.sweep.plan import Plan
     from lightning_text.experiments.sweep.search import search

@@ -10,6 +10,7 @@ from lightning_text.experiments.sweep.configs import MISSING, value_at
 from lightning_text.experiments.sweep.space import CONFIG, Parameter, Values, active, without
 from lightning_text.models.base import Model
 from lightning_text.training.command import Command
+from lightning_text.training.config import RunConfig
 
 # Varying these would score trials on different rows, or train one trial on another's test rows.
 _SPLITTING = ("dataset", "task", "val_fraction", "test_fraction", "split_seed", "folds", "fold", "multilabel")
@@ -23,9 +24,9 @@ def require_searchable(space: Sequence[Parameter]) -> None:
         raise UserError(f"space: {refused[0]} cannot be searched: all trials must be scored alike. Put it in `set`.")
 
 
-def checked(argv: Sequence[str]) -> Command:
+def checked(argv: RunConfig | Sequence[str]) -> Command:
     """The parsed command, once the model, the DataModule and a Trainer have accepted their options. Loads nothing."""
-    command = Command("fit", argv)
+    command = Command("fit", argv.arguments() if isinstance(argv, RunConfig) else argv)
     config = command.config
     if not config.get("model"):
         raise UserError("The sweep names no model. Give it a base config, such as `config: configs/han.yaml`.")
@@ -41,15 +42,15 @@ def checked(argv: Sequence[str]) -> Command:
 
 
 def check_space(
-    parameters: Sequence[Parameter], base: Values, argv: Callable[[Values], list[str]], schema: Schema
+    parameters: Sequence[Parameter], base: Values, at: Callable[[Values], RunConfig], schema: Schema
 ) -> None:
     """Values that only clash with each other are let through: they fail just their own trials."""
     space = without(parameters, base)
     for values in _probes(space):
-        if _fault(base | values, argv, schema):
+        if _fault(base | values, at, schema):
             for parameter in active(space, values):
                 few = base | {key: values[key] for key in (*parameter.when, parameter.key)}
-                if fault := _fault(few, argv, schema):
+                if fault := _fault(few, at, schema):
                     shown = " with ".join(f"{key} = {value}" for key, value in reversed(few.items()))
                     raise UserError(f"space: {shown} does not work. {fault}")
 
@@ -71,9 +72,9 @@ def _probes(space: Sequence[Parameter]) -> Iterator[Values]:
             yield values
 
 
-def _fault(values: Values, argv: Callable[[Values], list[str]], schema: Schema) -> str | None:
+def _fault(values: Values, at: Callable[[Values], RunConfig], schema: Schema) -> str | None:
     try:
-        command = checked(argv(values))
+        command = checked(at(values))
         if "data.vectors" not in values:  # They would change the schema.
             _sketch_layers(command.config_init.model, schema)
     except UserError as error:
@@ -89,7 +90,8 @@ def _sketch_layers(model: Model, schema: Schema) -> None:
     model.schema = schema
     try:
         with torch.device("meta"):
-            model._assemble({})
+            model.assets, model.task = {}, model.build_task()
+            model.build_layers()
     except Exception as error:  # Not every model can be built without its assets, which says nothing of the options.
         if isinstance(error, UserError):
             raise

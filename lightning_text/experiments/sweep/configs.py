@@ -1,36 +1,73 @@
-"""Config keys as command-line flags, and back."""
+"""What a run's layers set, and what is left to the defaults."""
 
+import inspect
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import yaml
 
 from lightning_text.experiments.sweep.space import CONFIG, Values, plain_key
-from lightning_text.experiments.sweep.spec import read_yaml
+from lightning_text.experiments.yaml_files import read_yaml
+from lightning_text.training.command import Command
+from lightning_text.training.config import Layer, Typed, split_flags
+from lightning_text.training.run_files import dotted
+from lightning_text.training.stored_options import GROUPS, Defaults
 
 MISSING = object()
 
 
-def flags(values: Mapping[str, Any]) -> list[str]:
-    return [
-        f"--{plain_key(key)}={value if isinstance(value, str) else json.dumps(value, default=str)}"
-        for key, value in values.items()
-        if key != CONFIG
-    ]
+def options(values: Mapping[str, Any]) -> Values:
+    """A point of a space, or a `set`, as a layer."""
+    return {plain_key(key): value for key, value in values.items() if key != CONFIG}
 
 
-def flagged(argv: Sequence[str]) -> Values:
-    """The keys that a command line sets, with their values."""
-    values = {}
-    for word, following in zip(argv, [*argv[1:], ""]):
-        if word.startswith("--") and not word.startswith("--config"):
-            key, equals, text = word.partition("=")
-            try:
-                values[plain_key(key)] = read_yaml(text if equals else following)
-            except yaml.YAMLError:
-                values[plain_key(key)] = text if equals else following
-    return values
+def typed_layers(argv: Sequence[str]) -> Iterator[Layer]:
+    """A command line, with each config file as a layer of its own."""
+    words = split_flags(argv)
+    while found := [index for index, word in enumerate(words[:-1]) if word in ("--config", "-c")]:
+        yield from (Typed(words[: found[0]]), words[found[0] + 1])
+        words = words[found[0] + 2 :]
+    yield Typed(words)
+
+
+def set_one_by_one(layers: Sequence[Layer]) -> Values:
+    """The keys that these layers set outside config files, with their values."""
+    values: Values = {}
+    for layer in layers:
+        words = layer.words if isinstance(layer, Typed) else []
+        for word, following in zip(words, [*words[1:], ""]):
+            if word.startswith("--"):
+                key, equals, text = word.partition("=")
+                values[key] = text if equals else following
+        values |= layer if isinstance(layer, Mapping) else {}
+    return {plain_key(key): _as_parsed(value) for key, value in values.items()}
+
+
+def _as_parsed(value: Any) -> Any:
+    try:
+        return read_yaml(value) if isinstance(value, str) else value
+    except yaml.YAMLError:
+        return value
+
+
+def defaults_of(command: Command) -> Defaults:
+    """Today's default for each option of an instantiated command."""
+    common = command.parser.get_defaults().as_dict()
+    found = {group: common.pop(group) for group in GROUPS[1:]}
+    found[""] = dotted({key: value for key, value in common.items() if key not in ("model", CONFIG)}, nulls=True)
+    offered = command.config.model.get("init_args") or {}
+    for cls in reversed(type(command.config_init.model).__mro__):
+        declared = inspect.signature(cls.__init__).parameters if "__init__" in vars(cls) else {}  # type: ignore[misc]
+        own = {name: each.default for name, each in declared.items() if each.default is not each.empty}
+        if own := {name: value for name, value in own.items() if name in offered}:
+            found[cls.__name__ if cls.__module__.startswith("lightning_text.") else repr(cls)] = own
+    return as_stored(found)
+
+
+def as_stored(value: Any) -> Any:
+    """What is left of a value once it has been JSON."""
+    return json.loads(json.dumps(value, default=str))
 
 
 def value_at(config: Any, key: str) -> Any:

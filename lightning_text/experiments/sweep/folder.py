@@ -12,16 +12,22 @@ BEST_CONFIG, REPORT, SUMMARY, DATABASE = "best.yaml", "report.html", "summary.js
 _MARKER = "study.json"
 
 
+def read_marker(folder: Path) -> dict[str, Any]:
+    """Which study the folder belongs to, if any."""
+    try:
+        return dict(json.loads((folder / _MARKER).read_text(encoding="utf-8"))) if (folder / _MARKER).is_file() else {}
+    except (OSError, TypeError, ValueError) as error:
+        raise UserError(f"{folder} cannot be a sweep's folder: {error}. Choose another --run_dir.") from error
+
+
 class SweepFolder:
     def __init__(self, path: Path) -> None:
         self.path = path.expanduser().absolute()
-        self.marker: dict[str, Any] = {}  # Which study the folder belongs to
+        self.marker = read_marker(self.path)
         try:
-            if (self.path / _MARKER).is_file():
-                self.marker = dict(json.loads((self.path / _MARKER).read_text(encoding="utf-8")))
             self.path.mkdir(parents=True, exist_ok=True)
             others = [entry for entry in self.path.iterdir() if not entry.name.startswith((".", DATABASE, _MARKER))]
-        except (OSError, TypeError, ValueError) as error:
+        except OSError as error:
             raise UserError(f"{path} cannot be a sweep's folder: {error}. Choose another --run_dir.") from error
         if others and not (self.path / _MARKER).is_file():
             raise UserError(f"{path} holds other files, and is not a sweep's folder. Choose another --run_dir.")

@@ -1,6 +1,5 @@
 """The study's bookkeeping: an exact budget, however many commands share it and however they end."""
 
-import json
 import logging
 import uuid
 from dataclasses import dataclass
@@ -12,13 +11,15 @@ from optuna.trial import FrozenTrial, TrialState
 from sqlalchemy.engine import URL
 
 from lightning_text.errors import UserError
+from lightning_text.experiments.editions import Edition
+from lightning_text.experiments.sweep.configs import as_stored
 from lightning_text.experiments.sweep.methods import build_method
 from lightning_text.experiments.sweep.plan import Plan
 from lightning_text.experiments.sweep.space import Values, active
 from lightning_text.experiments.sweep.storage import Locks, open_storage, public
 
 log = logging.getLogger(__name__)
-_MARK = "lightning_text"
+MARK = "lightning_text"
 
 
 @dataclass(frozen=True)
@@ -33,26 +34,25 @@ class Ledger:
         self.name, self.plan, self.locks = name, plan, locks
         self.mine: set[int] = set()
         optuna.logging.set_verbosity(optuna.logging.ERROR)
-        identity = json.loads(json.dumps(plan.identity, default=str))
         with locks.holding("tables"):  # Commands that create them together crash.
             self.storage = open_storage(url, create=True)
             direction = StudyDirection.MINIMIZE if plan.lower_is_better else StudyDirection.MAXIMIZE
             self.study = optuna.create_study(
                 storage=self.storage, study_name=name, direction=direction, load_if_exists=True
             )
-            if _MARK not in self.study.user_attrs and not self.study.trials:
-                self.study.set_user_attr(_MARK, {"id": uuid.uuid4().hex, "settings": identity})
+            if MARK not in self.study.user_attrs and not self.study.trials:
+                new = {"id": uuid.uuid4().hex, "settings": plan.identity, "edition": as_stored(vars(plan.edition))}
+                self.study.set_user_attr(MARK, new)
         self.study_id = self.storage.get_study_id_from_name(name)
-        mark = self.study.user_attrs.get(_MARK)
+        mark = self.study.user_attrs.get(MARK)
         if not mark:
             raise UserError(f"The study {name} in {public(url)} was not made by lt-run. Choose another --study.")
-        self.id, before = mark["id"], mark["settings"]
-        for key in sorted(before | identity):
-            if before.get(key) != identity.get(key):
-                raise UserError(
-                    f"The sweep {name} was begun with {key} = {before.get(key)}, which is now {identity.get(key)}. "
-                    "Change it back to continue, or start another sweep with a new --run_dir."
-                )
+        self.id = mark["id"]
+        for key, before in plan.changes(mark["settings"], Edition.stored(mark.get("edition"))).items():
+            raise UserError(
+                f"The sweep {name} was begun with {key} = {before}, which is now {plan.identity.get(key)}. "
+                "Change it back to continue, or start another sweep with a new --run_dir."
+            )
 
     def trials(self, *states: TrialState) -> list[FrozenTrial]:
         return self.study.get_trials(deepcopy=False, states=states or None)

@@ -10,13 +10,13 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
-import regex
 import yaml
 from optuna.trial import TrialState
 from sqlalchemy.engine import URL
 
 from lightning_text.errors import UserError
 from lightning_text.experiments.executors import Executor, Job, Outcome
+from lightning_text.experiments.sweep.earlier import default_folder, find_study
 from lightning_text.experiments.sweep.folder import BEST_CONFIG, DATABASE, REPORT, SUMMARY, SweepFolder
 from lightning_text.experiments.sweep.ledger import Ledger
 from lightning_text.experiments.sweep.plan import Plan
@@ -24,7 +24,7 @@ from lightning_text.experiments.sweep.report import write_report
 from lightning_text.experiments.sweep.storage import open_locks, public, sqlite_url, storage_errors, storage_url
 from lightning_text.experiments.sweep.summary import settings_line, summarise
 from lightning_text.experiments.sweep.trial import Pruning, run_training
-from lightning_text.files import digest, write_json, write_text
+from lightning_text.files import write_json, write_text
 
 log = logging.getLogger(__name__)
 _POLL_SECONDS = 1
@@ -35,16 +35,16 @@ def search(
 ) -> dict[str, Any]:
     """Run or continue the sweep. Returns the contents of summary.json."""
     shared = storage_url(storage) if storage else None
+    plan.identify()
+    name, plan = find_study(plan, run_dir, shared, study)
     plan.check()
-    # No time in the name: the same command must find the same sweep.
-    name = regex.sub(r"[^\w.-]+", "_", study or f"{plan.spec.name}-{plan.dataset}-{digest(plan.identity)[:6]}")
-    folder = SweepFolder(Path(run_dir or f"runs/sweep-{name}"))
+    folder = SweepFolder(Path(run_dir or default_folder(name)))
     folder.require_storage(storage)
     url = shared or sqlite_url(folder.path / DATABASE)
     if executor.remote and url.get_backend_name() == "sqlite":
         log.warning("SQLite is not safe across machines. If the cluster has several, give --storage postgresql://...")
     with storage_errors(url), closing(open_locks(url)) as locks:
-        ledger = Ledger(url, study or folder.marker.get("study", name), plan, locks)
+        ledger = Ledger(url, name, plan, locks)
         try:
             folder.bind(ledger.name, ledger.id, public(url) if shared else None)
             log.info("Sweep %s: %d trials, by %s, in %s", ledger.name, plan.trials, plan.metric, folder.path)

@@ -1,19 +1,20 @@
 """The sweep file."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from lightning_text.errors import UserError
+from lightning_text.experiments.editions import Edition
+from lightning_text.experiments.yaml_files import near
+from lightning_text.experiments.yaml_files import read_yaml as read_yaml
 from lightning_text.files import shipped
 from lightning_text.models.registry import find_model
 
 ANY_MODEL = "sweeps/any_model.yaml"
+_SEARCH = ("space", "set", "metric", "sampler", "pruner", "defaults_first", "seed")  # The rest is its budget.
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,7 @@ class Spec:
     seeds: int = 3  # Fresh seeds that the best config is retrained on
     keep: int = 1  # How many of the best trials keep their checkpoints
     name: str = "sweep"
+    source: Path | None = field(default=None, compare=False, repr=False)  # The file that `load_spec` read
 
     def __post_init__(self) -> None:
         for name, least in (("trials", 1), ("seed", 0), ("seeds", 0), ("keep", 0)):
@@ -56,28 +58,22 @@ class Spec:
     def configs(self) -> list[str]:
         return [self.config] if isinstance(self.config, str) else list(self.config)
 
-
-class _Loader(yaml.SafeLoader):
-    """Reads 1e-4 as a number, which YAML 1.1 does not, and refuses a key that is given twice."""
-
-    def construct_mapping(self, node: Any, deep: bool = False) -> Any:
-        keys = [key.value for key, _ in node.value]
-        if twice := [key for index, key in enumerate(keys) if key in keys[:index]]:
-            raise yaml.YAMLError(f"{twice[0]} appears twice. Several ranges for one key go in a list.")
-        return super().construct_mapping(node, deep)
-
-
-_Loader.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(r"[-+]?\d+\.?\d*[eE][-+]?\d+$"), "-+0123456789")
+    def as_of(self, edition: Edition) -> "Spec":
+        """With the search that its file, or a shipped one that it extends, had then. What was replaced since stays."""
+        if not self.source or not self.source.is_file():
+            return self
+        now, then = load_spec(self.source), load_spec(self.source, edition)
+        kept = {name: getattr(then, name) for name in _SEARCH if getattr(self, name) == getattr(now, name)}
+        if now.configs != then.configs and self.configs[: len(now.configs)] == now.configs:
+            kept["config"] = then.configs + self.configs[len(now.configs) :]
+        return replace(self, **kept)
 
 
-def read_yaml(text: str) -> Any:
-    return yaml.load(text, _Loader)
-
-
-def load_spec(path: str | Path) -> Spec:
+def load_spec(path: str | Path, edition: Edition | None = None) -> Spec:
     """Read a sweep file, local or shipped."""
     file = shipped(path)
-    settings: dict[str, Any] = {"name": file.stem, "space": {}} | _read(file, ())
+    settings: dict[str, Any] = {"name": file.stem, "space": {}, "source": file.absolute()}
+    settings |= _read(file, (), edition or Edition())
     try:
         return Spec(**settings)
     except UserError as error:
@@ -99,36 +95,27 @@ def spec_for(model_name: str) -> Spec | None:
     return replace(load_spec(file), config=find_model(model_name).config, name=model_name) if file else None
 
 
-def _read(file: Path, extended_by: tuple[Path, ...]) -> dict[str, Any]:
+def _read(file: Path, extended_by: tuple[Path, ...], edition: Edition) -> dict[str, Any]:
     if file.resolve() in extended_by:
         raise UserError(f"{file} extends itself.")
-    try:
-        settings = read_yaml(file.read_text(encoding="utf-8-sig"))
-    except (OSError, UnicodeError, yaml.YAMLError) as error:
-        raise UserError(f"{file} cannot be read as YAML: {error}") from error
+    settings = edition.read(file)
     if not isinstance(settings, dict) or not settings.keys() & {"space", "extends"}:
         raise UserError(f"{file} is not a sweep file: it has no `space`. sweeps/han.yaml is an example of one.")
-    known = [*(field.name for field in fields(Spec)), "extends"]
+    known = [*(field.name for field in fields(Spec) if field.name != "source"), "extends"]
     for key in settings:
         if key not in known:
             raise UserError(
                 f"{file}: '{key}' is no setting. Try: {', '.join(get_close_matches(str(key), known) or known)}."
             )
     if "config" in settings:
-        given = settings["config"]
-        settings["config"] = [_near(file, path) for path in (given if isinstance(given, list) else [given])]
+        listed = settings["config"] if isinstance(settings["config"], list) else [settings["config"]]
+        settings["config"] = [near(file, path) if isinstance(path, str) else path for path in listed]
     if "extends" not in settings:
         return settings
-    parent = _read(shipped(_near(file, str(settings.pop("extends")))), (*extended_by, file.resolve()))
+    parent = _read(shipped(near(file, str(settings.pop("extends")))), (*extended_by, file.resolve()), edition)
     parent.pop("name", None)
     for section in ("space", "set"):
         if isinstance(parent.get(section), dict) and isinstance(settings.get(section), dict):
             merged = parent[section] | settings[section]
             settings[section] = {key: value for key, value in merged.items() if value or section == "set"}
     return parent | settings
-
-
-def _near(file: Path, path: Any) -> Any:
-    """A path is looked for from the current folder, then beside the sweep file, then among the shipped files."""
-    beside = isinstance(path, str) and not Path(path).exists() and (file.parent / path).exists()
-    return str(file.parent / path) if beside else path

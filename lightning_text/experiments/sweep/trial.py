@@ -19,6 +19,7 @@ from lightning_text.experiments.executors.training import on_every_device
 from lightning_text.experiments.sweep.storage import open_storage, storage_errors
 from lightning_text.files import write_text
 from lightning_text.tasks.base import LOWER_IS_BETTER
+from lightning_text.training.config import RunConfig
 from lightning_text.training.fit import fit
 from lightning_text.training.run_files import CONFIG, LAST, RESULT
 
@@ -77,17 +78,15 @@ def run_training(config: dict[str, Any], folder: Path, callbacks: Sequence[pl.Ca
             return result
     if not (folder / LAST).is_file():
         shutil.rmtree(folder, ignore_errors=True)
-        return on_every_device(
-            config["trainer"], _fit, ["--config", json.dumps(config), f"--run_dir={folder}"], callbacks
-        )
+        return on_every_device(config["trainer"], _fit, RunConfig([config], run_dir=folder), callbacks)
     # Once the folder holds the sweep's own config, the classes that it names can be trusted.
     write_text(folder / CONFIG, yaml.safe_dump(config, sort_keys=False))
-    return on_every_device(config["trainer"], _fit, ["--ckpt_path", str(folder), "--trust", "true"], callbacks)
+    return on_every_device(config["trainer"], _fit, RunConfig(resume=folder, trust=True), callbacks)
 
 
-def _fit(argv: list[str], callbacks: Sequence[pl.Callback]) -> dict[str, Any] | None:
+def _fit(config: RunConfig, callbacks: Sequence[pl.Callback]) -> dict[str, Any] | None:
     try:
-        return fit(argv, callbacks)
+        return fit(config, callbacks).summary()
     except optuna.TrialPruned:
         log.info("Pruned.")
         return None

@@ -1,0 +1,104 @@
+"""What keeps studies, suites and leaderboard rows the same from one release to the next."""
+
+import json
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from lightning_text.experiments.editions import Edition, shipped_name
+from lightning_text.experiments.leaderboard import build_leaderboard, runs
+from lightning_text.experiments.leaderboard.defaults import unstated
+from lightning_text.experiments.sweep import Spec
+from lightning_text.experiments.sweep.checks import checked
+from lightning_text.experiments.sweep.configs import defaults_of
+from lightning_text.experiments.sweep.plan import Plan
+from lightning_text.models.registry import registry
+from lightning_text.training import stored_options
+from lightning_text.training.config import RunConfig
+from lightning_text.training.run_files import dotted
+from lightning_text.training.stored_options import BEFORE_THEY_EXISTED, brought_up_to_date, flat_defaults
+from tests.experiments.fake_runs import make_run
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", registry())
+def test_the_defaults_are_the_first_releases_and_the_leaderboard_knows_every_later_one(name):
+    class_path = registry()[name].class_path
+    command = checked(RunConfig({"model": class_path}))
+    today, parsed = defaults_of(command), dotted(command.plain())
+    del parsed["model.class_path"]
+    assert {key: flat_defaults(today)[key] for key in parsed} == parsed
+    exceptions = flat_defaults({owner: BEFORE_THEY_EXISTED.get(owner, {}) for owner in today})
+    first = flat_defaults({owner: Edition.stored(None).defaults.get(owner, {}) for owner in today})
+    changed = [key for key in first.keys() & parsed.keys() if first[key] != parsed[key]]
+    assert not changed, "A released default has changed. Change the shipped recipes instead."
+    added = {key: value for key, value in (parsed | exceptions).items() if key not in first}
+    added = {key: value for key, value in added.items() if not key.startswith(runs.INCIDENTAL)}
+    known = {key: unstated(class_path).get(key) for key in added}
+    assert json.dumps(known) == json.dumps(added), "Write the default as a literal, or add it to BEFORE_THEY_EXISTED."
+
+
+def test_every_shipped_file_is_known_as_one():
+    if not (ROOT / ".git").exists():
+        pytest.skip("needs git, to tell the shipped files from a user's")
+    listed = subprocess.run(
+        ["git", "ls-files", "configs", "sweeps"], cwd=ROOT, text=True, capture_output=True, check=True
+    )
+    names = [name for name in listed.stdout.splitlines() if name.endswith(".yaml")]
+    assert names
+    assert [name for name in names if shipped_name(name) != name] == [], "Add them to editions.SHIPPED_LATER."
+
+
+def test_an_edited_copy_of_a_recipe_is_the_users_own(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("configs").mkdir()
+    copy = Path(shutil.copy(ROOT / "configs/han.yaml", "configs"))
+    edition = Edition({"configs/han.yaml": {"patience": 1}})
+    assert edition.read(copy) == {"patience": 1}
+    copy.write_text("patience: 2")
+    assert edition.read(copy) == {"patience": 2}
+
+
+def test_a_change_to_the_users_own_config_is_a_change_to_the_study(tmp_path):
+    (mine := tmp_path / "mine.yaml").write_text("patience: 2")
+    spec = Spec({"model.lr": {"choice": [0.1]}}, ["configs/fasttext.yaml", str(mine)])
+    begun = Plan(spec).as_of(edition := Edition())
+    mine.write_text("patience: 3\nwandb: false")
+    assert Plan(spec).as_of(edition).changes(begun.identity, edition) == {"patience": 2}
+
+
+def test_an_exception_reaches_the_top_level_and_a_model(monkeypatch):
+    monkeypatch.setattr(stored_options, "BEFORE_THEY_EXISTED", {"": {"a": 1, "b": 1}, "HAN": {"c": 1}, "RNN": {"d": 1}})
+    stored = {"b": 2, "model": {"class_path": "lightning_text.models.HAN"}}
+    assert dotted(brought_up_to_date(stored)) == dotted(stored) | {"a": 1, "model.c": 1}
+
+
+def seeds_by_row(folder):
+    (board,) = build_leaderboard([folder]).boards
+    return sorted([run.seed for run in row.runs] for row in board.rows)
+
+
+def test_an_option_that_a_run_lacks_counts_as_its_default(tmp_path):
+    stated = [{}, {"negatives": 50}, {"negatives": None}, {"negatives": 7}]
+    for seed, options in enumerate(stated):
+        make_run(tmp_path, "FastText", seed, options=options)
+    make_run(tmp_path, "FastText", 4, data={"max_unpacked_gb": 9})
+    assert seeds_by_row(tmp_path) == [[0, 1, 4], [2], [3]]
+
+
+def test_the_tokeniser_version_counts_only_where_it_reads_the_data_differently(tmp_path):
+    make_run(tmp_path, "FastText", 0)
+    for seed, recorded in [(1, 1), (2, 2)]:
+        make_run(tmp_path, "FastText", seed, data={"tokenizer_version": 2}, tokenizer_version=recorded)
+    assert seeds_by_row(tmp_path) == [[0, 1], [2]]
+
+
+def test_every_format_up_to_the_current_one_is_read(tmp_path, monkeypatch):
+    monkeypatch.setattr(runs, "FORMAT", 2)
+    for number in (1, 2, 3):
+        make_run(tmp_path, "FastText", number, format=number)
+    assert seeds_by_row(tmp_path) == [[1, 2]]
