@@ -25,29 +25,26 @@ def default_folder(name: str) -> Path:
 
 def find_study(plan: Plan, run_dir: str | Path | None, shared: URL | None, study: str | None) -> tuple[str, Plan]:
     """The study's name, and the plan as of that study's edition."""
-    # No time in the name: the same command must find the same sweep.
-    fresh = _safe(f"{plan.spec.name}-{plan.dataset}-{digest(plan.identity)[:6]}")
+    fresh = _stem(plan) + digest(plan.identity)[:6]  # No time in the name: the same command must find the same sweep.
     folder = Path(run_dir).expanduser() if run_dir else default_folder(study) if study else None
     named = study or (read_marker(folder).get("study") if folder else None)
-    stem = _safe(plan.spec.name)
-    if shared:
-        marks = _marks(shared)
-    elif folder:
-        marks = _local_marks(folder)
-    else:
-        found = ((each, *pair) for each in Path("runs").glob(f"sweep-{stem}-*") for pair in _local_marks(each).items())
-        marks = {name: mark for each, name, mark in found if each == default_folder(name)}
-    alike = [name for name in marks if regex.fullmatch(rf"{regex.escape(stem)}-.*-[0-9a-f]{{6}}", name)]
-    replayed: dict[str, Plan] = {}
-    for name in {named} & marks.keys() if named else sorted(alike, key=lambda name: (name != fresh, name)):
-        settings, edition = marks[name]["settings"], marks[name].get("edition")
-        if not plan.changes(settings, Edition.stored(edition)):
+    marks = _marks(shared) if shared else _local_marks(folder) if folder else _default_marks(plan)
+    alike = [name for name in marks if (name == named if named else name.startswith(_safe(f"{plan.spec.name}-")))]
+    replays = {digest(vars(plan.edition)): plan}
+
+    def continues(plan: Plan, name: str) -> bool:
+        return (name == named or name[:-6] == _stem(plan)) and not plan.changes(marks[name]["settings"], edition)
+
+    for name in sorted(alike, key=lambda name: (name != fresh, name)):
+        edition = Edition.stored(marks[name].get("edition"))
+        key = digest(vars(edition))
+        if continues(plan, name):
             return name, plan
         try:
-            then = replayed.get(key := digest(edition)) or replayed.setdefault(key, plan.as_of(Edition.stored(edition)))
+            then = replays[key] = replays.get(key) or plan.as_of(edition)
         except UserError:  # This command would not have worked then, so it is not the one that began the study.
             continue
-        if not then.changes(settings, Edition.stored(edition)):
+        if continues(then, name):
             log.info(
                 "The sweep keeps the settings it was begun with, which today's recipe has changed (%s). "
                 "To use today's, give a new %s.",
@@ -58,6 +55,16 @@ def find_study(plan: Plan, run_dir: str | Path | None, shared: URL | None, study
         if named:  # It is about to be refused, and for what the user changed, not what the release did.
             return name, then
     return named or fresh, plan
+
+
+def _stem(plan: Plan) -> str:
+    return _safe(f"{plan.spec.name}-{plan.dataset}-")
+
+
+def _default_marks(plan: Plan) -> dict[str, Any]:
+    """The studies of this sweep file that are in their default folders."""
+    folders = Path().glob(f"{default_folder(plan.spec.name)}-*")
+    return {name: mark for at in folders for name, mark in _local_marks(at).items() if at == default_folder(name)}
 
 
 def _local_marks(folder: Path) -> dict[str, Any]:

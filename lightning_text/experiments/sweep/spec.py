@@ -6,6 +6,8 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
+from pydantic import NonNegativeInt, PositiveFloat, PositiveInt, TypeAdapter, ValidationError
+
 from lightning_text.errors import UserError
 from lightning_text.experiments.editions import Edition
 from lightning_text.experiments.yaml_files import near
@@ -27,32 +29,23 @@ class Spec:
     metric: str = "auto"  # auto: the config's `monitor`, or else the task's first metric
     sampler: str | Mapping[str, Any] = "tpe"
     pruner: str | Mapping[str, Any] | None = "median"
-    trials: int | None = None  # Default: the whole grid, or 20
-    minutes: float | None = None  # No trial starts after this long.
+    trials: PositiveInt | None = None  # Default: the whole grid, or 20
+    minutes: PositiveFloat | None = None  # No trial starts after this long.
     defaults_first: bool | None = None  # Begin with each base config as it is. Default: yes, except on a grid.
-    seed: int = 0  # The sampler's
-    seeds: int = 3  # Fresh seeds that the best config is retrained on
-    keep: int = 1  # How many of the best trials keep their checkpoints
+    seed: NonNegativeInt = 0  # The sampler's
+    seeds: NonNegativeInt = 3  # Fresh seeds that the best config is retrained on
+    keep: NonNegativeInt = 1  # How many of the best trials keep their checkpoints
     name: str = "sweep"
     source: Path | None = field(default=None, compare=False, repr=False)  # The file that `load_spec` read
 
     def __post_init__(self) -> None:
-        for name, least in (("trials", 1), ("seed", 0), ("seeds", 0), ("keep", 0)):
-            value = getattr(self, name)
-            whole = type(value) is int and value >= least
-            self._need(name, whole or (name == "trials" and value is None), f"a whole number, at least {least}")
-        timed = isinstance(self.minutes, int | float) and self.minutes > 0
-        self._need("minutes", timed or self.minutes is None, "a number above 0")
-        self._need("defaults_first", isinstance(self.defaults_first, bool | None), "true or false")
-        self._need("set", isinstance(self.set, Mapping), "config keys with their values")
-        self._need("metric", isinstance(self.metric, str), "a metric's name, or auto")
-        self._need("name", isinstance(self.name, str), "text")
-        paths = isinstance(self.config, Sequence) and all(isinstance(path, str) for path in self.config)
-        self._need("config", paths, "a config file, or a list of them")
-
-    def _need(self, name: str, satisfied: bool, what: str) -> None:
-        if not satisfied:
-            raise UserError(f"{name} must be {what}, not {getattr(self, name)!r}.")
+        for each in fields(self):
+            try:
+                if each.name not in ("space", "sampler", "pruner"):  # Their readers can say more.
+                    TypeAdapter(each.type).validate_python(getattr(self, each.name), strict=each.name != "set")
+            except ValidationError as error:
+                wanted = error.errors()[0]["msg"].replace("Input should", f"{each.name} must")
+                raise UserError(f"{wanted}, not {getattr(self, each.name)!r}.") from None
 
     @property
     def configs(self) -> list[str]:
