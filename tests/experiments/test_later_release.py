@@ -15,7 +15,7 @@ from tests.released.stored import RELEASES
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("later_release")]
 STUDY = [*SWEEP, "--seeds", "0"]
 PLAIN = ["benchmark", "--config", "suite.yaml", "--wandb", "false"]
-TUNED = [*PLAIN, "--trials", "2", "--trainer.max_epochs", "2", "--run_dir", "tuned"]
+TUNED = [*PLAIN, "--trials", "2", "--trainer.max_epochs", "2", "--model.ngrams", "2", "--run_dir", "tuned"]
 QUICK = ["benchmark", "--config", "configs/suites/quick.yaml", "--wandb", "false", "--seeds", "1"]
 QUICK += ["--models", "fasttext", "--data.dataset", "sample_sentences"]
 ADDED = {"model.added_to_model": 3, "model.added_to_all": 3, "data.added_to_data": 3, "added_at_top": 2}
