@@ -1,6 +1,5 @@
 """What keeps studies, suites and leaderboard rows the same from one release to the next."""
 
-import json
 import shutil
 import subprocess
 from pathlib import Path
@@ -39,7 +38,7 @@ def test_the_defaults_are_the_first_releases_and_the_leaderboard_knows_every_lat
     added = {key: value for key, value in (parsed | exceptions).items() if key not in first}
     added = {key: value for key, value in added.items() if not key.startswith(runs.INCIDENTAL)}
     known = {key: unstated(class_path).get(key) for key in added}
-    assert json.dumps(known) == json.dumps(added), "Write the default as a literal, or add it to BEFORE_THEY_EXISTED."
+    assert known == added, "Write the default as a literal, or add it to BEFORE_THEY_EXISTED."
 
 
 def test_every_shipped_file_is_known_as_one():
@@ -83,7 +82,7 @@ def seeds_by_row(folder):
 
 
 def test_an_option_that_a_run_lacks_counts_as_its_default(tmp_path):
-    stated = [{}, {"negatives": 50}, {"negatives": None}, {"negatives": 7}]
+    stated = [{}, {"negatives": 50, "momentum": 0}, {"negatives": None}, {"negatives": 7}]
     for seed, options in enumerate(stated):
         make_run(tmp_path, "FastText", seed, options=options)
     make_run(tmp_path, "FastText", 4, data={"max_unpacked_gb": 9})

@@ -41,7 +41,7 @@ def _parameters(cls: ast.ClassDef) -> dict[str, Any]:
     for init in (node.args for node in cls.body if isinstance(node, ast.FunctionDef) and node.name == "__init__"):
         pairs = [*zip(reversed(init.args), reversed(init.defaults)), *zip(init.kwonlyargs, init.kw_defaults)]
         for parameter, default in pairs:
-            found |= _literal(parameter.arg, default, parameter.annotation)
+            found |= _literal(parameter.arg, default)
     return found
 
 
@@ -51,15 +51,13 @@ def _flags() -> dict[str, Any]:
     for node in ast.walk(_classes("training/command.py")["Command"]):
         if isinstance(node, ast.Call) and node.args and (flag := ast.unparse(node.args[0])).startswith("'--"):
             given = {keyword.arg: keyword.value for keyword in node.keywords}
-            found |= _literal(flag.strip("'-"), given.get("default"), given.get("type"))
+            found |= _literal(flag.strip("'-"), given.get("default"))
     return found
 
 
-def _literal(name: str, default: Any, hint: ast.expr | None) -> dict[str, Any]:
+def _literal(name: str, default: Any) -> dict[str, Any]:
     """The value as a config.yaml holds it; nothing if it takes running code to know."""
     with suppress(ValueError):
         value = ast.literal_eval(default)
-        if type(value) is int and hint and ast.unparse(hint) in ("float", "float | None"):
-            value = float(value)
         return {name: list(value) if isinstance(value, tuple) else value}
     return {}

@@ -15,9 +15,8 @@ def join_folds(runs: list[Run]) -> list[Run]:
     sets = defaultdict(list)
     for run in runs:
         if "data.folds" in run.config:
-            recipe = {key: value for key, value in run.recipe.items() if key not in ("data.fold", "vector_coverage")}
             data = (run.config.get("data.dataset"), run.result["task"], sum(run.result["rows"].values()))
-            sets[digest(data, run.result["model"], recipe, run.seed)].append(run)
+            sets[digest(data, run.experiment_apart_from("data.fold", "vector_coverage"), run.seed)].append(run)
     joined, used = [], set()
     for members in sets.values():
         by_fold = {run.config.get("data.fold", 0): run for run in reversed(members)}

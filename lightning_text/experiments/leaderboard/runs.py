@@ -70,7 +70,13 @@ class Run:
 
     @property
     def experiment(self) -> str:
-        return digest(self.result["model"], self.recipe)
+        return self.experiment_apart_from()
+
+    def experiment_apart_from(self, *keys: str) -> str:
+        # 2 and 2.0 are one setting, except to Lightning, for which 1 is a batch and 1.0 is all of them.
+        kept = {key: value for key, value in self.recipe.items() if key not in keys}
+        alike = {key: json.loads(json.dumps(value, default=str), parse_int=float) for key, value in kept.items()}
+        return digest(self.result["model"], alike | {key: kept[key] for key in kept if key.startswith("trainer.")})
 
     @property
     def arguments(self) -> list[str]:
