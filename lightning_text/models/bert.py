@@ -80,7 +80,7 @@ class BERT(Model):
             log.warning("Training rows cut at %d word pieces: %s.", self.max_pieces, f"{cut:,}")
 
     def count_truncated(self, split: Split) -> int:
-        return sum(cut for batch in split.batches() for *_, cut in self.pieces.rows(*_sides(batch)))
+        return sum(cut for batch in split.batches() for *_, cut in self.pieces.rows(*batch.texts))
 
     def pretrained(self) -> list[str]:
         return [self.assets["name"]]
@@ -114,8 +114,8 @@ class BERT(Model):
         flow = rollout(layers)
         shares = flow[0] if self.options.pooling == "cls" else flow.mean(0)
         views: list[View] = []
-        (found,) = self.pieces.encodings(*_sides(batch))
-        for side, (text,) in enumerate(self.pieces.strings(*_sides(batch))):
+        (found,) = self.pieces.encodings(*batch.texts)
+        for side, (text,) in enumerate(self.pieces.strings(*batch.texts)):
             places: dict[int, list[int]] = {}
             for place, (owner, word) in enumerate(zip(found.sequence_ids, found.word_ids)):
                 if owner == side:
@@ -139,10 +139,6 @@ class BERT(Model):
                 layer.requires_grad_(True)
 
     def _inputs(self, batch: Batch) -> dict[str, Tensor]:
-        arrays = zip(("input_ids", "token_type_ids", "attention_mask"), fed(self.pieces, *_sides(batch)))
+        arrays = zip(("input_ids", "token_type_ids", "attention_mask"), fed(self.pieces, *batch.texts))
         wanted = {*self.tokenizer.model_input_names, "attention_mask"}
         return {name: batch.text.layout.tensor(array) for name, array in arrays if name in wanted}
-
-
-def _sides(batch: Batch) -> tuple[Text, ...]:
-    return (batch.text,) if batch.pair is None else batch.sides

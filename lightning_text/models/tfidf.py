@@ -17,10 +17,12 @@ from lightning_text.models.baseline import Baseline
 from lightning_text.models.parts.tfidf_linear import Progress, fit_logistic
 from lightning_text.models.parts.tfidf_svm import Machines, platt
 from lightning_text.models.views import Highlight, View
+from lightning_text.ops.bags import weighted_bags
 from lightning_text.ops.batch import Batch
+from lightning_text.ops.tracing import fed
 from lightning_text.tasks.base import ClassWeights, Evaluation
 from lightning_text.text.characters import Characters
-from lightning_text.text.tfidf import Vectorizer
+from lightning_text.text.feeds.counts import TfidfRows
 from lightning_text.text.word_counts import Statistics
 
 log = logging.getLogger(__name__)
@@ -81,7 +83,8 @@ class TFIDF(Baseline):
         return gathered
 
     def build_layers(self) -> None:
-        self.vectorizer = Vectorizer(self.assets, self.options.bigrams)
+        self.features = TfidfRows(self.assets, self.options.bigrams)
+        self.vectorizer = self.features.vectorizer
         self.blocks = self.vectorizer.blocks
         # Two classes need one score, and the first then gets its negative.
         scores = 1 if self.task.outputs == 2 and not self.schema.multilabel else self.task.outputs
@@ -113,10 +116,7 @@ class TFIDF(Baseline):
             self._calibrate(val, torch.from_numpy(held_out @ self.weight.numpy()) + self.bias)
 
     def forward(self, batch: Batch) -> Tensor:
-        values, columns, starts = map(batch.text.layout.tensor, self.vectorizer(batch.text, batch.pair))
-        values = values.to(self.weight.dtype)
-        scores = F.embedding_bag(columns, self.weight, starts[:-1], mode="sum", per_sample_weights=values)
-        return self._logits(scores + self.bias)
+        return self._logits(weighted_bags(self.weight, *fed(self.features, *batch.texts)) + self.bias)
 
     def views(self, batch: Batch) -> list[View]:
         label = 1 if self.schema.task == "qa" else int(self(batch).argmax())

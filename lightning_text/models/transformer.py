@@ -93,9 +93,7 @@ class Transformer(WordModel):
         shares = flow[0] if self.options.pooling == "cls" else flow.mean(0)
         views: list[View] = []
         start = int(self.options.pooling == "cls")
-        for side, (tokens,) in enumerate(
-            text.tokens() for text in ([batch.text] if batch.pair is None else batch.sides)
-        ):
+        for side, (tokens,) in enumerate(text.tokens() for text in batch.texts):
             views.append(Highlight("Attention rollout", tokens, shares[start : start + len(tokens)], side))
             start += len(tokens) + 1
         return views
@@ -114,7 +112,7 @@ class Transformer(WordModel):
             if batch.pair is not None:
                 second = text.total + batch.pair.layout.offsets[layout.rows] + beyond - 1
                 sources = torch.where(beyond > 0, second, sources).masked_fill(beyond == 0, -1 - first)
-            x = torch.cat([self.markers.flip(0), x]).index_select(0, sources + first + self.schema.pairs)
+            x = torch.cat([self.markers.flip(0), x]).index_select(0, sources + len(self.markers))
             x = x if self.segments is None else x + self.segments((beyond > 0).long())
         places = sinusoids(layout.longest, x) if self.places is None else self.places.weight
         x = x + places.index_select(0, layout.positions)

@@ -119,8 +119,7 @@ class TextModel(WordModel):
         return self.head(*self.encode(texts).index_select(0, texts.layout.tensor(index)).chunk(2))
 
     def views(self, batch: Batch) -> list[View]:
-        texts = [batch.text] if batch.pair is None else batch.sides
-        return [view for side, text in enumerate(texts) for view in self.text_views(text, side)]
+        return [view for side, text in enumerate(batch.texts) for view in self.text_views(text, side)]
 
 
 class PairModel(WordModel):

@@ -111,6 +111,11 @@ class Batch:
         assert self.pair is not None, "this batch has no second text"
         return self.text, self.pair
 
+    @property
+    def texts(self) -> tuple[Text, ...]:
+        """The one text of each row, or both."""
+        return (self.text,) if self.pair is None else self.sides
+
     @cached_property
     def both(self) -> Text:
         """All first texts, then all second texts, so that a shared encoder runs once."""

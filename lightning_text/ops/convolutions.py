@@ -46,12 +46,13 @@ def best_windows(x: Ragged, cores: Sequence[nn.Conv1d], padding: str) -> Iterato
         if exporting():
             tokens = _tokens(x.layout, index, windows, None)
             maxima, positions = _window_sums(table, tokens, taps, core).max(1)
-            maxima, taps = maxima + core.bias, taps + windows.width
+            taps += windows.width
         elif tuned:
             maxima, positions = BestWindow.apply(table, core.weight, index, windows)
-            maxima = maxima + core.bias
         else:
             maxima, positions = windows.layout.pad(_plain(x, windows, core), -torch.inf).max(1)
+        if (tuned or exporting()) and core.bias is not None:
+            maxima = maxima + core.bias
         yield maxima, positions - windows.left
 
 
@@ -96,8 +97,8 @@ def _tokens(layout: Layout, index: Tensor, windows: Windows, ragged: Layout | No
     starts = torch.arange(0, line.numel(), line.shape[1])
     if ragged is not None:
         return line.view(-1)[ragged.spans(starts) + torch.arange(windows.width).view(-1, 1)]
-    sizes = windows.layout.lengths
-    firsts = torch.minimum(torch.arange(sizes.max()), (sizes - 1).unsqueeze(1)) + starts.unsqueeze(1)
+    sizes, most = windows.layout.lengths, windows.layout.longest
+    firsts = torch.minimum(torch.arange(most), (sizes - 1).unsqueeze(1)) + starts.unsqueeze(1)
     return line.view(-1)[firsts + torch.arange(windows.width).view(-1, 1, 1)]
 
 

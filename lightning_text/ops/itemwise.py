@@ -29,6 +29,11 @@ class NotATensor(UserError, AttributeError):
     """Also an AttributeError, so that `hasattr` goes on working."""
 
 
+def refuse_axes(method: str, *axes: Any, **named: Any) -> None:
+    if axes or named:
+        raise UserError(f"On ragged texts `{method}()` takes no axis: it runs over each text's tokens. {_ADVICE}")
+
+
 def _operator(function: Callable[..., Any], swapped: bool = False) -> Callable[..., Any]:
     return lambda *operands: Itemwise.__torch_function__(function, (), operands[:: -1 if swapped else 1])
 

@@ -1,13 +1,14 @@
 """Variable-length rows as flat values plus lengths, so that padding costs nothing and cannot leak."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
 from lightning_text.ops.dropout import dropout
-from lightning_text.ops.itemwise import Itemwise
+from lightning_text.ops.itemwise import Itemwise, refuse_axes
 from lightning_text.ops.kernels import use_tuned
 from lightning_text.ops.layout import Host, TracedLayout
 from lightning_text.ops.layout import Layout as Layout
@@ -70,8 +71,9 @@ class Ragged(Itemwise):
     def last(self) -> Tensor:
         return self._take(self.layout.offsets + self.layout.lengths - 1)
 
-    def sum(self, weights: Tensor | None = None) -> Tensor:
+    def sum(self, weights: Tensor | None = None, **axes: Any) -> Tensor:
         """[B, ...]; `weights` [T] scale the items."""
+        refuse_axes("sum", *[weights] * isinstance(weights, int), **axes)
         if isinstance(self.layout, TracedLayout):
             scaled = self.values if weights is None else self.values * weights.view(-1, *[1] * (self.values.dim() - 1))
             return self.layout.pad(at_least_float32(scaled)).sum(1)
@@ -81,12 +83,14 @@ class Ragged(Itemwise):
         total = sum_runs(flat, index, self.layout.offsets, self.layout.rows, weights)
         return total if table.dim() == 2 else total.view(len(self), *table.shape[1:])
 
-    def mean(self) -> Tensor:
+    def mean(self, *axes: Any, **named: Any) -> Tensor:
+        refuse_axes("mean", *axes, **named)
         total = self.sum()
         return total / self.layout.lengths.view(-1, *[1] * (total.dim() - 1))
 
-    def max(self) -> Tensor:
+    def max(self, *axes: Any, **named: Any) -> Tensor:
         """[B, ...]. Among equal values the first gets the gradient."""
+        refuse_axes("max", *axes, **named)
         if isinstance(self.layout, TracedLayout):
             return self._take(self.layout.grid).amax(1)
         table, index = self.source()

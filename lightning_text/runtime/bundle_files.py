@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import asdict, fields
+from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -72,8 +72,8 @@ def plain_schema(schema: TextSchema) -> dict[str, Any]:
 
 
 def read_schema(plain: dict[str, Any]) -> TextSchema:
-    parts = {"tokenizer": Tokenizer(**plain["tokenizer"]), "vocabulary": Vocabulary(**plain["vocabulary"])}
-    return TextSchema(**plain | parts)
+    tokenizer, vocabulary = Tokenizer(**plain["tokenizer"]), Vocabulary(**plain["vocabulary"])
+    return replace(TextSchema(**plain), tokenizer=tokenizer, vocabulary=vocabulary)
 
 
 def plain_feed(feed: Feed) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from lightning_text.data import TextDataModule
 from lightning_text.data.split import Split
 from lightning_text.models.registry import TASK_KINDS, registry
 from lightning_text.models.views import Bars, HeatMap, Highlight
+from lightning_text.runtime.bundle import load_bundle
 from tests.support import ONLY_IN_VECTORS, WORDS, built, small_options, trainer, write_tiny
 
 # `make test-fast` takes each model on one task.
@@ -115,6 +116,19 @@ def test_views_fit_the_text(run):
             axes = {Highlight: ["tokens"], HeatMap: ["rows", "columns"], Bars: ["names"]}[type(view)]
             assert view.weights.shape == tuple(len(getattr(view, axis)) for axis in axes)
             assert view.weights.isfinite().all()
+
+
+@pytest.mark.slow
+def test_its_bundle_gives_the_same_records(run, tmp_path):
+    predictor, bundle = lightning_text.load(run.model), load_bundle(lightning_text.export(run.model, tmp_path))
+    rows = run.data.split("train").batch(np.arange(12))
+    texts, pairs = AWKWARD + rows.text.strings(), rows.pair and AWKWARD[::-1] + rows.pair.strings()
+    expected, found = (model.score(texts, pairs) for model in (predictor, bundle))
+    assert found[1:] == expected[1:]
+    alone = [bundle.score([text], pairs and [pairs[row]]).scores[0] for row, text in enumerate(texts)]
+    for scores in (found.scores, alone):
+        np.testing.assert_allclose(scores, expected.scores, atol=1e-4, rtol=1e-4)
+    assert bundle.decode(expected.scores) == predictor.decode(expected.scores)
 
 
 def test_a_saved_run_predicts_the_same_with_the_data_gone(run, tmp_path, monkeypatch):

@@ -17,7 +17,7 @@ def quantize(graph: Any) -> Any:
     floats = (TensorProto.FLOAT, TensorProto.FLOAT16)
     large = (found for found in graph.initializer if len(found.dims) > 1 and np.prod(found.dims) >= _FEWEST_VALUES)
     weights = {found.name: numpy_helper.to_array(found) for found in large if found.data_type in floats}
-    # A single column would need a scale for each value, and a mask's infinities have no scale.
+    # A mask's infinities have no scale.
     weights = {name: array for name, array in weights.items() if np.isfinite(array).all()}
     constants = {found.name: found for found in graph.initializer if found.name not in weights}
     nodes: list[Any] = []
@@ -32,9 +32,7 @@ def quantize(graph: Any) -> Any:
 
     def expand(integers: str, scales: str, like: np.ndarray, output: str) -> None:
         values = add("Mul", *(add("Cast", name, to=TensorProto.FLOAT) for name in (integers, scales)))
-        add("Identity", values, output=output) if like.dtype == np.float32 else add(
-            "Cast", values, output=output, to=TensorProto.FLOAT16
-        )
+        add("Cast", values, output=output, to=helper.np_dtype_to_tensor_dtype(like.dtype))
 
     by_row = {}
     for name, array in weights.items():
@@ -43,10 +41,10 @@ def quantize(graph: Any) -> Any:
         expand(constant(f"{name}_integers", integers), constant(f"{name}_scales", scales), array, name)
     for node in graph.node:
         settings = {attribute.name: helper.get_attribute_value(attribute) for attribute in node.attribute}
-        first, second, *rest = *node.input, "", ""
+        first, second, bias = [*node.input, "", "", ""][:3]
         if node.op_type == "Gather" and first in weights and not settings.get("axis"):
-            scales = add("Gather", f"{first}_scales", second) if by_row[first] else f"{first}_scales"
-            expand(add("Gather", f"{first}_integers", second), scales, weights[first], node.output[0])
+            picked = add("Gather", f"{first}_scales", second) if by_row[first] else f"{first}_scales"
+            expand(add("Gather", f"{first}_integers", second), picked, weights[first], node.output[0])
         elif _is_large_product(node, settings, weights):
             matrix = weights[second] if settings.get("transB") else weights[second].T  # [outputs, inputs]
             blocks = np.pad(matrix, ((0, 0), (0, -matrix.shape[1] % _BLOCK))).reshape(len(matrix), -1, _BLOCK)
@@ -56,7 +54,7 @@ def quantize(graph: Any) -> Any:
             # This operator scales each row of its input by itself, so a text's result does not depend on its batch.
             sizes = {"N": len(matrix), "K": matrix.shape[1], "bits": 8, "block_size": _BLOCK, "accuracy_level": 4}
             product = add("MatMulNBits", first, *stored, domain="com.microsoft", **sizes)
-            add(*(("Add", product, rest[0]) if rest[0] else ("Identity", product)), output=node.output[0])
+            add(*(("Add", product, bias) if bias else ("Identity", product)), output=node.output[0])
         else:
             nodes.append(node)
     return tidy(helper.make_graph(nodes, "model", graph.input, graph.output, constants.values()))

@@ -109,6 +109,7 @@ def _traceable(model: nn.Module) -> Iterator[None]:
         torch.backends.mha.set_fastpath_enabled(False)  # Its fused kernels have no ONNX form.
         stack.callback(torch.backends.mha.set_fastpath_enabled, fast_attention)
         torch.onnx.register_custom_op_symbolic("aten::mT", _swap_last_axes, OPSET)
+        torch.onnx.register_custom_op_symbolic("aten::unflatten", _unflatten, OPSET)
         yield
 
 
@@ -116,6 +117,20 @@ def _length(value: Any) -> Any:
     sized = value.text if isinstance(value, Batch) else value.layout if isinstance(value, Ragged) else value
     sized = sized.sizes if isinstance(sized, Text | Layout) else sized
     return sized.shape[0] if isinstance(sized, Tensor) else builtins.len(value)
+
+
+def _unflatten(graph: Any, tensor: Any, axis: Any, sizes: Any) -> Any:
+    """torch's own conversion keeps the example's shape, which then fixes the length in `nn.MultiheadAttention`."""
+    rank, traced = tensor.type().dim(), graph.original_node.output().type()
+    axis = int(axis.node().t("value")) % rank
+    before, after = graph.op("Shape", tensor, end_i=axis), graph.op("Shape", tensor, start_i=axis + 1)
+    if sizes.node().kind() == "prim::ListConstruct":
+        one = graph.op("Constant", value_t=torch.tensor([1]))
+        parts = [graph.op("Reshape", size, one) for size in sizes.node().inputs()]
+    else:
+        parts = [sizes]
+    result = graph.op("Reshape", tensor, graph.op("Concat", before, *parts, after, axis_i=0))
+    return result.setType(traced.with_sizes([None] * traced.dim()))
 
 
 def _swap_last_axes(graph: Any, tensor: Any) -> Any:

@@ -5,7 +5,7 @@ it directly. A bundle stores its name and fields, and calls the same code for th
 """
 
 from lightning_text.text.feeds.base import Feed, Rows
-from lightning_text.text.feeds.counts import NgramRows, PairCounts, QueryLikelihood, SharedIdf, TokenIdf
+from lightning_text.text.feeds.counts import NgramRows, PairCounts, QueryLikelihood, SharedIdf, TfidfRows, TokenIdf
 from lightning_text.text.feeds.pieces import WordPieces
 from lightning_text.text.feeds.words import Letters, TokenArrays, WordBytes, WordIds, WordKeys
 
@@ -25,6 +25,7 @@ FEEDS: dict[str, type[Feed]] = {
         TokenIdf,
         QueryLikelihood,
         PairCounts,
+        TfidfRows,
         WordPieces,
     )
 }

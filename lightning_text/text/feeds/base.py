@@ -14,7 +14,7 @@ from lightning_text.text.tokens import LexiconPart, TokenizedTexts
 class Feed:
     """Called with attributes of `Rows`, it gives an array or a tuple of them. Its fields are all that it knows."""
 
-    def __call__(self, *sources: Any, **unused: Any) -> Any:
+    def __call__(self, *sources: Any, **named: Any) -> Any:
         raise NotImplementedError
 
     def truncated(self, outputs: Any) -> np.ndarray | bool:
@@ -46,7 +46,6 @@ class Rows:
         """These rows, under a lexicon of their own words alone."""
         sides = [side.select(rows) for side in self.sides]
         used = np.zeros(len(self.lexicon.spellings), dtype=bool)
-        for forms in (UNKNOWN, *(side.forms for side in sides)):
-            used[forms] = True
+        used[np.concatenate([[UNKNOWN], *(side.forms for side in sides)])] = True
         lexicon, renumbered = LexiconPart(self.lexicon, np.flatnonzero(used)), np.cumsum(used) - 1
         return Rows(*(replace(side, lexicon=lexicon, forms=renumbered[side.forms]) for side in sides))

@@ -10,6 +10,7 @@ import numpy as np
 from lightning_text.text.feeds.base import Feed
 from lightning_text.text.lexicon import UNKNOWN, Indices
 from lightning_text.text.ngrams import BucketRows, Features, character_ngrams, word_ngrams
+from lightning_text.text.tfidf import Vectorizer
 from lightning_text.text.tokens import TokenizedTexts
 from lightning_text.text.word_counts import Grams, Statistics, keys_of
 
@@ -123,6 +124,22 @@ class PairCounts(_Counted):
                 case "unshared_lengths":
                     columns += [first.total(first.counts_in(second) == 0), second.total(second.counts_in(first) == 0)]
         return np.array(columns, dtype=np.float64).reshape(len(columns), first.texts).T
+
+
+@dataclass(eq=False)
+class TfidfRows(Feed):
+    """Sparse TF-IDF vectors: their columns, how many each row has, and their values."""
+
+    gathered: dict[str, Any]
+    bigrams: bool
+
+    @cached_property
+    def vectorizer(self) -> Vectorizer:
+        return Vectorizer(self.gathered, self.bigrams)
+
+    def __call__(self, *sides: TokenizedTexts) -> tuple[Indices, Indices, np.ndarray]:
+        values, columns, starts = self.vectorizer(*sides)
+        return columns, np.diff(starts), values
 
 
 def _rouge(first: Grams, second: Grams) -> np.ndarray:

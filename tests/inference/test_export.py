@@ -1,0 +1,163 @@
+"""Export's own behaviour. That every shipped model exports is part of the model contract."""
+
+import json
+import re
+import shutil
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+import torch
+from torch import nn
+
+import lightning_text
+from lightning_text.data import TextDataModule
+from lightning_text.errors import UserError
+from lightning_text.inference.export import export
+from lightning_text.models import TextModel
+from lightning_text.ops.tracing import fed
+from lightning_text.runtime.bundle import load_bundle
+from lightning_text.text.feeds import Feed
+from tests.conftest import ROOT
+from tests.support import WORDS, built, trainer, write_tiny
+
+RUNS = ROOT / "tests/fixtures/release1/runs"
+TEXTS = ["", WORDS[3], "xqz zebra 好", " ".join(WORDS[:9]), " ".join(WORDS * 2)]
+
+
+def assert_alike(bundle, run, tolerance=1e-4):
+    pairs = TEXTS[::-1] if run.schema.pairs else None
+    np.testing.assert_allclose(bundle.score(TEXTS, pairs).scores, run.score(TEXTS, pairs).scores, atol=tolerance)
+
+
+def own(cls, folder, kind="classification"):
+    model = cls()
+    model.build(TextDataModule(**write_tiny(kind, folder)))
+    return model
+
+
+def guide():
+    classes = {"__name__": __name__}
+    exec("\n".join(re.findall(r"```python\n(.*?)```", (ROOT / "docs/adding-a-model.md").read_text(), re.S)), classes)
+    return [cls for cls in classes.values() if isinstance(cls, type) and cls.__module__ == __name__]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("cls", guide(), ids=lambda cls: cls.__name__)
+@pytest.mark.parametrize("kind", ["classification", "nli"])
+def test_the_guides_models_learn_and_export(cls, kind, tmp_path):
+    torch.manual_seed(0)
+    model = cls(lr=0.01, dropout=0.0, pair_hidden_size=32)
+    trainer(max_epochs=30, check_val_every_n_epoch=30).fit(model, TextDataModule(**write_tiny(kind, tmp_path)))
+    assert model.evaluation.metrics["accuracy"] > 0.8
+    assert_alike(load_bundle(export(model, tmp_path / "bundle")), lightning_text.load(model))
+
+
+class Counting(TextModel):
+    def build_encoder(self):
+        self.table, self.gru = nn.Embedding(100, 8), nn.GRU(8, 8, batch_first=True)
+        return 8
+
+    def encode(self, text):
+        states, _ = self.gru(text.layout.pad(self.table(text.ids)), torch.ones(1, len(text), 8))
+        return states[torch.arange(len(states)), text.layout.lengths - 1]
+
+
+def test_len_follows_the_batch_and_is_restored(tmp_path):
+    model = own(Counting, tmp_path)
+    bundle, run = load_bundle(export(model, tmp_path / "bundle")), lightning_text.load(model)
+    assert_alike(bundle, run)
+    np.testing.assert_allclose(bundle.embed(TEXTS), run.embed(TEXTS), atol=1e-5)
+    assert "len" not in globals()
+
+
+@dataclass(eq=False)
+class Sizes(Feed):
+    def __call__(self, text):
+        return text.sizes
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("scale", "message"),
+    [
+        (lambda text: 100.0 if text.layout.longest > 30 else 1.0, "differs from the run by"),
+        (lambda text: torch.tensor(np.log(np.asarray(text.sizes) + 1.0))[:, None].float(), "does not run"),
+        (lambda text: torch.tensor([[len(row)] for row in text.tokens()]), "reads its texts as Python strings"),
+        (lambda text: text.layout.tensor(fed(Sizes(), text))[:, None], "with Sizes, which is Python code"),
+        (lambda text: torch.special.i0(text.layout.lengths[:, None] / 100), "could not be exported: .*i0"),
+    ],
+)
+def test_a_model_that_a_graph_cannot_hold_is_refused(scale, message, tmp_path):
+    class Scaled(TextModel):
+        def build_encoder(self):
+            return self.embedder.width
+
+        def encode(self, text):
+            return self.embedder(text).mean() * scale(text)
+
+    with pytest.raises(UserError, match=message):
+        export(own(Scaled, tmp_path), tmp_path / "out/bundle")
+    assert list((tmp_path / "out").iterdir()) == []
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "kind", "options"),
+    [
+        ("textcnn", "classification", {"variant": "multichannel", "narrow": True}),
+        ("lstm", "classification", {"layers": 2, "pooling": "max"}),
+        ("rcnn", "classification", {"cell": "lstm", "hidden_size": None}),
+        ("transformer", "nli", {"pooling": "cls", "positions": "learned", "pre_norm": True}),
+        ("leam", "classification", {"variant": "full_conv"}),
+        ("fasttext", "nli", {"softmax": "hierarchical", "char_ngrams": [2, 3], "buckets": 500}),
+        ("seq2seq_attn", "multilabel", {"style": "luong", "score": "general", "decision": "threshold"}),
+        ("anmm2", "qa", {"gate": "idf", "query_likelihood": True}),
+        ("inner_attention", "nli", {"differentiate_inputs": True}),
+        ("abcnn3", "paraphrase", {"untie_attention": True, "refit": "svm", "max_words": 5}),
+        ("bert", "nli", {"pooling": "mean"}),
+    ],
+)
+def test_other_options_export(name, kind, options, tmp_path):
+    model = built(name, kind, tmp_path, **options)[0]
+    assert_alike(load_bundle(export(model, tmp_path / "bundle")), lightning_text.load(model))
+
+
+def test_words_beyond_the_folded_table_are_computed(tmp_path, monkeypatch):
+    monkeypatch.setattr("lightning_text.ops.convolutions.FOLDED_VALUES", 10 * 12 * 16)
+    model = built("textcnn", "classification", tmp_path)[0]
+    assert_alike(load_bundle(export(model, tmp_path / "bundle")), lightning_text.load(model))
+
+
+@pytest.mark.slow
+def test_the_command_writes_data_and_a_card_and_overwrites_nothing(lt_run, tmp_path):
+    code, out, _ = lt_run("export", "--ckpt_path", ROOT / "tests/fixtures/format1", "--output", tmp_path / "b")
+    assert code == 0
+    assert all(word in out for word in ("Largest difference", " MB", " ms"))
+    names = ["README.md", "arrays.npz", "bundle.json", "embed.onnx", "model.json", "scores.onnx", "weights.bin"]
+    assert sorted(path.name for path in (tmp_path / "b").iterdir()) == names
+    card = (tmp_path / "b/README.md").read_text()
+    for fact in ("| accuracy | 0.9533 | 0.9700 |", "2,000 rows", "synthetic", "| travel |", "vectors.txt", "ignores"):
+        assert fact in card
+    for run, output, message in ((RUNS / "gru", "b", "exists already"), (tmp_path / "b", "c", "a bundle already")):
+        code, _, err = lt_run("export", "--ckpt_path", run, "--output", tmp_path / output)
+        assert code and message in err
+    assert [path.name for path in tmp_path.iterdir()] == ["b"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "kind"), [("textcnn", "classification"), ("esim", "nli")])
+def test_int8_is_smaller_and_reports_its_change(name, kind, tmp_path, caplog):
+    data = write_tiny(kind, tmp_path)["dataset"]
+    sizes = {"model.filters": 100} if name == "textcnn" else {"model.hidden_size": 128}
+    options = {"trainer.max_epochs": 2, "run_dir": str(tmp_path / "run"), "wandb": False, "data.max_length": 40}
+    run = lightning_text.fit(name, data, options=options | sizes)
+    exported = export(run, tmp_path / "int8", "int8")
+    assert exported.full_size / exported.size > 3.3
+    assert exported.validation["run"] == run.result["val"]["accuracy"]
+    assert abs(exported.validation["bundle"] - exported.validation["run"]) < 0.1
+    bundle = load_bundle(exported)
+    assert_alike(bundle, lightning_text.load(run), tolerance=0.02)
+    assert json.loads((exported.folder / "model.json").read_text())["quantize"] == "int8"
+    shutil.rmtree(data)
+    assert "was not measured" in str(export(run, tmp_path / "again", "int8"))
