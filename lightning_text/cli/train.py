@@ -11,11 +11,19 @@ from lightning_text.ops.kernels import tune_process
 from lightning_text.training import evaluate as evaluating
 from lightning_text.training.config import RunConfig
 from lightning_text.training.gloo import close_gloo
+from lightning_text.training.preemption import Preempted
 
 
 def fit(argv: list[str]) -> None:
     tune_process()
-    result = training.fit(RunConfig.typed(argv)).summary()
+    try:
+        result = training.fit(RunConfig.typed(argv)).summary()
+    except Preempted as stop:
+        if stop.together:
+            atexit.register(close_gloo)
+        raise
+    if result.get("fast_dev_run"):
+        result["run_dir"] = None
     _finish({key: result[key] for key in ("run_dir", "model", "dataset", "seed", "val", "test")})
 
 

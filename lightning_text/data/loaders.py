@@ -13,6 +13,7 @@ from lightning_text.text.lexicon import Indices
 
 _POOL = 20  # Batches sorted by length together: enough to even out lengths, few enough to stay mixed.
 _PADDED_TOKENS = 16_384  # Per evaluation batch, so that long texts come in small batches.
+MOST_CELLS = 2**24  # Of the padded word-by-word matrices of the pairs that are worked on at once
 
 
 class Shard(NamedTuple):
@@ -117,8 +118,16 @@ class EvaluationLoader:
         order = np.argsort(-self.split.sizes, kind="stable")
         while len(order):
             size = max(1, min(batch_size, _PADDED_TOKENS // self.split.sizes[order[0]]))
+            size = self._within_cells(order[:size])
             yield order[:size]
             order = order[size:]
+
+    def _within_cells(self, rows: Indices) -> int:
+        """How many of these rows fit: a long first text and a long second one may come from different pairs."""
+        if "pair" not in self.split.columns:
+            return len(rows)
+        first, second = (np.maximum.accumulate(text.sizes[rows].astype(int)) for text in self.split.columns.values())
+        return max(1, int(np.sum(first * second * np.arange(1, len(rows) + 1) <= MOST_CELLS)))
 
     def __len__(self) -> int:
         return self.shard.steps(len(self.plan))
@@ -139,5 +148,6 @@ class PredictionLoader(EvaluationLoader):
         while start < len(self.split):
             longest = np.maximum.accumulate(self.split.sizes[start : start + batch_size])
             size = max(1, int(np.sum(longest * np.arange(1, len(longest) + 1) <= _PADDED_TOKENS)))
+            size = self._within_cells(np.arange(start, start + size))
             yield np.arange(start, start + size)
             start += size

@@ -11,7 +11,7 @@ import torch
 from lightning_utilities.core.apply_func import apply_to_collection
 from torch import Tensor
 
-from lightning_text.data.loaders import Negatives
+from lightning_text.data.loaders import MOST_CELLS, Negatives, TrainLoader
 from lightning_text.data.modules import TextDataModule
 from lightning_text.data.prepared import DataNeeds
 from lightning_text.data.schema import Schema
@@ -19,9 +19,11 @@ from lightning_text.data.split import Split
 from lightning_text.errors import UserError
 from lightning_text.files import CHECKPOINT_KEY, FORMAT
 from lightning_text.layers.embedding import Table
-from lightning_text.models.tallies import Losses, from_all_ranks, require_finite
+from lightning_text.models.pieces import cut, joint_loss
+from lightning_text.models.tallies import Losses, from_all_ranks, require_finite, split_loss
 from lightning_text.models.views import View
 from lightning_text.ops.batch import Batch, Text
+from lightning_text.ops.precision import full_precision
 from lightning_text.optim.assembly import build_optimizer, scale_rates
 from lightning_text.optim.optimizer import clip_gradients
 from lightning_text.optim.schedule import Schedule, lr_factor
@@ -116,6 +118,7 @@ class Model(pl.LightningModule):
         self.save_extra_vectors = True
         self.word_input = WordInput()
         self.evaluation: Evaluation | None = None  # The split that was scored last
+        self.val_loss: float | None = None  # Of training's latest validation
         self.mixed_precision_evaluation = False
         self.plateau: tuple[float, int] = (-math.inf, 0)  # The best validation score, and times it was not beaten
         self._scored: list[Evaluation] = []
@@ -191,6 +194,12 @@ class Model(pl.LightningModule):
         if not self.built:
             return DataNeeds(self.home_task, self.reads_vectors)
         return DataNeeds(self.home_task, self.reads_vectors, self.schema, self.negatives, self.seed)
+
+    @property
+    def piece_limits(self) -> tuple[float, float]:
+        """The most tokens, and padded cells, of the pairs that are trained on at once."""
+        word_by_word = "classification" not in self.tasks
+        return (2**16, MOST_CELLS) if word_by_word else (2**18, math.inf)
 
     def build_task(self) -> Task:
         kind = MultiLabel if self.schema.multilabel else Classification
@@ -287,14 +296,30 @@ class Model(pl.LightningModule):
 
     def on_train_epoch_start(self) -> None:
         self._losses = Losses()
-        # Each epoch has its own random stream, so a resumed run needs no saved random state.
+        # Each epoch has its own random stream, so only a run that stops within one needs `epoch_state`.
         stream = np.random.SeedSequence([self.seed, self.current_epoch, self.global_rank])
         torch.manual_seed(int(stream.generate_state(1)[0]))
+        if self.trainer.overfit_batches and isinstance(loader := self.trainer.train_dataloader, TrainLoader):
+            loader.epoch = lambda: 0
+
+    def epoch_state(self) -> dict[str, Tensor]:
+        """What this rank has changed since the epoch began, apart from the weights."""
+        self._losses.settle(self.global_step)
+        state = {"losses": torch.tensor(self._losses.read, dtype=torch.float64), "cpu": torch.get_rng_state()}
+        if self.device.type != "cpu":
+            state[self.device.type] = torch.get_device_module(self.device).get_rng_state(self.device)
+        return state
+
+    def load_epoch_state(self, state: dict[str, Tensor]) -> None:
+        self._losses.read = state["losses"].tolist()
+        torch.set_rng_state(state["cpu"])
+        if self.device.type != "cpu" and self.device.type in state:
+            torch.get_device_module(self.device).set_rng_state(state[self.device.type], self.device)
 
     def training_step(self, batch: Batch, batch_idx: int) -> Any:
         if batch.contests is not None and self.options.hardest_negative:
             batch = self._hardest(batch)
-        loss = self.loss(batch)
+        loss = self._loss_in_pieces(batch)
         self._losses.waiting.append(loss.detach())
         # Reading a loss waits for the GPU, and logging costs more than a small step: do both rarely.
         if (self.global_step + 1) % (getattr(self.trainer, "log_every_n_steps", 0) or 50) == 0:
@@ -318,7 +343,8 @@ class Model(pl.LightningModule):
             epoch=epoch,
             decayed=self.options.plateau_decay ** self.plateau[1],
         )
-        scale_rates(optimizer, factor)
+        if not self.trainer.lr_scheduler_configs:  # Such as the one that Lightning's lr_find puts in
+            scale_rates(optimizer, factor)
         optimizer.step(closure=optimizer_closure)
         with torch.no_grad():
             self.after_update()
@@ -326,12 +352,20 @@ class Model(pl.LightningModule):
     def on_train_epoch_end(self) -> None:
         self._losses.settle(self.global_step)
 
+    def _loss_in_pieces(self, batch: Batch) -> Tensor:
+        pieces = cut(batch, *self.piece_limits)
+        if len(pieces) == 1:
+            return self.loss(batch)
+        scaler = getattr(self._trainer and self.trainer.precision_plugin, "scaler", None)
+        weights = [weight for weight in self.parameters() if weight.requires_grad]
+        return joint_loss(self.loss, self.task, pieces, weights, scaler.get_scale() if scaler else 1.0)
+
     def _hardest(self, batch: Batch) -> Batch:
         assert isinstance(self.task, Ranking)
         modes = [(module, module.training) for module in self.modules()]
         self.eval()
         with torch.no_grad():
-            scores = self.scores(batch)
+            scores = torch.cat([self.scores(piece) for piece in cut(batch, *self.piece_limits, contests=False)])
         torch.clear_autocast_cache()  # Or the real pass would reuse its gradient-free copies of the weights.
         for module, mode in modes:
             module.training = mode
@@ -356,6 +390,12 @@ class Model(pl.LightningModule):
             name = self.task.metric_names[0]
             score, (best, misses) = -metrics[name] if name in LOWER_IS_BETTER else metrics[name], self.plateau
             self.plateau = (score, misses) if score > best else (best, misses + 1)
+            assert self.evaluation is not None
+            self.val_loss = split_loss(self.evaluation, self.schema.task == "qa")
+            # The names that callbacks are usually told to monitor
+            losses = {"val_loss": self.val_loss, "train_loss": self.train_loss}
+            known = {name: loss for name, loss in losses.items() if loss is not None}
+            self.log_dict(known, logger=False, sync_dist=True)
 
     def on_test_epoch_end(self) -> None:
         self._evaluate("test")
@@ -367,7 +407,7 @@ class Model(pl.LightningModule):
 
     def _score(self, batch: Batch) -> Evaluation:
         score = self.tuning_scores if self._tunes else self.scores
-        with nullcontext() if self.mixed_precision_evaluation else torch.autocast(self.device.type, enabled=False):
+        with nullcontext() if self.mixed_precision_evaluation else full_precision(self.device):
             return Evaluation.of(batch, score(batch))
 
     def _evaluate(self, split: str) -> dict[str, float]:

@@ -32,12 +32,29 @@ class Losses:
         return float(np.mean(self.read)) if self.read else None
 
 
-def from_all_ranks(parts: list[Evaluation], ranks: int) -> Evaluation:
+def gathered(value: Any, ranks: int) -> list[Any]:
+    """Every rank's value."""
+    values = [value] * ranks
     if ranks > 1:
-        gathered: list[Any] = [None] * ranks
-        torch.distributed.all_gather_object(gathered, parts)
-        parts = [part for rank in gathered for part in rank]
-    return Evaluation.merge(parts)
+        torch.distributed.all_gather_object(values, value)
+    return values
+
+
+def from_all_ranks(parts: list[Evaluation], ranks: int) -> Evaluation:
+    return Evaluation.merge([part for rank in gathered(parts, ranks) for part in rank])
+
+
+def split_loss(evaluation: Evaluation, ranked: bool) -> float | None:
+    """How well a split's scores fit, more finely than a count of right answers can say.
+
+    For answers to rank it is the correct ones' log loss under a softmax over each question's candidates.
+    """
+    if not ranked:
+        return evaluation.metrics.get("log_loss", evaluation.metrics.get("rmse"))
+    scores, correct = evaluation.scores.astype(np.float64), evaluation.labels == 1
+    totals = np.full(evaluation.groups.max() + 1, -np.inf)
+    np.logaddexp.at(totals, evaluation.groups, scores)
+    return float((totals[evaluation.groups] - scores)[correct].mean()) if correct.any() else None
 
 
 def require_finite(values: Any, what: str, step: int) -> None:

@@ -23,11 +23,13 @@ def build_optimizer(model: nn.Module, options: Any, sparse: bool) -> Optimizer:
         {"params": [table.weight for table in tables], "rows": True, "base_lr": table_lr},
     ]
     settings = {name: options[name] for name in ("lr", "momentum", "rho", "eps")}
-    groups = [{"base_lr": options.lr} | group for group in groups if group["params"]]
+    groups = [{"base_lr": options.lr, "scaled_lr": options.lr} | group for group in groups if group["params"]]
     return Optimizer(groups, options.optimizer, betas=tuple(options.betas), **settings)
 
 
 def scale_rates(optimizer: torch.optim.Optimizer, factor: float) -> None:
     for group in optimizer.param_groups:
         if "base_lr" in group:  # An optimiser of the user's own keeps its own schedule.
-            group["lr"] = group["base_lr"] * factor
+            if group["lr"] != group.get("scaled_lr", group["lr"]):  # A callback has set a rate, which is the new base.
+                group["base_lr"] = group["lr"]
+            group["lr"] = group["scaled_lr"] = group["base_lr"] * factor

@@ -91,7 +91,8 @@ def load_model(run: str | Path, trust: bool = False) -> tuple[Model, dict[str, A
 def _model_class(class_path: str, path: Path, trust: bool) -> type[Model]:
     module, _, name = class_path.rpartition(".")
     # A module that the caller has imported already runs no new code.
-    if not (trust or module.startswith("lightning_text.models.") or name in vars(sys.modules.get(module, object))):
+    imported = sys.modules.get(module) is not None and name in vars(sys.modules[module])
+    if not (trust or imported or module.startswith("lightning_text.models.")):
         raise UserError(
             f"{path} needs the class {class_path}, and importing it would run its code. "
             "If you trust it, add --trust true (in Python: trust=True)."

@@ -25,10 +25,13 @@ from lightning_text.training.config import flag_value as flag_value
 from lightning_text.training.config import split_flags
 from lightning_text.training.config import trusts as trusts
 from lightning_text.training.progress import StderrProgress
+from lightning_text.training.trainer import RunTrainer
+from lightning_text.training.trainer_checks import Monitors, check_options, check_trainer, warn_of_idle_options
 
 _TRAINER_DEFAULTS = {"max_epochs": 10, "devices": 1, "num_sanity_val_steps": 0, "enable_model_summary": False}
 # Where and how this one command runs; not part of the recipe that a run folder keeps.
-_NOT_SAVED = ("config", "ckpt_path", "run_dir", "trust")
+NOT_SAVED = ("config", "ckpt_path", "run_dir", "trust")
+_CHECKPOINT_MINUTES = 30.0
 _PER_DATASET = ("task", "multilabel", "phrases", "folds", "fold", "encoding", "label_delimiter")
 _EXPECTED_WARNINGS = (
     "LightningCLI's args parameter",
@@ -37,6 +40,7 @@ _EXPECTED_WARNINGS = (
     r".*module\(s\) in eval mode",
     r".*isinstance\(treespec, LeafSpec\)",
     ".*but have no logger configured",
+    ".*WeightAveraging doesn't support sharding",
 )
 
 
@@ -45,8 +49,15 @@ class Command(LightningCLI):
 
     def __init__(self, name: str, argv: Sequence[str]) -> None:
         self.name = name
+        self.changed: list[str] = []  # When a run is resumed, the options that differ from its own
         logging.getLogger("pytorch_lightning").setLevel(logging.WARNING)
         logging.getLogger("lightning_fabric").setLevel(logging.WARNING)
+        for asked_for in (
+            "profilers",
+            "callbacks.model_summary",
+            "callbacks.early_stopping",
+        ):  # They report by log.
+            logging.getLogger(f"pytorch_lightning.{asked_for}").setLevel(logging.INFO)
         for message in _EXPECTED_WARNINGS:
             warnings.filterwarnings("ignore", message)
         try:
@@ -84,6 +95,12 @@ class Command(LightningCLI):
         add("--test", type=bool, default=True, help="Score the best checkpoint on test. Turn it off while tuning.")
         add("--monitor", type=str | None, help="The validation metric that picks the best checkpoint.")
         add("--patience", type=int | None, default=5, help="Stop after this many validations with no new best.")
+        add(
+            "--checkpoint_minutes",
+            type=float | None,
+            default=_CHECKPOINT_MINUTES,
+            help="Also save last.ckpt within an epoch, this long after it was last saved.",
+        )
         add("--wandb", type=bool, default=True, help="Log to Weights & Biases; offline when there is no login.")
         add("--wandb_project", type=str | None, help="The W&B project. Default: WANDB_PROJECT, or lightning_text.")
         add("--wandb_text", type=bool, default=False, help="Let the table of worst errors quote your own files.")
@@ -95,9 +112,11 @@ class Command(LightningCLI):
     def plain(self) -> dict[str, Any]:
         """The whole config as plain values that `fit --config` takes."""
         config = yaml.safe_load(self.parser.dump(self.config, skip_unset=False, format="yaml"))
-        return {key: value for key, value in config.items() if key not in _NOT_SAVED and value is not None} | {
-            "patience": self.config.patience
-        }
+        kept = {key: value for key, value in config.items() if key not in NOT_SAVED and value is not None}
+        kept |= {"patience": self.config.patience, "checkpoint_minutes": self.config.checkpoint_minutes}
+        if kept["checkpoint_minutes"] == _CHECKPOINT_MINUTES:
+            del kept["checkpoint_minutes"]  # Stored studies and suites know their runs by configs that lack it.
+        return kept
 
     def build(self, model: Model | None = None) -> tuple[Model, TextDataModule]:
         """The model (`model`, if given) and the DataModule of the data's task."""
@@ -132,9 +151,10 @@ class Command(LightningCLI):
             bf16 = torch.cuda.is_bf16_supported(including_emulation=False) if on_gpu else on_cpu and has_fast_bf16()
             options.precision = "bf16-mixed" if bf16 else "32-true"
 
-    def new_trainer(self, callbacks: Sequence[pl.Callback] = (), loggers: Sequence[Any] = ()) -> pl.Trainer:
+    def new_trainer(self, callbacks: Sequence[pl.Callback] = (), loggers: Sequence[Any] = ()) -> RunTrainer:
         options = dict(self.config_init.trainer)
-        callbacks = [*_listed(options["callbacks"]), *callbacks]
+        callbacks = [Monitors(), *_listed(options["callbacks"]), *callbacks]
+        check_options(options, callbacks)
         if options["enable_progress_bar"] is not False and not any(isinstance(c, ProgressBar) for c in callbacks):
             callbacks.append(StderrProgress())
         options |= {
@@ -145,11 +165,12 @@ class Command(LightningCLI):
         }
         options["logger"] = options["logger"] or False
         try:
-            trainer = pl.Trainer(**options)
-        except (MisconfigurationException, ValueError) as error:
+            trainer = RunTrainer(**options)
+        except (MisconfigurationException, ValueError, TypeError, ImportError, RuntimeError) as error:
             raise trainer_error(error) from error
-        if getattr(trainer.strategy.launcher, "_start_method", None):
-            raise UserError("lt-run cannot collect results from spawned or forked ranks. Use --trainer.strategy ddp.")
+        check_trainer(trainer)
+        if trainer.is_global_zero:
+            warn_of_idle_options(self.config_init.trainer, trainer)
         return trainer
 
 

@@ -1,7 +1,7 @@
 """The one way to train: pick the best checkpoint on validation, score test once, and write the record."""
 
 import logging
-import os
+import re
 import sys
 import time
 from collections.abc import Sequence
@@ -12,28 +12,30 @@ from typing import Any, overload
 
 import pytorch_lightning as pl
 import yaml
-from pytorch_lightning.utilities import rank_zero_only
+from lightning_fabric.utilities.spike import TrainingSpikeException
+from pytorch_lightning.callbacks import WeightAveraging
 from pytorch_lightning.utilities.exceptions import MisconfigurationException
 
 from lightning_text.data.corpus import Corpus
 from lightning_text.data.modules import TextDataModule
 from lightning_text.errors import UserError
-from lightning_text.files import CHECKPOINT_KEY, write_json
+from lightning_text.files import CHECKPOINT_KEY
 from lightning_text.models.base import Model
+from lightning_text.ops.precision import deterministic
 from lightning_text.tasks.base import Evaluation
 from lightning_text.training.checkpoints import read_checkpoint, write_checkpoint
-from lightning_text.training.command import Command, trainer_error
+from lightning_text.training.command import trainer_error
 from lightning_text.training.config import RunConfig
-from lightning_text.training.messages import describe_data, describe_result
+from lightning_text.training.messages import describe_result
+from lightning_text.training.preemption import Preempted
 from lightning_text.training.result import build_result, write_predictions
-from lightning_text.training.resume import resumed
 from lightning_text.training.run import Run
-from lightning_text.training.run_files import BEST, PREDICTIONS, RESULT
-from lightning_text.training.run_folder import RunFolder, require_unused
+from lightning_text.training.run_files import BEST, PREDICTIONS, latest
+from lightning_text.training.run_folder import RunFolder, Session
+from lightning_text.training.start import Start, plan, prepare
 from lightning_text.training.tracking import Tracker
 from lightning_text.training.tracking_report import log_checkpoint, log_confusion, log_errors, log_summary
 from lightning_text.training.trainer_checks import ValidationInterval
-from lightning_text.training.transfer import Origin
 
 log = logging.getLogger(__name__)
 
@@ -56,79 +58,62 @@ def fit(argv: RunConfig | Sequence[str], callbacks: Sequence[pl.Callback] = ()) 
 
 
 def _start(config: RunConfig, callbacks: Sequence[pl.Callback]) -> Run:
-    folder, checkpoint, origin = None, None, None
-    if config.resume:
-        command, folder, checkpoint = resumed(config)
-    else:
-        origin = Origin(os.fspath(config.init_from), config.trust) if config.init_from else None
-        command = Command("fit", config.arguments([origin.recipe_for(config)] if origin else []))
-        if command.config.ckpt_path:
-            raise UserError("Give --ckpt_path on the command line, not in a config file.")
-        folder = Path(command.config.run_dir).expanduser() if command.config.run_dir else None
-        if folder and getattr(rank_zero_only, "rank", 0) == 0:
-            require_unused(folder)
-    with redirect_stdout(sys.stderr):
-        return _fit(command, folder, checkpoint, origin, callbacks)
+    session = Session()
+    with session.preemption, session.lock:
+        start = plan(config, session)
+        with redirect_stdout(sys.stderr), deterministic(start.command.config.trainer.deterministic):
+            return _fit(start, session, callbacks)
 
 
-def _fit(
-    command: Command,
-    folder: Path | None,
-    checkpoint: Path | None,
-    origin: Origin | None,
-    callbacks: Sequence[pl.Callback],
-) -> Run:
-    options = command.config
-    if options.patience is not None and options.patience < 1:
-        raise UserError("--patience must be at least 1, or null to turn early stopping off.")
-    if options.trainer.enable_checkpointing is False:
-        raise UserError("--trainer.enable_checkpointing must stay on: `fit` scores and keeps the best checkpoint.")
-    command.choose_precision()
-    model, data = command.build()
-    if options.test and "test" not in data.corpus.splits:
-        raise UserError(f"{data.corpus.name} has no test split. Add --test false, or set --data.test_fraction.")
-    if options.init_from:
-        origin = origin or Origin(options.init_from, options.trust)
-        origin.lend_vocabulary(model, data)
-    describe_data(data)
-    if checkpoint:
-        _restore(model, data, checkpoint, options.trainer.max_epochs)
-    model.build(data)
-    if origin and not checkpoint:
-        origin.lend_weights(model)
-    command.use_own_optimizer()
-
+def _fit(start: Start, session: Session, callbacks: Sequence[pl.Callback]) -> Run:
+    command, options = start.command, start.command.config
+    model, data = prepare(start)
     config = command.plain()
-    run = RunFolder(folder, yaml.safe_dump(config, sort_keys=False), options.monitor, options.patience)
-    tracker = Tracker(options.wandb_project) if options.wandb and options.trainer.logger is not False else None
-    announce = _Announce(run, tracker, config)
-    trainer = command.new_trainer([run, announce, ValidationInterval(), *callbacks], [tracker] if tracker else [])
+    text, trial = yaml.safe_dump(config, sort_keys=False), bool(options.trainer.fast_dev_run)
+    run = RunFolder(start.folder, text, options.monitor, options.patience, options.checkpoint_minutes, session)
+    tracked = options.wandb and options.trainer.logger is not False and not trial
+    tracker = Tracker(options.wandb_project) if tracked else None
+    ours = [run, session.preemption, _Announce(run, tracker, config), ValidationInterval()]
+    trainer = command.new_trainer([*ours, *callbacks], [tracker] if tracker else [])
     failed = True
     try:
-        trainer.fit(model, data, ckpt_path=checkpoint)
+        trainer.fit(model, data, ckpt_path=start.checkpoint)
+        if not run.trained and model.by_gradient:
+            _explain_idleness(trainer, run, start)
         _finish_best(trainer, model, run)
         scored, rows_per_s = _score(trainer, model, data, options.test)
         result = build_result(trainer, model, data, run, scored, rows_per_s)
-        if origin:
+        if origin := start.origin:
             result["pretrained"] = [
                 *result["pretrained"],
                 f"{origin.model.name} trained on {origin.model.schema.dataset}",
             ]
-        if trainer.is_global_zero:
-            _record(run.folder, model, scored, result)
+        if trial:
+            result["fast_dev_run"] = True
+            log.warning("That was --trainer.fast_dev_run: its scores come from a few batches, and nothing is kept.")
+        elif trainer.is_global_zero:
+            _record(run, model, scored, result)
         if tracker:
             _mirror(tracker, options, run.folder, model, data.corpus, result)
         failed = False
     except MisconfigurationException as error:
         raise trainer_error(error) from error
-    except (KeyboardInterrupt, SystemExit):
-        if trainer.is_global_zero and hasattr(run, "folder"):
+    except TrainingSpikeException as error:
+        raise UserError(f"SpikeDetection stopped the run. {error}") from error
+    except (KeyboardInterrupt, SystemExit) as stop:
+        if trainer.is_global_zero and hasattr(run, "folder") and not trial:
             log.warning("Stopped. Continue with: lt-run fit --ckpt_path %s", run.folder)
-        # Lightning exits on Ctrl-C, which would end a notebook, and exits with 0 on SIGTERM, which looks like success.
-        raise (SystemExit(143) if trainer.received_sigterm else KeyboardInterrupt()) from None
+        if isinstance(stop, Preempted):
+            raise
+        raise KeyboardInterrupt from None  # Lightning exits on Ctrl-C, which would end a notebook.
     except Exception as error:
         from optuna import TrialPruned
 
+        if isinstance(error, RuntimeError) and (found := re.match("(.+) does not have a deterministic", str(error))):
+            raise UserError(
+                f"--trainer.deterministic true cannot be kept: torch has no such form of {found[1]} on this device. "
+                "Train on the CPU, or use --trainer.deterministic warn."
+            ) from error
         failed = not isinstance(error, TrialPruned)  # A sweep stopped this run on purpose.
         raise
     finally:
@@ -138,22 +123,27 @@ def _fit(
     return Run(run.folder, result)
 
 
-def _restore(model: Model, data: TextDataModule, checkpoint: Path, max_epochs: int | None) -> None:
-    """Build the saved layers around the live schema, which has the rows that last.ckpt leaves out."""
-    saved = read_checkpoint(checkpoint)
-    if max_epochs is not None and 0 <= max_epochs <= saved["epoch"]:
-        raise UserError(f"--trainer.max_epochs {max_epochs} is below the {saved['epoch'] + 1} epochs already trained.")
-    model.restore(saved[CHECKPOINT_KEY])
-    if not model.schema.matches(data.schema):
-        raise UserError(
-            f"{data.corpus.name} or its vectors have changed since {checkpoint.parent} was trained. "
-            "Restore them, or start a new run."
-        )
-    model.schema.extra_vectors = data.schema.extra_vectors
+def _explain_idleness(trainer: pl.Trainer, run: RunFolder, start: Start) -> None:
+    """No step was taken. That is a mistake if the user has just raised a limit in order to train for longer."""
+    raised = [f"--{key}" for key in start.command.changed if key.startswith("trainer.max_")]
+    if 0 <= trainer.max_steps <= trainer.global_step:
+        limit, reason = "--trainer.max_steps", f"the run is at --trainer.max_steps {trainer.max_steps}"
+    elif 0 <= (trainer.max_epochs or 0) <= trainer.current_epoch:
+        limit, reason = "--trainer.max_epochs", f"the run is at --trainer.max_epochs {trainer.max_epochs}"
+    elif run.out_of_patience:
+        limit, reason = "--patience", f"the run stopped early, after {run.selection.waited} validations with no gain"
+    elif trainer.limit_train_batches == 0:
+        limit, reason = "--trainer.limit_train_batches", "--trainer.limit_train_batches is 0"
+    else:
+        limit, reason = "--trainer.max_time", "the run has used its --trainer.max_time"
+    if raised and limit not in raised:
+        raise UserError(f"{raised[0]} would train nothing more, because {reason}. Raise {limit} as well.")
+    if trainer.is_global_zero:
+        log.warning("Nothing was trained, because %s. Scoring the weights that there are.", reason)
 
 
 class _Announce(pl.Callback):
-    """Opens the W&B run once the run folder exists."""
+    """Opens the W&B run once the run folder exists, and gives any other logger the config."""
 
     def __init__(self, run: RunFolder, tracker: Tracker | None, config: dict[str, Any]) -> None:
         self.run, self.tracker, self.config = run, tracker, config
@@ -161,20 +151,25 @@ class _Announce(pl.Callback):
     def on_train_start(self, trainer: pl.Trainer, model: Any) -> None:
         if not trainer.is_global_zero:
             return
-        log.info("Training in %s", self.run.folder)
+        if not trainer.fast_dev_run:
+            log.info("Training in %s", self.run.folder)
+        for logger in trainer.loggers if trainer.enable_autolog_hparams else ():
+            logger.log_hyperparams(self.config)
         if self.tracker:
             self.tracker.start(self.run.folder, self.config, [model.name or type(model).__name__, model.schema.dataset])
 
 
-def _finish_best(trainer: pl.Trainer, model: Model, run: RunFolder) -> None:
+def _finish_best(trainer: Any, model: Model, run: RunFolder) -> None:
     """Put the best weights back in the model, and make best.ckpt enough to predict from."""
+    # These have had their say, and would swap the best weights for their latest average.
+    trainer.callbacks = [callback for callback in trainer.callbacks if not isinstance(callback, WeightAveraging)]
     if not run.best:  # No validation ran, so the last weights are all there is.
         run.save_best(trainer)
-    best = read_checkpoint(run.folder / BEST) if trainer.is_global_zero else {}
+    best = read_checkpoint(latest(run.folder, BEST)) if trainer.is_global_zero else {}
     model.load_state_dict(trainer.strategy.broadcast(best.get("state_dict", {})))
     if trainer.is_global_zero and model.schema.extra_vectors is not None:
         best[CHECKPOINT_KEY]["schema"]["extra_vectors"] = model.schema.extra_vectors
-        write_checkpoint(best, run.folder / BEST)
+        write_checkpoint(best, run.work / BEST)
 
 
 def _score(trainer: pl.Trainer, model: Model, data: TextDataModule, test: bool) -> tuple[dict[str, Evaluation], float]:
@@ -193,12 +188,12 @@ def _score(trainer: pl.Trainer, model: Model, data: TextDataModule, test: bool) 
     return scored, rows_per_s
 
 
-def _record(folder: Path, model: Model, scored: dict[str, Evaluation], result: dict[str, Any]) -> None:
+def _record(run: RunFolder, model: Model, scored: dict[str, Evaluation], result: dict[str, Any]) -> None:
     if "test" in scored:
-        write_predictions(folder / PREDICTIONS, model, scored["test"])
+        write_predictions(run.work / PREDICTIONS, model, scored["test"])
     else:
-        (folder / PREDICTIONS).unlink(missing_ok=True)  # They would be an earlier checkpoint's.
-    write_json(folder / RESULT, result)  # Last: its presence says that the run is finished.
+        (run.work / PREDICTIONS).unlink(missing_ok=True)  # They would be an earlier checkpoint's.
+    run.finish(result)
 
 
 def _mirror(tracker: Tracker, options: Any, folder: Path, model: Model, corpus: Corpus, result: dict[str, Any]) -> None:

@@ -45,9 +45,9 @@ class StderrProgress(ProgressBar):
             self._bar.add_task(title, total=total)
             self._bar.start()
 
-    def _advance(self, *args: Any, **kwargs: Any) -> None:
+    def _advance(self, trainer: pl.Trainer, model: Any, outputs: Any, batch: Any, batch_idx: int, *more: Any) -> None:
         if self._bar:
-            self._bar.advance(self._bar.task_ids[0])
+            self._bar.update(self._bar.task_ids[0], completed=batch_idx + 1)
 
     def _stop(self, *args: Any, **kwargs: Any) -> None:
         if self._bar:

@@ -1,9 +1,19 @@
 """The names of a run folder's files, and its config as flat keys. No torch here: leaderboards read these too."""
 
+from pathlib import Path
 from typing import Any
 
 CONFIG, METRICS, RESULT, PREDICTIONS = "config.yaml", "metrics.csv", "result.json", "predictions.jsonl"
 BEST, LAST = "best.ckpt", "last.ckpt"
+LOCK, SLURM = ".lock", "slurm.json"
+CONTINUED = "continued"  # The folder within a finished run that holds its newer files until they have a result
+RUNS = Path("runs")
+
+
+def latest(folder: Path, name: str) -> Path:
+    """The copy of a run's file from which training goes on."""
+    newer = folder / CONTINUED / name
+    return newer if newer.exists() else folder / name
 
 
 def dotted(config: dict[str, Any], prefix: str = "", nulls: bool = False) -> dict[str, Any]:

@@ -2,7 +2,9 @@
 
 import csv
 import io
+import shutil
 import time
+from dataclasses import asdict, dataclass, field
 from datetime import datetime
 from itertools import count
 from pathlib import Path
@@ -10,18 +12,33 @@ from typing import Any
 
 import pytorch_lightning as pl
 import regex
-from pytorch_lightning.callbacks import Checkpoint
+from pytorch_lightning.callbacks import Checkpoint, WeightAveraging
 
 from lightning_text.errors import UserError
-from lightning_text.files import write_text
+from lightning_text.files import write_json, write_text
 from lightning_text.models.base import Model
-from lightning_text.tasks.base import LOWER_IS_BETTER
-from lightning_text.training.run_files import BEST, CONFIG, LAST, METRICS, RESULT
+from lightning_text.training.preemption import Preemption
+from lightning_text.training.run_files import (
+    BEST,
+    CONFIG,
+    CONTINUED,
+    LAST,
+    LOCK,
+    METRICS,
+    PREDICTIONS,
+    RESULT,
+    RUNS,
+    SLURM,
+)
+from lightning_text.training.run_lock import RunLock
+from lightning_text.training.selection import Selection
+from lightning_text.training.slurm import Attempt
 
 
 def require_unused(folder: Path) -> None:
     if folder.exists() and (
-        not folder.is_dir() or any(not path.name.endswith(".partial") for path in folder.iterdir())
+        not folder.is_dir()
+        or any(path.suffix != ".partial" and path.name not in (LOCK, SLURM) for path in folder.iterdir())
     ):
         raise UserError(
             f"{folder} already exists, and a run folder is never overwritten. "
@@ -32,7 +49,7 @@ def require_unused(folder: Path) -> None:
 def new_folder(model: str, dataset: str) -> Path:
     stem = regex.sub(r"[^\w.-]+", "_", f"{model}-{dataset}-{datetime.now():%Y%m%d-%H%M%S}")
     for attempt in count(1):
-        folder = Path("runs", stem if attempt == 1 else f"{stem}-{attempt}")
+        folder = RUNS / (stem if attempt == 1 else f"{stem}-{attempt}")
         try:
             folder.mkdir(parents=True)
             break
@@ -43,45 +60,72 @@ def new_folder(model: str, dataset: str) -> Path:
     return folder
 
 
-class RunFolder(Checkpoint):
-    """Keeps the best checkpoint on validation, and after every epoch one to resume from."""
+@dataclass
+class Session:
+    """What one call of `fit` holds from its start to its end."""
 
-    def __init__(self, folder: Path | None, config: str, monitor: str | None, patience: int | None) -> None:
-        self.requested, self.config, self.patience = folder, config, patience
+    lock: RunLock = field(default_factory=RunLock)
+    preemption: Preemption = field(default_factory=Preemption)
+    attempt: Attempt | None = None  # None if the command names the run to resume, and so needs no finding
+
+
+class RunFolder(Checkpoint):
+    """Keeps the best checkpoint on validation, and one to resume from: each epoch, every so often, and on a signal."""
+
+    def __init__(
+        self,
+        folder: Path | None,
+        config: str,
+        monitor: str | None,
+        patience: int | None,
+        minutes: float | None = None,
+        session: Session | None = None,
+    ) -> None:
+        self.requested, self.config, self.patience, self.minutes = folder, config, patience, minutes
+        self.session = session or Session()
         self.metric = monitor or ""
         self.history: list[dict[str, Any]] = []  # One row per validation
-        self.best: dict[str, Any] = {}  # The best of those rows
-        self.waited = 0  # Validations since then
+        self.selection = Selection()
         self.train_seconds, self.train_rows = 0.0, 0
+        self.trained = False  # In this session
         self._clock: float | None = None
+        self._saved_at = time.monotonic()
+
+    @property
+    def best(self) -> dict[str, Any]:
+        return self.selection.best
+
+    @property
+    def out_of_patience(self) -> bool:
+        return self.patience is not None and self.selection.waited >= self.patience
 
     def state_dict(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in ("history", "best", "waited", "train_seconds", "train_rows")}
+        totals = {name: getattr(self, name) for name in ("history", "train_seconds", "train_rows")}
+        return totals | asdict(self.selection)
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        vars(self).update(state_dict)
+        for name, value in state_dict.items():
+            setattr(self.selection if hasattr(self.selection, name) else self, name, value)
 
-    def on_fit_start(self, trainer: pl.Trainer, model: Any) -> None:
+    def on_save_checkpoint(self, trainer: pl.Trainer, model: Any, checkpoint: dict[str, Any]) -> None:
+        checkpoint["epoch"] = max(trainer.fit_loop.epoch_progress.current.started - 1, 0)  # Not the one to come
+
+    def on_fit_start(self, trainer: Any, model: Any) -> None:
         assert isinstance(model, Model)
         names = model.task.metric_names
         self.metric = self.metric.removeprefix("val_") or names[0]
         if self.metric not in names:
             raise UserError(f"--monitor {self.metric} is not a metric of this task. Choose from: {', '.join(names)}.")
-        folder = self.requested
-        if trainer.is_global_zero:
-            folder = folder or new_folder(model.name or type(model).__name__, model.schema.dataset)
-            for leftover in folder.glob(".*.partial"):  # From a killed run
-                leftover.unlink()
-            if not (folder / CONFIG).exists():
-                write_text(folder / CONFIG, self.config)
-        self.folder = Path(trainer.strategy.broadcast(str(folder)))
+        folders = self._open(model) if trainer.is_global_zero else ()
+        self.folder, self.work = map(Path, trainer.strategy.broadcast([str(folder) for folder in folders]))
         model.save_extra_vectors = False  # They never change: the finished best.ckpt gets them once.
-        trainer.should_stop = self._out_of_patience() or (bool(self.history) and not model.by_gradient)
+        trainer.should_stop |= self.out_of_patience or (bool(self.history) and not model.by_gradient)
+        trainer.fit_loop.at_rest = self._at_rest
 
     def on_train_start(self, trainer: pl.Trainer, model: Any) -> None:
+        self.trained, self._saved_at = True, time.monotonic()
         if trainer.is_global_zero:  # Only now is it sure that a resumed run goes on, with any new options.
-            write_text(self.folder / CONFIG, self.config)
-            (self.folder / RESULT).unlink(missing_ok=True)
+            write_text(self.work / CONFIG, self.config)
 
     def on_train_epoch_start(self, trainer: pl.Trainer, model: Any) -> None:
         self._clock = time.perf_counter()
@@ -102,29 +146,64 @@ class RunFolder(Checkpoint):
             "train_loss": model.train_loss,
         } | {f"val_{name}": value for name, value in model.evaluation.metrics.items()}
         self.history.append(row)
-        key, sign = f"val_{self.metric}", -1 if self.metric in LOWER_IS_BETTER else 1
-        self.waited += 1
-        if not self.best or sign * row[key] > sign * self.best[key]:
-            self.best, self.waited = row, 0
+        was_out = self.out_of_patience  # And held back by min_epochs or min_steps, so a new best may still come
+        if self.selection.offer(row, self.metric, model.val_loss):
             self.save_best(trainer)
-        trainer.should_stop |= self._out_of_patience()
+        trainer.should_stop = self.out_of_patience or (trainer.should_stop and not was_out)
         if trainer.is_global_zero:
             self._write_history()
         self._clock = time.perf_counter()
 
-    def on_train_epoch_end(self, trainer: pl.Trainer, model: Any) -> None:
-        # After best.ckpt: a kill between the two repeats an epoch, which rewrites the same best.ckpt.
-        trainer.save_checkpoint(self.folder / LAST, weights_only=False)
+    def save_best(self, trainer: Any) -> None:
+        """The weights that were validated, which under weight averaging are not those being trained."""
+        model = trainer.lightning_module
+        averaging: list[Any] = [callback for callback in trainer.callbacks if isinstance(callback, WeightAveraging)]
+        for callback in averaging:
+            callback._average_model.module.task.load_state_dict(model.task.state_dict())  # Tuned, not averaged
+            callback._swap_models(model)
+        trainer.save_checkpoint(self.work / BEST, weights_only=True)
+        for callback in averaging:
+            callback._swap_models(model)
 
-    def save_best(self, trainer: pl.Trainer) -> None:
-        trainer.save_checkpoint(self.folder / BEST, weights_only=True)
+    def finish(self, result: dict[str, Any]) -> None:
+        """Write result.json last: its presence says that the folder is finished, and that its files belong together."""
+        write_json(self.work / RESULT, result)
+        if self.work == self.folder:
+            return
+        (self.folder / RESULT).unlink(missing_ok=True)
+        if not result["test"]:
+            (self.folder / PREDICTIONS).unlink(missing_ok=True)
+        for name in (CONFIG, METRICS, BEST, LAST, PREDICTIONS, RESULT):
+            if (self.work / name).exists():
+                (self.work / name).replace(self.folder / name)
+        shutil.rmtree(self.work)
 
-    def _out_of_patience(self) -> bool:
-        return self.patience is not None and self.waited >= self.patience
+    def _open(self, model: Model) -> tuple[Path, Path]:
+        """The run folder, and where to write: a finished run stays as it is until there is a new result."""
+        folder = self.requested or new_folder(model.name or type(model).__name__, model.schema.dataset)
+        self.session.lock.take(folder)
+        work = folder / CONTINUED if (folder / RESULT).exists() or (folder / CONTINUED).exists() else folder
+        for leftover in {*folder.glob(".*.partial"), *work.glob(".*.partial")}:  # From a killed run
+            leftover.unlink()
+        if self.session.attempt:
+            self.session.attempt.mark(folder)
+        if not (folder / CONFIG).exists():
+            write_text(folder / CONFIG, self.config)
+        return folder, work
+
+    def _at_rest(self, trainer: Any, epoch_over: bool) -> None:
+        overdue = self.minutes is not None and time.monotonic() - self._saved_at >= 60 * self.minutes
+        stop, save = self.session.preemption.agree(trainer, epoch_over or overdue)
+        if stop or save:
+            # After best.ckpt: a kill between the two repeats some steps, which rewrite the same best.ckpt.
+            trainer.fit_loop.save(self.work / LAST)
+            self._saved_at, self._clock = time.monotonic(), time.perf_counter()
+        if stop:
+            self.session.preemption.stop(trainer)
 
     def _write_history(self) -> None:
         table = io.StringIO()
         writer = csv.DictWriter(table, list(self.history[0]), lineterminator="\n")
         writer.writeheader()
         writer.writerows(self.history)
-        write_text(self.folder / METRICS, table.getvalue())
+        write_text(self.work / METRICS, table.getvalue())

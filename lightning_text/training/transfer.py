@@ -1,10 +1,10 @@
 """`fit --init_from RUN`: start from a trained model's options, vocabulary and weights, on new data."""
 
 import logging
+from pathlib import Path
 from typing import Any
 
 import torch
-import yaml
 from torch import Tensor
 
 from lightning_text.data.modules import TextDataModule
@@ -14,7 +14,9 @@ from lightning_text.models.base import Model
 from lightning_text.training.checkpoints import find_checkpoint, load_model
 from lightning_text.training.command import for_other_data
 from lightning_text.training.config import RunConfig, flag_value
+from lightning_text.training.resume import read_config
 from lightning_text.training.run_files import CONFIG
+from lightning_text.training.trust import parse_stored
 
 log = logging.getLogger(__name__)
 _PER_LABEL = ("class_weights", "class_names")
@@ -26,7 +28,7 @@ class Origin:
     """The trained run that a new one starts from."""
 
     def __init__(self, run: str, trust: bool) -> None:
-        self.run = run
+        self.run, self.trust = run, trust
         self.model, checkpoint = load_model(run, trust)
         if not self.model.by_gradient:
             raise UserError(f"--init_from does not apply to {self.model.name}, which is fitted at once. Leave it out.")
@@ -42,8 +44,9 @@ class Origin:
             "data": for_other_data(self.data_options, dataset),
         }
         if (saved := find_checkpoint(self.run).with_name(CONFIG)).is_file():
-            trainer = yaml.safe_load(saved.read_text(encoding="utf-8"))["trainer"]
-            config["trainer"] = {key: trainer[key] for key in _TRAINER}
+            trainer = read_config(saved).get("trainer") or {}
+            config["trainer"] = {key: trainer[key] for key in _TRAINER if key in trainer}
+        parse_stored(config, Path(self.run), self.trust)
         return config
 
     def lend_vocabulary(self, model: Model, data: TextDataModule) -> None:

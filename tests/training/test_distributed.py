@@ -13,7 +13,9 @@ from pathlib import Path
 import pytest
 
 from lightning_text.models.registry import registry
+from lightning_text.training.checkpoints import read_checkpoint
 from lightning_text.training.fit import fit
+from tests.training.interruptions import assert_same_run
 
 pytestmark = pytest.mark.slow
 LT_RUN = ["-m", "lightning_text"]
@@ -62,6 +64,21 @@ def test_a_checkpoint_scores_the_same_with_one_two_or_three_processes(tiny_args,
         assert (again, (run / "predictions.jsonl").read_text()) == (two, predictions)
         assert json.loads((run / "result.json").read_text())["hardware"]["processes"] == devices
     assert json.loads(finish(start(*LT_RUN, "test", f"--ckpt_path={run}", "--trainer.devices=2", CPU))) == two["test"]
+
+
+@pytest.mark.parametrize("ranks", [2, 3])
+def test_a_signal_to_one_rank_stops_all_and_resuming_is_exact(tiny_args, tmp_path, ranks):
+    args = [*tiny_args(), "--data.batch_size=1", "--trainer.accumulate_grad_batches=2", "--trainer.max_epochs=2"]
+    args += [CPU, f"--trainer.devices={ranks}"]
+    whole, broken = tmp_path / "whole", tmp_path / "broken"
+    finish(start(*LT_RUN, "fit", *args, f"--run_dir={whole}"))
+    sender = {"class_path": "tests.training.interruptions.Signal", "init_args": {"number": 15, "batch": 1, "rank": 1}}
+    job = start(*LT_RUN, "fit", *args, f"--run_dir={broken}", f"--trainer.callbacks={json.dumps([sender])}")
+    err = job.communicate(timeout=900)[1]
+    assert (job.returncode, "Traceback" in err) == (143, False), err
+    assert read_checkpoint(broken / "last.ckpt")["global_step"] == 1
+    finish(start(*LT_RUN, "fit", f"--ckpt_path={broken}", "--trust=true"))
+    assert_same_run(whole, broken)
 
 
 def test_two_torchrun_nodes_make_one_run(tiny_args, tmp_path, monkeypatch):

@@ -48,10 +48,14 @@ def test_the_best_epoch_is_kept_and_patience_stops_training(tiny_args, lt_run, t
     run = tmp_path / "run"
     assert lt_run("fit", *tiny_args(), "--run_dir", run, "--trainer.max_epochs=60", "--patience=4")[0] == 0
     result = read(run)
-    assert result["epochs"] == result["best_epoch"] + 4 < 60
+    assert result["best_epoch"] <= result["epochs"] <= result["best_epoch"] + 4 < 60
     assert torch.load(run / "best.ckpt", weights_only=True)["epoch"] + 1 == result["best_epoch"]
-    assert lt_run("fit", "--ckpt_path", run)[0] == 0
-    assert read(run)["epochs"] == result["epochs"]
+    code, _, err = lt_run("fit", "--ckpt_path", run)
+    assert (code, "Nothing was trained" in err, read(run)["epochs"]) == (0, True, result["epochs"])
+    code, _, err = lt_run("fit", "--ckpt_path", run, "--trainer.max_epochs=70")
+    assert (code, "stopped early" in err, "Raise --patience" in err) == (2, True, True)
+    assert lt_run("fit", "--ckpt_path", run, "--trainer.max_epochs=70", "--patience=5")[0] == 0
+    assert read(run)["epochs"] > result["epochs"]
 
 
 def test_a_word_known_only_from_vectors_keeps_its_vector(finished, tmp_path):

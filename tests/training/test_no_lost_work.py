@@ -17,26 +17,9 @@ from lightning_text.errors import UserError
 from lightning_text.files import cached_folder
 from lightning_text.training.checkpoints import read_checkpoint, write_checkpoint
 from lightning_text.training.fit import fit
+from tests.training.interruptions import Crash, assert_same_run
 
 pytestmark = pytest.mark.slow
-
-
-def assert_same_run(run, other):
-    for name in ("best.ckpt", "last.ckpt"):
-        weights = (read_checkpoint(folder / name)["state_dict"] for folder in (run, other))
-        torch.testing.assert_close(*weights, atol=0, rtol=0)
-    first, second = (json.loads((folder / "result.json").read_text()) for folder in (run, other))
-    assert (first["test"], first["epochs"]) == (second["test"], second["epochs"])
-    assert len((run / "metrics.csv").read_text().splitlines()) == len((other / "metrics.csv").read_text().splitlines())
-
-
-class Crash(pl.Callback):
-    def __init__(self, step):
-        self.step = step
-
-    def on_train_batch_end(self, trainer, *_):
-        if trainer.global_step == self.step:
-            raise MemoryError
 
 
 @pytest.mark.parametrize(

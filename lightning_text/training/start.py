@@ -1,0 +1,109 @@
+"""Before training: which run this is, new or continued, and its model and data made ready."""
+
+import logging
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from lightning_text.data.modules import TextDataModule
+from lightning_text.errors import UserError
+from lightning_text.files import CHECKPOINT_KEY
+from lightning_text.models.base import Model
+from lightning_text.training.checkpoints import read_checkpoint
+from lightning_text.training.command import Command
+from lightning_text.training.config import RunConfig
+from lightning_text.training.messages import describe_data
+from lightning_text.training.resume import folder_to_resume, resumed
+from lightning_text.training.run_files import CONFIG
+from lightning_text.training.run_folder import Session, require_unused
+from lightning_text.training.run_lock import is_first_rank
+from lightning_text.training.slurm import Attempt
+from lightning_text.training.transfer import Origin
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Start:
+    command: Command
+    folder: Path | None  # None: a new one, named after the model and the data
+    checkpoint: Path | None = None
+    origin: Origin | None = None
+
+
+def plan(config: RunConfig, session: Session) -> Start:
+    if config.resume:
+        return _continued(config, session)
+    origin = Origin(os.fspath(config.init_from), config.trust) if config.init_from else None
+    command = Command("fit", config.arguments([origin.recipe_for(config)] if origin else []))
+    options = command.config
+    if options.ckpt_path:
+        raise UserError("Give --ckpt_path on the command line, not in a config file.")
+    if options.trainer.fast_dev_run:
+        return Start(command, Path(session.lock.enter_context(TemporaryDirectory())), origin=origin)
+    folder = Path(options.run_dir).expanduser() if options.run_dir else None
+    session.attempt = Attempt(config.arguments())
+    folder = (earlier := session.attempt.earlier_run(folder)) or folder
+    if earlier and (earlier / CONFIG).is_file():
+        log.info("SLURM job %s was requeued, and continues %s.", session.attempt.job, earlier)
+        return _continued(RunConfig(resume=earlier, trust=options.trust), session)
+    if folder and is_first_rank():
+        session.lock.take(folder)
+        require_unused(folder)
+    return Start(command, folder, origin=origin)
+
+
+def _continued(config: RunConfig, session: Session) -> Start:
+    folder = folder_to_resume(config.resume or "")
+    if is_first_rank():
+        session.lock.take(folder)
+    return Start(*resumed(config))
+
+
+def prepare(start: Start) -> tuple[Model, TextDataModule]:
+    command, options = start.command, start.command.config
+    _check(command, resuming=start.checkpoint is not None)
+    command.choose_precision()
+    model, data = command.build()
+    if options.test and "test" not in data.corpus.splits:
+        raise UserError(f"{data.corpus.name} has no test split. Add --test false, or set --data.test_fraction.")
+    if options.init_from:
+        start.origin = start.origin or Origin(options.init_from, options.trust)
+        start.origin.lend_vocabulary(model, data)
+    describe_data(data)
+    if start.checkpoint:
+        _restore(model, data, start.checkpoint, options.trainer.max_epochs)
+    model.build(data)
+    if start.origin and not start.checkpoint:
+        start.origin.lend_weights(model)
+    command.use_own_optimizer()
+    return model, data
+
+
+def _check(command: Command, resuming: bool) -> None:
+    options = command.config
+    if options.patience is not None and options.patience < 1:
+        raise UserError("--patience must be at least 1, or null to turn early stopping off.")
+    if not (options.checkpoint_minutes or 0) >= 0:
+        raise UserError("--checkpoint_minutes must be at least 0, or null to save only at the end of an epoch.")
+    if options.trainer.enable_checkpointing is False:
+        raise UserError("--trainer.enable_checkpointing must stay on: `fit` scores and keeps the best checkpoint.")
+    if options.get("lr_scheduler") and not options.get("optimizer"):
+        if not resuming:
+            raise UserError("--lr_scheduler needs --optimizer. The model's own optimiser follows --model.schedule.")
+        log.warning("This run's --lr_scheduler has no --optimizer, and so has never had any effect.")
+
+
+def _restore(model: Model, data: TextDataModule, checkpoint: Path, max_epochs: int | None) -> None:
+    """Build the saved layers around the live schema, which has the rows that last.ckpt leaves out."""
+    saved = read_checkpoint(checkpoint)
+    if max_epochs is not None and 0 <= max_epochs <= saved["epoch"]:
+        raise UserError(f"--trainer.max_epochs {max_epochs} is below the {saved['epoch'] + 1} epochs already trained.")
+    model.restore(saved[CHECKPOINT_KEY])
+    if not model.schema.matches(data.schema):
+        raise UserError(
+            f"{data.corpus.name} or its vectors have changed since {checkpoint.parent} was trained. "
+            "Restore them, or start a new run."
+        )
+    model.schema.extra_vectors = data.schema.extra_vectors

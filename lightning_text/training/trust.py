@@ -1,0 +1,44 @@
+"""A stored config can name classes in many spellings, and the parser imports them. This stands at the import."""
+
+import sys
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+import pytorch_lightning as pl
+import torch
+from pytorch_lightning.loggers import Logger
+
+from lightning_text.errors import UserError
+from lightning_text.training.command import Command
+from lightning_text.training.config import RunConfig
+
+_SAFE_PACKAGES = ("lightning_text.", "pytorch_lightning.", "lightning_fabric.", "torch.optim.")
+_PARTS = (pl.LightningModule, pl.Callback, Logger, torch.optim.Optimizer, torch.optim.lr_scheduler.LRScheduler)
+
+
+class _Foreign(BaseException):
+    """Not an Exception, which the parser would take as a reason to try the value as another type."""
+
+
+def parse_stored(config: dict[str, Any], source: Path, trust: bool) -> Command:
+    """Parse a run's config on its own. Once that has passed, it imports nothing new when parsed under others."""
+    arguments = RunConfig([config]).arguments()
+    if trust:
+        return Command("fit", arguments)
+    try:
+        # The parser asks this before each import, and again about where the imported thing is really defined.
+        with patch("jsonargparse._common.denying_import_path_entry", _check):
+            return Command("fit", arguments)
+    except _Foreign as name:
+        raise UserError(
+            f"{source} names the class {name}, and importing it would run its code. If you trust it, add --trust true."
+        ) from None
+
+
+def _check(path: str) -> None:
+    module, _, name = path.rpartition(".")
+    imported = vars(sys.modules[module]).get(name) if sys.modules.get(module) else None
+    ours = path.startswith(_SAFE_PACKAGES) and "__main__" not in path
+    if not (ours or (isinstance(imported, type) and issubclass(imported, _PARTS))):
+        raise _Foreign(path)

@@ -1,0 +1,67 @@
+"""Long pairs are worked through in pieces, with the gradients of the whole batch."""
+
+import numpy as np
+import pytest
+import torch
+
+from lightning_text.data.loaders import MOST_CELLS, EvaluationLoader, PredictionLoader
+from lightning_text.data.split import Split
+from lightning_text.models.base import Model
+from lightning_text.models.pieces import cut
+from tests.support import built, trainer
+
+PAIRWISE = {"ranking_loss": "pairwise", "negatives": 3, "negative_source": "all"}
+
+
+def gradients(model, batch):
+    model.zero_grad()
+    loss = model._loss_in_pieces(batch)
+    (loss / 3).backward()
+    return loss.detach(), [None if weight.grad is None else weight.grad.to_dense() for weight in model.parameters()]
+
+
+@pytest.mark.parametrize(
+    ("name", "kind", "options"),
+    [
+        ("esim", "nli", {"class_weights": [1.0, 2.0, 7.0], "label_smoothing": 0.1}),
+        ("mwan", "paraphrase", {}),
+        ("abcnn3", "qa", {"class_weights": "balanced"}),
+        ("ap_cnn", "qa", PAIRWISE),
+        ("fasttext", "nli", {"class_weights": [1.0, 2.0, 7.0]}),
+    ],
+)
+def test_pieces_have_the_gradients_of_the_whole(name, kind, options, tmp_path, monkeypatch):
+    model, data, batch = built(name, kind, tmp_path, **options)
+    if model.negatives:
+        data.trainer = trainer()
+        data.trainer.strategy.connect(model)
+        batch = next(iter(data.train_dataloader()))
+    assert cut(batch, *model.piece_limits) == [batch]
+    whole = gradients(model, batch)
+    for limits in ((35, np.inf), (np.inf, 1)):
+        monkeypatch.setattr(Model, "piece_limits", limits)
+        assert len(cut(batch, *limits)) > 3
+        torch.testing.assert_close(gradients(model, batch), whole)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("hardest", [True, False])
+def test_training_in_pieces_gives_the_same_weights(tmp_path, monkeypatch, hardest):
+    def trained():
+        options = PAIRWISE | {"hardest_negative": hardest, "embedding_dropout": 0.0, "freeze_embeddings": False}
+        model, data, _ = built("ap_cnn", "qa", tmp_path, {"batch_size": 2}, **options)
+        trainer(max_epochs=2, accumulate_grad_batches=2, gradient_clip_val=0.1).fit(model.train(), data)
+        return model.state_dict()
+
+    whole = trained()
+    monkeypatch.setattr(Model, "piece_limits", (np.inf, 1))
+    torch.testing.assert_close(trained(), whole)
+
+
+@pytest.mark.parametrize("loader", [EvaluationLoader, PredictionLoader])
+def test_evaluation_batches_are_bounded_by_their_cells(loader, tmp_path):
+    schema = built("esim", "nli", tmp_path, {"max_length": 3000})[0].schema
+    split = Split.from_strings(schema, ["a " * 3000, "a"] * 2, ["a", "a " * 3000] * 2)
+    batches = list(loader(split, 256))
+    assert sorted(row for batch in batches for row in batch.rows) == [0, 1, 2, 3]
+    assert max(len(batch) * batch.text.sizes.max() * batch.pair.sizes.max() for batch in batches) <= MOST_CELLS
