@@ -301,6 +301,8 @@ class Model(pl.LightningModule):
         torch.manual_seed(int(stream.generate_state(1)[0]))
         if self.trainer.overfit_batches and isinstance(loader := self.trainer.train_dataloader, TrainLoader):
             loader.epoch = lambda: 0
+        for optimizer in self.trainer.optimizers:
+            self._set_rates(optimizer, self.global_step, self.current_epoch)
 
     def epoch_state(self) -> dict[str, Tensor]:
         """What this rank has changed since the epoch began, apart from the weights."""
@@ -335,19 +337,22 @@ class Model(pl.LightningModule):
             clip_gradients(weights, gradient_clip_val, "value" if gradient_clip_algorithm == "value" else "norm")
 
     def optimizer_step(self, epoch: int, batch_idx: int, optimizer: Any, optimizer_closure: Any = None) -> None:
-        factor = lr_factor(
-            self.options.schedule,
-            step=self.global_step,
-            steps=self._total_steps,
-            warmup=self.options.warmup,
-            epoch=epoch,
-            decayed=self.options.plateau_decay ** self.plateau[1],
-        )
-        if not self.trainer.lr_scheduler_configs:  # Such as the one that Lightning's lr_find puts in
-            scale_rates(optimizer, factor)
+        self._set_rates(optimizer, self.global_step, epoch)
         optimizer.step(closure=optimizer_closure)
         with torch.no_grad():
             self.after_update()
+        # LearningRateMonitor reads a step's rate before the step.
+        self._set_rates(optimizer, self.global_step + 1, epoch + self.trainer.is_last_batch)
+
+    def _set_rates(self, optimizer: Any, step: int, epoch: int) -> None:
+        if self.trainer.lr_scheduler_configs:  # Such as the one that Lightning's lr_find puts in
+            return
+        options = self.options
+        decayed = options.plateau_decay ** self.plateau[1]
+        factor = lr_factor(
+            options.schedule, step=step, steps=self._total_steps, warmup=options.warmup, epoch=epoch, decayed=decayed
+        )
+        scale_rates(optimizer, factor)
 
     def on_train_epoch_end(self) -> None:
         self._losses.settle(self.global_step)

@@ -23,7 +23,8 @@ def build_optimizer(model: nn.Module, options: Any, sparse: bool) -> Optimizer:
         {"params": [table.weight for table in tables], "rows": True, "base_lr": table_lr},
     ]
     settings = {name: options[name] for name in ("lr", "momentum", "rho", "eps")}
-    groups = [{"base_lr": options.lr, "scaled_lr": options.lr} | group for group in groups if group["params"]]
+    groups = [{"base_lr": options.lr} | group for group in groups if group["params"]]
+    groups = [group | {"lr": group["base_lr"], "scaled_lr": group["base_lr"]} for group in groups]
     return Optimizer(groups, options.optimizer, betas=tuple(options.betas), **settings)
 
 

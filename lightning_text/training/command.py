@@ -11,6 +11,7 @@ import pytorch_lightning as pl
 import torch
 import yaml
 from pytorch_lightning.callbacks import ProgressBar
+from pytorch_lightning.callbacks.timer import Interval
 from pytorch_lightning.cli import LightningArgumentParser, LightningCLI
 from pytorch_lightning.utilities.exceptions import MisconfigurationException
 
@@ -42,6 +43,8 @@ _EXPECTED_WARNINGS = (
     ".*but have no logger configured",
     ".*WeightAveraging doesn't support sharding",
 )
+# The default of Timer's `interval` is this kind of string.
+yaml.SafeDumper.add_representer(Interval, lambda dumper, interval: dumper.represent_str(interval.value))
 
 
 class Command(LightningCLI):
@@ -111,7 +114,10 @@ class Command(LightningCLI):
 
     def plain(self) -> dict[str, Any]:
         """The whole config as plain values that `fit --config` takes."""
-        config = yaml.safe_load(self.parser.dump(self.config, skip_unset=False, format="yaml"))
+        try:
+            config = yaml.safe_load(self.parser.dump(self.config, skip_unset=False, format="yaml"))
+        except ValueError as error:
+            raise UserError(f"An option is not a plain value, so a run's config cannot keep it: {error}") from error
         kept = {key: value for key, value in config.items() if key not in NOT_SAVED and value is not None}
         kept |= {"patience": self.config.patience, "checkpoint_minutes": self.config.checkpoint_minutes}
         if kept["checkpoint_minutes"] == _CHECKPOINT_MINUTES:

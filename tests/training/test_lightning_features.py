@@ -1,9 +1,12 @@
 """Every argument of Lightning's Trainer and every built-in callback either works or is named in a message."""
 
+import csv
 import inspect
 import json
 import math
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import pytest
@@ -12,7 +15,6 @@ import torch
 from pytorch_lightning.tuner import Tuner
 
 from lightning_text import HAN, ClassificationDataModule
-from lightning_text.training.checkpoints import read_checkpoint
 from lightning_text.training.command import Command
 from tests.support import trainer, write_tiny
 from tests.training.interruptions import curve, result
@@ -58,6 +60,10 @@ class Watch(pl.Callback):
     def has(self, pattern, text=""):
         return any(text.encode() in path.read_bytes() for path in Path().glob(pattern))
 
+    def logged(self, name):
+        (log,) = Path().glob(LOGGED)
+        return [float(row[name]) for row in csv.DictReader(log.read_text().splitlines()) if row[name]]
+
     def scores_again(self):
         return json.loads(self.lt_run("validate", "--ckpt_path=run")[1]) == pytest.approx(self.result["val"])
 
@@ -80,6 +86,7 @@ def rows_in(batch):
 
 CSV = '--trainer.logger={"class_path":"CSVLogger","init_args":{"save_dir":"logs"}} --trainer.log_every_n_steps=1'
 LOGGED, STUCK = "logs/**/metrics.csv", "--model.lr=1e-30 --patience=1 --trainer.max_epochs=9"
+IMPATIENT = {"monitor": "val_loss", "min_delta": 9, "patience": 1}
 # The argument, its value and any further flags, and what must then be true
 ARGUMENTS = [
     ("accelerator", "cpu", lambda run: run.trainer.strategy.root_device.type == "cpu"),
@@ -98,7 +105,7 @@ ARGUMENTS = [
     ("max_epochs", "1", lambda run: run.steps == [3]),
     ("max_epochs", "0", says("Nothing was trained")),
     ("min_epochs", f"4 {STUCK}", lambda run: run.result["epochs"] == 4),
-    ("max_steps", "5", lambda run: run.steps == [3, 5] and read_checkpoint(Path("run/best.ckpt"))["global_step"] == 5),
+    ("max_steps", "5 --monitor=log_loss", lambda run: run.steps == [3, 5] and run.result["best_epoch"] == 2),
     ("min_steps", f"8 {STUCK}", lambda run: run.steps[-1] == 8),
     ("max_time", "00:00:00:01 --trainer.max_epochs=-1 --patience=null", lambda run: run.steps[-1] == len(run.rows)),
     ("limit_train_batches", "2", lambda run: run.steps == [2, 4]),
@@ -133,7 +140,7 @@ ARGUMENTS = [
     ("deterministic", "true --trainer.benchmark=true", Refused("--trainer.benchmark")),
     ("benchmark", "true", says("--trainer.benchmark has no effect")),
     ("inference_mode", "false", lambda run: not run.notes["inference"]),
-    ("use_distributed_sampler", "false", lambda run: sorted(sum(run.rows[:3], [])) == list(range(12))),
+    ("use_distributed_sampler", "false", lambda run: sorted(chain(*run.rows[:3])) == list(range(12))),
     ("profiler", "simple", says("Profiler Report")),
     ("detect_anomaly", "true", lambda run: run.notes["anomaly"]),
     ("barebones", "true", Refused("--trainer.barebones")),
@@ -156,12 +163,17 @@ CALLBACKS = [
     ("StochasticWeightAveraging", {"swa_lrs": 0.01}, "", Refused("StochasticWeightAveraging")),
     ("DeviceStatsMonitor", {}, CSV, lambda run: run.has(LOGGED, "cpu_percent")),
     ("DeviceStatsMonitor", {}, "", Refused("DeviceStatsMonitor")),
-    ("EarlyStopping", {"monitor": "val_loss", "min_delta": 9, "patience": 1}, "--trainer.max_epochs=4", lambda run: run.steps == [3, 6]),
+    ("EarlyStopping", IMPATIENT, "--trainer.max_epochs=4", lambda run: run.steps == [3, 6]),
     ("EarlyStopping", {"monitor": "val_acc"}, "", Refused("val_accuracy")),
     ("EarlyStopping", {"monitor": "val_loss"}, "--trainer.limit_val_batches=0", Refused("Validation is turned off")),
     ("GradientAccumulationScheduler", {"scheduling": {1: 3}}, "", lambda run: run.steps == [3, 4]),
     ("LambdaCallback", {"on_fit_start": f"{__name__}.hello"}, "", says("Hello from a hook")),
-    ("LearningRateMonitor", {}, f"{CSV} --model.schedule=inverse_epoch", lambda run: run.has(LOGGED, "0.0099999")),
+    (
+        "LearningRateMonitor",
+        {},
+        f"{CSV} --model.schedule=inverse_epoch",
+        lambda run: run.logged("lr-Optimizer/pg1") == pytest.approx([0.02] * 4 + [0.01] * 4),
+    ),
     ("ModelCheckpoint", {"monitor": "train_loss"}, "", lambda run: run.has("checkpoints/*.ckpt")),
     ("ModelCheckpoint", {"monitor": "val_acc"}, "", Refused("val_accuracy")),
     ("ModelSummary", {}, "", says("Trainable params")),
@@ -169,12 +181,12 @@ CALLBACKS = [
     ("OnExceptionCheckpoint", {"dirpath": "."}, "--monitor=nothing", Refused("--monitor")),
     ("RichProgressBar", {}, "", says("3/3")),
     ("TQDMProgressBar", {}, "", says("3/3")),
-    ("SpikeDetection", {"mode": "max", "window": 2, "warmup": 1}, "", Refused("SpikeDetection")),
+    ("SpikeDetection", {"mode": "max", "window": 2, "warmup": 1, "rtol": None}, "", Refused("SpikeDetection")),
     ("ThroughputMonitor", {"batch_size_fn": f"{__name__}.rows_in"}, CSV, lambda run: run.has(LOGGED, "samples")),
     ("Timer", {"duration": "00:00:00:00"}, "", says("Nothing was trained")),
     ("WeightAveraging", {}, "", Watch.kept_what_it_validated),
     ("EMAWeightAveraging", {"decay": 0.5}, "", Watch.kept_what_it_validated),
-]  # fmt: skip
+]
 
 
 def test_the_tables_are_complete():
@@ -242,9 +254,10 @@ def test_lr_find_tries_its_rates_and_training_takes_the_one_found(tmp_path):
 
 
 @pytest.mark.slow
-def test_scoring_takes_no_shortcut_that_predict_does_not(tmp_path, monkeypatch):
+def test_scoring_takes_no_shortcut_that_predict_does_not(tmp_path, request):
     backend, seen = torch.backends.mkldnn.matmul, set()
-    monkeypatch.setattr(backend, "fp32_precision", "bf16")  # The CPU's counterpart of TF32
+    request.addfinalizer(partial(setattr, backend, "fp32_precision", backend.fp32_precision))
+    backend.fp32_precision = "bf16"  # The CPU's counterpart of TF32
     model, data = HAN(hidden_size=4), ClassificationDataModule(**write_tiny("classification", tmp_path))
     model.register_forward_hook(lambda module, *_: seen.add((module.training, backend.fp32_precision)))
     plain = trainer(max_epochs=1)
