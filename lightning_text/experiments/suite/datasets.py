@@ -30,7 +30,10 @@ class Dataset:
 
 def run_layers(layers: Sequence[Layer]) -> list[config.Layer]:
     """A suite's layers as those of a `RunConfig`."""
-    return [part for layer in layers for part in (*layer.config, option_layer(layer.set))]
+    parts: list[config.Layer] = []
+    for layer in layers:
+        parts += [*layer.config, option_layer(layer.set)]
+    return parts
 
 
 def arguments(layers: Sequence[Layer]) -> list[str]:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from pydantic import NonNegativeInt, PositiveFloat, PositiveInt, TypeAdapter, ValidationError
 
@@ -42,7 +42,9 @@ class Spec:
         for each in fields(self):
             try:
                 if each.name not in ("space", "sampler", "pruner"):  # Their readers can say more.
-                    TypeAdapter(each.type).validate_python(getattr(self, each.name), strict=each.name != "set")
+                    TypeAdapter(cast(Any, each.type)).validate_python(
+                        getattr(self, each.name), strict=each.name != "set"
+                    )
             except ValidationError as error:
                 wanted = error.errors()[0]["msg"].replace("Input should", f"{each.name} must")
                 raise UserError(f"{wanted}, not {getattr(self, each.name)!r}.") from None
