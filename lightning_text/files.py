@@ -9,6 +9,7 @@ import uuid
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,8 @@ from lightning_text.errors import UserError
 FORMAT = 1  # Of checkpoints and result.json
 CHECKPOINT_KEY = "lightning_text"  # Of our own part of a checkpoint
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_FROM_TRAINING_DATA = ("corpora", "tokens", "elmo")
+_scratch: ContextVar[Path | None] = ContextVar("scratch_cache", default=None)
 
 
 def cache_dir() -> Path:
@@ -128,6 +131,16 @@ def is_whole(path: Path, trust_unsealed: bool = False) -> bool:
     return False
 
 
+@contextmanager
+def scratch_cache(folder: Path) -> Iterator[None]:
+    """Keep in `folder` what is made from training data that will not be met again. Downloads and vectors are shared."""
+    token = _scratch.set(folder)
+    try:
+        yield
+    finally:
+        _scratch.reset(token)
+
+
 def cached_folder(kind: str, key: str, fill: Callable[[Path], None], trust_unsealed: bool = False) -> Path:
     """The cache folder `kind/key`, made by `fill` on first use and if damaged. Safe against kills and concurrent runs.
 
@@ -135,7 +148,7 @@ def cached_folder(kind: str, key: str, fill: Callable[[Path], None], trust_unsea
     """
     from filelock import FileLock
 
-    folder = cache_dir() / kind / key
+    folder = ((kind in _FROM_TRAINING_DATA and _scratch.get()) or cache_dir()) / kind / key
     if is_whole(folder, trust_unsealed):
         return folder
     partial = folder.with_name(f"{key}.partial")

@@ -3,12 +3,14 @@
 from typing import Any
 
 import numpy as np
+import torch
 
 from lightning_text.data.corpus import Corpus
 from lightning_text.data.reading import count_uses, same_since
 from lightning_text.data.schema import Schema
 from lightning_text.data.split import label_array
 from lightning_text.data.tokenized import tokenize
+from lightning_text.data.trained_rows import row_keys
 from lightning_text.data.vector_table import Pretrained
 from lightning_text.text.tokenizer import Tokenizer
 from lightning_text.text.vocabulary import Vocabulary
@@ -46,6 +48,7 @@ def describe(corpus: Corpus, options: Any, pretrained: Pretrained | None, earlie
         tokenizer=tokenizer,
         vocabulary=vocabulary,
         same_since=same_since(corpus, tokenizer, spellings),
+        trained_rows=torch.from_numpy(np.unique(row_keys(train))),
     )
     if pretrained is not None:
         vocabulary.extra_words = pretrained.extra_words(vocabulary, spellings, options.max_extra_words)

@@ -61,12 +61,12 @@ def _arrow(table: Any) -> pa.Table:
 
 
 def _with_class_names(dataset: Any) -> pa.Table:
-    from lightning_text.data.hub import _named
+    from lightning_text.data.hub import class_names
 
     table = dataset.with_format("arrow")[:]  # Unlike its `data`, this follows any shuffle or selection.
     for index, (column, feature) in enumerate(dataset.features.items()):
         if names := getattr(getattr(feature, "feature", feature), "names", None):
-            table = table.set_column(index, column, _named(table[column], names))
+            table = table.set_column(index, column, class_names(table[column], names))
     return table
 
 

@@ -89,7 +89,7 @@ def locate(source: Source) -> tuple[list[Path], Callable[[], Corpus]]:
     return list(files.values()), lambda: _corpus(source, repo, files)
 
 
-def _named(column: pa.ChunkedArray, names: list[str]) -> pa.Array:
+def class_names(column: pa.ChunkedArray, names: list[str]) -> pa.Array:
     """Class ids as names; -1, which means unlabelled, as null."""
 
     def name(value: Any) -> Any:
@@ -119,7 +119,7 @@ def _corpus(source: Source, repo: str, files: dict[str, Path]) -> Corpus:
     for ours, theirs in chosen.items():
         table, labelled = pq.read_table(files[theirs]), classes[theirs]
         for column, names in labelled.items():
-            table = table.set_column(table.column_names.index(column), column, _named(table[column], names))
+            table = table.set_column(table.column_names.index(column), column, class_names(table[column], names))
         targets = [source.label_column] if source.label_column in labelled else list(labelled)
         if ours != "train" and targets and all(table[column].null_count == len(table) for column in targets):
             notes.append(f"Left out the split {theirs!r}: its labels are hidden.")

@@ -4,11 +4,13 @@ from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any
 
+import torch
 import torch.nn.functional as F
 
 from lightning_text.data.corpus import Corpus, Source
 from lightning_text.data.describe import describe
 from lightning_text.data.loaders import Negatives
+from lightning_text.data.readers.columns import ColumnError
 from lightning_text.data.schema import Schema
 from lightning_text.data.sources import load_corpus
 from lightning_text.data.split import Split
@@ -70,8 +72,13 @@ class PreparedData:
 
     @cached_property
     def schema(self) -> Schema:
-        earlier = self.origin.vocabulary if self.origin else None
-        return self.needs.schema or describe(self.corpus, self.options, self.pretrained, earlier)
+        if self.needs.schema:
+            return self.needs.schema
+        origin = self.origin
+        schema = describe(self.corpus, self.options, self.pretrained, origin.vocabulary if origin else None)
+        if origin and origin.trained_rows is not None and schema.trained_rows is not None:
+            schema.trained_rows = torch.cat([schema.trained_rows, origin.trained_rows.cpu()]).unique()
+        return schema
 
     @cached_property
     def pretrained(self) -> Pretrained | None:
@@ -111,7 +118,5 @@ def _corpus_for(schema: Schema, source: Source) -> Corpus:
     trained_on: dict[str, Any] = {option: name for option, name in options.items() if getattr(source, option) is None}
     try:
         return load_corpus(replace(source, **trained_on))
-    except UserError as error:
-        if "_column" not in str(error):  # The columns are there, and something in them is wrong.
-            raise
-    return load_corpus(source)
+    except ColumnError:
+        return load_corpus(source)

@@ -19,6 +19,7 @@ class Schema(TextSchema):
     # Half-precision rows for `vocabulary.extra_words`. None if loaded from a checkpoint that left them out.
     extra_vectors: Tensor | None = None
     same_since: int = 1  # The oldest tokeniser version that finds the same words in this corpus as `tokenizer` does
+    trained_rows: Tensor | None = None  # Their distinct `row_keys`. Format 1 kept none.
 
     def matches(self, other: "Schema") -> bool:
         """Whether a model built for one schema has the layers and ids of the other."""

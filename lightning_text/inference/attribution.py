@@ -67,7 +67,7 @@ def _one_form_per_token(batch: Batch) -> Batch:
     """The same texts, with forms that say where each token came from however a model stacks, merges or drops them."""
     old = batch.text.lexicon
     forms = np.concatenate([[UNKNOWN], (batch.text if batch.pair is None else batch.both).forms])
-    lexicon = Lexicon([old.spellings[form] for form in forms.tolist()], old.ids[forms], old.lowercase)
+    lexicon = Lexicon([old.spellings[form] for form in forms.tolist()], old.ids[forms], old.lowercase, old.version)
 
     def renumbered(text: Text, start: int) -> Text:
         places = np.arange(start, start + len(text.forms))

@@ -17,6 +17,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
 from lightning_text.errors import UserError
+from lightning_text.files import scratch_cache
 from lightning_text.inference.predictor import Predictor, load
 from lightning_text.inference.strings import read_strings
 from lightning_text.training.api import fit
@@ -67,11 +68,11 @@ class TextEstimator(BaseEstimator):
         check_consistent_length(texts, *targets.values())
         settings = _SETTINGS | settings | {f"data.{name}_column": name for name in columns}
         settings |= {"seed_everything": self.random_state, **(self.options or {})}
-        with tempfile.TemporaryDirectory() as folder, _quiet(), isolate_rng():
+        with tempfile.TemporaryDirectory() as folder, scratch_cache(Path(folder)), _quiet(), isolate_rng():
             pq.write_table(pa.table(columns | targets), table := Path(folder, "X.parquet"))
             run = fit(self.model, table, options=settings, run_dir=Path(folder, "run"))
             self.result_, self.checkpoint_ = run.result, (run.folder / BEST).read_bytes()
-        vars(self).pop("predictor_", None)
+        self.__dict__.pop("predictor_", None)
 
 
 class TextClassifier(ClassifierMixin, TextEstimator):

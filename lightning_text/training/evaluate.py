@@ -9,7 +9,8 @@ from typing import Literal
 
 from lightning_text.errors import UserError
 from lightning_text.training.checkpoints import load_model
-from lightning_text.training.command import Command, for_other_data
+from lightning_text.training.command import Command, absolute_if_path, for_other_data
+from lightning_text.training.held_out import check_overlap
 
 log = logging.getLogger(__name__)
 # These made the run's vocabulary, which the checkpoint now fixes.
@@ -40,11 +41,13 @@ def evaluate(name: Literal["validate", "test"], argv: Sequence[str]) -> dict[str
     command.config.trainer.enable_checkpointing = False
     with redirect_stdout(sys.stderr):
         _, data = command.build(model)
-        trainer = command.new_trainer()
+        trainer, split = command.new_trainer(), "val" if name == "validate" else "test"
+        rows, own = data.split(split), absolute_if_path(saved.get("dataset"), "dataset")
+        check_overlap(model.schema, data.corpus, split, own_dataset=data.options.dataset == own)
         if trainer.is_global_zero:
             for note in data.corpus.notes:
                 log.info("%s", note)
-            if cut := model.count_truncated(data.split("val" if name == "validate" else "test")):
+            if cut := model.count_truncated(rows):
                 log.warning("Rows longer than the model reads, and so cut: %s.", f"{cut:,}")
         getattr(trainer, name)(model, datamodule=data, verbose=False)
     if model.evaluation is None:

@@ -1,6 +1,7 @@
 """`result.json` and the per-example predictions: the record that leaderboards are built from."""
 
 import json
+import logging
 import os
 import platform
 from importlib.metadata import version
@@ -16,7 +17,10 @@ from lightning_text.files import FORMAT, atomic_path
 from lightning_text.layers.embedding import Table
 from lightning_text.models.base import Model
 from lightning_text.tasks.base import Evaluation
+from lightning_text.training.diagnosis import diagnose
 from lightning_text.training.run_folder import RunFolder
+
+log = logging.getLogger(__name__)
 
 
 def hardware(device: torch.device | None = None) -> dict[str, Any]:
@@ -44,6 +48,9 @@ def build_result(
     corpus, schema = data.corpus, model.schema
     seconds = run.train_seconds + model.build_seconds
     rate = run.train_rows / run.train_seconds if model.by_gradient and run.train_rows else schema.train_rows / seconds
+    warnings = diagnose(model, scored["val"], run.history, run.metric)
+    for warning in warnings if trainer.is_global_zero else ():
+        log.warning("%s", warning)
     return {
         "format": FORMAT,
         "model": model.name or type(model).__name__,
@@ -73,6 +80,8 @@ def build_result(
         "partial": corpus.partial,
         "protocol": corpus.protocol,
         "data_fingerprint": corpus.fingerprint,
+        "tokenizer_version": schema.same_since,
+        "warnings": warnings,
         "precision": trainer.precision,
         "versions": versions(),
         "hardware": hardware(trainer.strategy.root_device) | {"processes": trainer.world_size},
@@ -83,7 +92,9 @@ def write_predictions(path: Path, model: Model, evaluation: Evaluation) -> None:
     """JSON Lines in row order: `row`, `target`, for QA `group`, and what `lt-run predict` would print."""
     ranked = model.schema.task == "qa"
     columns = (evaluation.rows.tolist(), evaluation.groups.tolist(), model.task.targets(evaluation.labels))
+    task, top_k = model.task, model.task.decoder.stored_top_k
+    records = task.decode(evaluation.scores, top_k) if top_k else task.decode(evaluation.scores)
     with atomic_path(path) as partial, partial.open("w", encoding="utf-8") as file:
-        for row, group, target, prediction in zip(*columns, model.task.decode(evaluation.scores)):
+        for row, group, target, prediction in zip(*columns, records):
             record = {"row": row, **({"group": group} if ranked else {}), "target": target, **prediction}
             file.write(json.dumps(record, ensure_ascii=False) + "\n")

@@ -97,11 +97,8 @@ def test_every_source_option_is_offered(capsys):
     with pytest.raises(SystemExit):
         main(["--help"])
     usage = capsys.readouterr().out
-    assert {field.name for field in fields(Source) if f"--data.{field.name}" not in usage} <= {
-        "fallback_task",
-        "labels",
-        "max_unpacked_gb",
-    }
+    missing = {field.name for field in fields(Source) if f"--data.{field.name}" not in usage}
+    assert missing == {"fallback_task", "labels"}
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,10 @@ from lightning_text.data.readers.table import Request, Table, listing, quote
 from lightning_text.errors import UserError
 
 
+class ColumnError(UserError):
+    """The columns that were asked for are not there to be had."""
+
+
 @dataclass
 class Roles:
     """The columns of one table. Each `find_` method fills a role that no option has set."""
@@ -23,7 +27,7 @@ class Roles:
     def __post_init__(self) -> None:
         if self.table.fixed:
             for role in self.request.options.keys() - {"text", "label"}:
-                raise UserError(f"{self.table.where}: this format has no {role} column. Remove --data.{role}_column.")
+                raise ColumnError(f"{self.table.where}: this format has no {role} column. Remove --data.{role}_column.")
             self.columns = dict(zip(("text", "pair" if "text_pair" in self.table.names else "label"), self.table.names))
             return
         options, flags = dict(self.request.options), self.request.flags
@@ -34,7 +38,9 @@ class Roles:
             name = self._resolve(role, column)
             # Grouping by the text or the question is reasonable; any other double use is a slip.
             if name in self.columns.values() and role != "group":
-                raise UserError(f"{self.table.where}: {quote(name)} is given two roles. Choose another {role} column.")
+                raise ColumnError(
+                    f"{self.table.where}: {quote(name)} has two roles. Choose another {role} column."
+                )
             self.columns[role] = name
         self.flags = list(dict.fromkeys(self._resolve("label", column) for column in flags))
 
@@ -48,7 +54,7 @@ class Roles:
         if index is not None and 0 <= index < len(known):
             return known[index]
         close = get_close_matches(str(column), known, 1) if index is None else []
-        raise UserError(
+        raise ColumnError(
             f"{self._top()}: there is no column {quote(column)}. The columns are {listing(known)}. "
             + (f"Did you mean {quote(close[0])}? " if close else "")
             + f"Set --data.{role}_column to one of them, or to a position from 0 to {len(known) - 1}."
@@ -84,7 +90,7 @@ class Roles:
             return
         what = "second text" if role == "pair" else role
         if self.table.fixed:
-            raise UserError(f"{self.table.where}: this format has no {what}. Use a CSV or JSON Lines file.")
+            raise ColumnError(f"{self.table.where}: this format has no {what}. Use a CSV or JSON Lines file.")
         if self.table.headed:
             raise UserError(
                 f"{self._top()}: found no {what} column among {listing(self.table.names)}. "
