@@ -15,6 +15,7 @@ from lightning_text.errors import UserError
 if TYPE_CHECKING:
     from lightning_text.data.readers import InputRow
     from lightning_text.inference.predictor import Predictor
+    from lightning_text.runtime.predictor import BasePredictor
 
 _COLUMNS = {"text": "the text, or the first of a pair", "pair": "the second text", "group": "a QA question's id"}
 _DATA_OPTIONS = (*(f"{role}_column" for role in _COLUMNS), "encoding", "max_unpacked_gb")
@@ -25,7 +26,12 @@ class Parser(CommandParser):
     def __init__(self, command: str, description: str) -> None:
         super().__init__(command, description)
         add, source = self.add_argument, self.add_mutually_exclusive_group(required=True).add_argument
-        add("--ckpt_path", required=True, metavar="RUN", help="a run folder or a checkpoint")
+        add(
+            "--ckpt_path",
+            required=True,
+            metavar="RUN",
+            help=f"a run folder or a checkpoint{', or a bundle' * (command == 'predict')}",
+        )
         source("--text", action="append", metavar="T", help="a text; repeat it for several")
         source("--input", metavar="FILE", help="a file or folder in any format that fit reads, plain lines, or -")
         add("--text_pair", action="append", metavar="U", help="the second text; repeat it for a question's candidates")
@@ -86,17 +92,23 @@ def _is_input(path: Path, name: str) -> bool:
 
 
 def open_run(options: argparse.Namespace, batch_size: int = 256) -> "Predictor":
+    """For what a bundle cannot do."""
     from lightning_text.inference.predictor import load
     from lightning_text.ops.kernels import tune_process
+    from lightning_text.runtime.bundle import is_bundle
 
+    if is_bundle(options.ckpt_path):
+        raise UserError(
+            f"{options.ckpt_path} is a bundle, which only predicts. Name the run that it was exported from."
+        )
     tune_process()
     return load(options.ckpt_path, trust=options.trust, device=options.device, batch_size=batch_size)
 
 
-def input_rows(options: argparse.Namespace, predictor: "Predictor") -> Iterator["InputRow"]:
+def input_rows(options: argparse.Namespace, predictor: "BasePredictor") -> Iterator["InputRow"]:
     from lightning_text.data.readers import InputRow, read_inputs
 
-    schema, run = predictor.model.schema, options.ckpt_path
+    schema, run = predictor.schema, options.ckpt_path
     if not schema.pairs and (options.text_pair or options.pair_column is not None):
         flag = "--text_pair" if options.text_pair else "--data.pair_column"
         raise UserError(f"{run} reads single texts, not pairs. Remove {flag}.")

@@ -2,8 +2,6 @@
 
 import logging
 import sys
-from types import SimpleNamespace
-from typing import Any, cast
 
 from lightning_text.cli.inputs import Parser, input_rows, output_path, positive
 from lightning_text.errors import UserError
@@ -37,7 +35,7 @@ def main(argv: list[str]) -> None:
         tune_process()
     if options.top_k and not predictor.decoder.gives_probabilities:
         raise UserError(f"{options.ckpt_path} gives one number for each row, not probabilities. Remove --top_k.")
-    chunks = predict_rows(predictor, input_rows(options, cast(Any, SimpleNamespace(model=predictor))), options.top_k)
+    chunks = predict_rows(predictor, input_rows(options, predictor), options.top_k)
     if path is None:
         output.write_json_lines(chunks, sys.stdout)
     else:

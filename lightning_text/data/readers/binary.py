@@ -4,23 +4,24 @@ import re
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
-from typing import IO, Any
-
-import pyarrow as pa
+from typing import IO, TYPE_CHECKING, Any
 
 from lightning_text.data.readers.grid import Cells, grid_table
 from lightning_text.data.readers.names import split_named
 from lightning_text.data.readers.origin import Origin
 from lightning_text.data.readers.table import Record, Request, Table, listing
-from lightning_text.errors import UserError
+from lightning_text.errors import UserError, require_installed
 from lightning_text.safe_text import printable
+
+if TYPE_CHECKING:
+    from pyarrow import RecordBatch
 
 BATCH_ROWS = 512
 MAX_SHEET_CELLS = 100_000_000
 MAX_WORKBOOK_BYTES = 4_000_000_000
 
 
-def arrow_table(where: str, names: list[str], batches: Iterable[pa.RecordBatch]) -> Table:
+def arrow_table(where: str, names: list[str], batches: Iterable["RecordBatch"]) -> Table:
     def rows() -> Iterator[Record]:
         yield from enumerate((row for batch in batches for row in batch.to_pylist()), 1)
 
@@ -28,6 +29,8 @@ def arrow_table(where: str, names: list[str], batches: Iterable[pa.RecordBatch])
 
 
 def parquet_table(origin: Origin) -> Table:
+    require_installed("pyarrow", f"{origin.where} is Parquet, and reading it")
+    import pyarrow as pa
     import pyarrow.parquet as pq
 
     def batches() -> Iterator[pa.RecordBatch]:

@@ -5,12 +5,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from lightning_text.data.corpus import SPLITS
 from lightning_text.data.readers.archives import ARCHIVE_NAME, Entry, bare_name
 from lightning_text.data.readers.classes import class_names, class_table, may_have_labels, with_class
 from lightning_text.data.readers.entries import entries_of, note_unread, opened_archive
 from lightning_text.data.readers.formats import TABLE_SUFFIXES, is_archive, open_tables
-from lightning_text.data.readers.names import split_within
+from lightning_text.data.readers.names import SPLIT_ORDER, split_within
 from lightning_text.data.readers.origin import Origin
 from lightning_text.data.readers.table import Request, Table, listing
 from lightning_text.errors import UserError
@@ -140,5 +139,5 @@ def _by_split(folders: list[Entry], files: list[Entry]) -> dict[str | None, list
         found = {entry: split for entry, split in found.items() if entry in files}
         if len(folders) > 1 and "train" not in found.values():
             return {}
-    paths = {split: _tabular([path for path in found if found[path] == split]) for split in SPLITS}
+    paths = {split: _tabular([path for path in found if found[path] == split]) for split in SPLIT_ORDER}
     return {split: each for split, each in paths.items() if each}

@@ -4,8 +4,8 @@ import math
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
-from lightning_text.data.corpus import Column
 from lightning_text.data.readers import names
+from lightning_text.data.readers.archives import Packed
 from lightning_text.data.readers.columns import Roles
 from lightning_text.data.readers.folders import tables_at
 from lightning_text.data.readers.label_rules import label_name
@@ -21,12 +21,12 @@ class InputRow(NamedTuple):
 
 
 def read_inputs(
-    path: str,
+    path: str | Packed,
     *,
     pairs: bool,
-    text_column: Column = None,
-    pair_column: Column = None,
-    group_column: Column = None,
+    text_column: str | int | None = None,
+    pair_column: str | int | None = None,
+    group_column: str | int | None = None,
     encoding: str | None = None,
     hints: Mapping[str, str] | None = None,
     on_note: Callable[[str], object] | None = None,

@@ -64,6 +64,7 @@ _SPLITS = {
     **dict.fromkeys(_words("val dev valid validation development trial"), "val"),
     **dict.fromkeys(_words("test testing"), "test"),
 }
+SPLIT_ORDER = tuple(dict.fromkeys(_SPLITS.values()))
 
 
 def key(name: object) -> str:
