@@ -11,7 +11,8 @@ from typing import Any
 
 import torch
 
-from benchmarks import against_peers, costs, prediction, training
+from benchmarks import against_peers, costs, deployment, prediction, serving, training
+from benchmarks.shipping import Shipped
 from benchmarks.training import DEVICE, PAIR_CASES, TEXT_CASES, Case
 from lightning_text.experiments.executors import Executor, Job, open_executor
 from lightning_text.files import write_json
@@ -20,12 +21,24 @@ from lightning_text.training.result import hardware, versions
 
 Call = tuple[Any, ...]  # A function and its arguments
 Rows = Iterator[tuple[str, dict[str, Any]]]
-SECTIONS = ("texts", "pairs", "fasttext", "prediction", "start_up", "overhead", "preparation", "length")
+SECTIONS = (
+    "texts",
+    "pairs",
+    "fasttext",
+    "prediction",
+    "deployment",
+    "serving",
+    "start_up",
+    "overhead",
+    "preparation",
+    "length",
+)
 
 
 class Bench:
-    def __init__(self, executor: Executor, scratch: Path, repeats: int, seconds: int) -> None:
+    def __init__(self, executor: Executor, scratch: Path, repeats: int, seconds: int, smoke: bool = False) -> None:
         self.executor, self.scratch, self.repeats, self.seconds = executor, scratch, repeats, seconds
+        self.shipped = Shipped(scratch, smoke)
 
     def once(self, function: Callable[..., Any], *args: Any) -> Any:
         """In a process of its own, so that peak memory and warm caches are its own too."""
@@ -61,6 +74,12 @@ class Bench:
     def prediction(self) -> Rows:
         for case in (case for case in TEXT_CASES if case.model in ("textcnn", "han")):
             yield case.name, self._same(ours=(prediction.measure, case, False), stock=(prediction.measure, case, True))
+
+    def deployment(self) -> Rows:
+        return deployment.rows(self.shipped, self._same)
+
+    def serving(self) -> Rows:
+        return serving.rows(self.shipped)
 
     def start_up(self) -> Rows:
         for command in ("--help", "list models", "list datasets"):
@@ -120,13 +139,14 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--seconds", type=int, default=5, help="cut a timed epoch after this long")
     parser.add_argument("--output", type=Path, default=Path(__file__).parent / f"results/speed-{DEVICE.type}.json")
+    parser.add_argument("--smoke", action="store_true", help="try deployment and serving at tiny sizes; save nothing")
     args = parser.parse_args()
     machine = hardware(DEVICE) | {"bf16": has_fast_bf16()}
     results = json.loads(args.output.read_text()) if args.output.exists() else {}
     if results.get("hardware") != machine:  # Figures from two machines never share a file.
         results = {"hardware": machine}
     with open_executor(1) as executor, tempfile.TemporaryDirectory() as scratch:
-        bench = Bench(executor, Path(scratch), args.repeats, args.seconds)
+        bench = Bench(executor, Path(scratch), args.repeats, args.seconds, args.smoke)
         for section in args.only:
             results[section] = {}
             for name, row in getattr(bench, section)():
@@ -134,7 +154,8 @@ def main() -> None:
                 brief = {side: {k: v for k, v in figures.items() if k != "runs"} for side, figures in row.items()}
                 print(f"{section}: {name}: {json.dumps(brief)}", flush=True)
             method = {"versions": versions(), "repeats": args.repeats, "seconds": args.seconds}
-            write_json(args.output, results | method)
+            if not args.smoke:
+                write_json(args.output, results | method)
 
 
 if __name__ == "__main__":

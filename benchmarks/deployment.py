@@ -1,0 +1,76 @@
+"""A bundle in the light environment beside its peers: one text, batches, start time, memory and size on disk."""
+
+import json
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from benchmarks.against_peers import PYTHON as PEERS
+from benchmarks.shipping import Shipped, call, one_thread, release
+
+MINILM, MODEL2VEC = "sentence-transformers/all-MiniLM-L6-v2", "minishlab/potion-base-8M"
+_SECONDS = 1  # For single texts, and again for batches
+
+
+def measure(python: Path, code: Path | None, *argv: Any) -> dict[str, float]:
+    # -P keeps this folder's modules from hiding a library's.
+    out = call(python, "-P", Path(__file__).with_name("predictors.py"), *argv, env=one_thread(code))
+    return json.loads(out.splitlines()[-1])
+
+
+def rows(shipped: Shipped, alternate: Callable[..., dict[str, Any]]) -> Iterator[tuple[str, dict[str, Any]]]:
+    """`alternate` takes the sides by name, each a function and its arguments."""
+    light, full = shipped.light / "bin/python", Path(sys.executable)
+
+    def side(python: Path, kind: str, model: object, code: Path | None = None) -> tuple[Any, ...]:
+        return measure, python, code, kind, model, shipped.rows, _SECONDS
+
+    def bundled(name: str, *options: str) -> tuple[Any, ...]:
+        return side(light, "lightning_text", shipped.bundle(name, *options))
+
+    def released(name: str) -> tuple[Any, ...]:
+        return side(full, "lightning_text", shipped.run(name), release())
+
+    peers = {kind: side(PEERS, kind, model) for kind, model in _peers().items()}
+    minilm = side(full, "transformers", MINILM)
+    cases = {
+        "textcnn": {"ours": bundled("textcnn"), "release": released("textcnn"), "minilm": minilm} | peers,
+        "bigru": {"ours": bundled("bigru"), "release": released("bigru")},
+        "bert_small int8": {
+            "ours": bundled("bert_small", "--quantize=int8"),
+            "pipeline": side(full, "pipeline", MINILM),
+        },
+    }
+    for name, sides in cases.items():
+        row = alternate(**sides)
+        ratios = {peer: round(row[peer]["single_ms"] / row["ours"]["single_ms"], 2) for peer in sides if peer != "ours"}
+        yield f"{name} on sst2", row | {"ours_over_for_one_text": ratios}
+
+    predict = ["predict", "--text", "A warm, funny and engaging film.", "--ckpt_path"]
+    ours = measure, light, None, "command", shipped.light / "bin/lt-run", *predict, shipped.bundle("textcnn")
+    then = measure, full, release(), "command", full, "-P", "-m", "lightning_text", *predict, shipped.run("textcnn")
+    yield "textcnn, start to first answer", alternate(ours=ours, release=then)
+    folders = {"light_environment": shipped.light, "this_environment": Path(sys.prefix)}
+    folders |= {"bundle": shipped.bundle("textcnn"), "run": shipped.run("textcnn") / "best.ckpt"}
+    yield "size on disk", {name: {"mb": _megabytes(folder)} for name, folder in folders.items()}
+
+
+def _peers() -> dict[str, str]:
+    """Those that `make bench-peers` has installed, and whose model can be had."""
+    checks = {
+        ("fasttext", ""): "import fasttext",
+        ("model2vec", MODEL2VEC): f"import model2vec; model2vec.StaticModel.from_pretrained({MODEL2VEC!r})",
+    }
+    found = {}
+    for (kind, model), check in checks.items():
+        if PEERS.exists() and not subprocess.run([PEERS, "-c", check], capture_output=True).returncode:
+            found[kind] = model
+        else:
+            print(f"deployment: left out {kind}, because this fails: {PEERS} -c {check!r}", file=sys.stderr)
+    return found
+
+
+def _megabytes(path: Path) -> int:
+    return round(int(call("du", "-sk", f"{path.resolve()}").split()[0]) * 1024 / 1e6)

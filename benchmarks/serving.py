@@ -1,0 +1,118 @@
+"""Many clients against one server process on loopback. Each sends a text and waits for its answer before the next."""
+
+import asyncio
+import json
+import os
+import re
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import psutil
+
+from benchmarks.shipping import ROOT, Shipped, call, one_thread
+
+CLIENTS, REQUESTS = 64, 20_000
+_HOST = "127.0.0.1"
+_ROUNDING = 1e-5  # By which a probability may depend on its batch
+
+
+def rows(shipped: Shipped) -> Iterator[tuple[str, dict[str, Any]]]:
+    run, bundle, requests = shipped.run("textcnn"), shipped.bundle("textcnn"), 300 if shipped.smoke else REQUESTS
+    texts = [text for split in json.loads(shipped.rows.read_text()).values() for text, _ in split]
+    light, full = [shipped.light / "bin/lt-run"], [sys.executable, "-m", "lightning_text"]
+    from_bundle, from_run = _predicted(light, bundle, texts), _predicted(full, run, texts)
+    sides = {
+        "ours": load_test([*light, "serve", "--ckpt_path", bundle, "--port"], from_bundle, requests),
+        "ours_on_the_run": load_test([*full, "serve", "--ckpt_path", run, "--port"], from_run, requests),
+        # Fewer requests, because it takes so much longer over each.
+        "plain_fastapi": load_test([sys.executable, "-m", "benchmarks.plain_server", run], from_run, requests // 4),
+    }
+    rates = {side: figures["requests_per_s"] for side, figures in sides.items()}
+    ratios = {side: round(rates["ours"] / rate, 2) for side, rate in rates.items() if side != "ours"}
+    yield f"textcnn on sst2, {CLIENTS} clients", sides | {"ours_over": ratios}
+
+
+def _predicted(lt_run: list[Any], model: Path, texts: list[str]) -> list[dict[str, Any]]:
+    lines = "".join(json.dumps({"text": text}) + "\n" for text in texts).encode()
+    out = call(*lt_run, "predict", "--ckpt_path", model, "--input", "-", input=lines, cwd=ROOT, env=one_thread())
+    return [json.loads(line) for line in out.splitlines()]
+
+
+def load_test(command: list[Any], records: list[dict[str, Any]], requests: int) -> dict[str, float]:
+    """`command` lacks only the port. `records` are what `lt-run predict` gave, and are asked for in turn."""
+    with socket.create_server((_HOST, 0)) as free:
+        port = free.getsockname()[1]
+    cpus = sorted(os.sched_getaffinity(0))
+    asked = [records[index % len(records)] for index in range(requests)]
+    os.sched_setaffinity(0, cpus[:1])  # The server's one core; the clients get the others.
+    with subprocess.Popen(list(map(str, [*command, port])), cwd=ROOT, env=one_thread()) as server:
+        try:
+            os.sched_setaffinity(0, cpus[1:] or cpus)
+            start_s, started = _wait_for(server, port), time.perf_counter()
+            answers, memory = asyncio.run(_clients(port, [row["text"] for row in asked], psutil.Process(server.pid)))
+            seconds = time.perf_counter() - started
+        finally:
+            os.sched_setaffinity(0, cpus)
+            server.terminate()
+    statuses, bodies, waits = zip(*answers)
+    figures = {
+        "requests": requests,
+        "errors": sum(status != 200 for status in statuses),
+        "unlike_predict": sum(status != 200 or not _same(*rest) for status, *rest in zip(statuses, bodies, asked)),
+        "requests_per_s": requests / seconds,
+        "p50_ms": 1000 * np.percentile(waits, 50),
+        "p99_ms": 1000 * np.percentile(waits, 99),
+        "start_s": start_s,
+    } | {f"mb_at_{25 * quarter}%": size / 1e6 for quarter, size in enumerate(memory, 1)}
+    return {name: round(float(value), 2) for name, value in figures.items()}
+
+
+def _wait_for(server: subprocess.Popen, port: int) -> float:
+    """Seconds until the first answer."""
+    started = time.perf_counter()
+    while server.poll() is None:
+        try:
+            asyncio.run(_clients(port, ["Ready?"], psutil.Process(server.pid), 1))
+            return time.perf_counter() - started
+        except ConnectionRefusedError:
+            time.sleep(0.01)
+    raise RuntimeError(f"{server.args!r} ended with {server.returncode}")
+
+
+async def _clients(port: int, texts: list[str], server: psutil.Process, clients: int = CLIENTS) -> tuple[list, list]:
+    """Each request's status, body and seconds, and the server's memory after each quarter of them.
+
+    Plain sockets, because an HTTP library's client would be slower than the server that it measures.
+    """
+    answers: list[Any] = [None] * len(texts)
+    pending, memory, marks = enumerate(texts), [], {len(texts) * quarter // 4 - 1 for quarter in (1, 2, 3, 4)}
+
+    async def client() -> None:
+        reader, writer = await asyncio.open_connection(_HOST, port)
+        for index, text in pending:
+            body = json.dumps({"inputs": text})
+            headers = f"Host: {_HOST}\r\nContent-Type: application/json\r\nContent-Length: {len(body)}"
+            started = time.perf_counter()
+            writer.write(f"POST /predict HTTP/1.1\r\n{headers}\r\n\r\n{body}".encode())
+            head = await reader.readuntil(b"\r\n\r\n")
+            answer = await reader.readexactly(int(re.findall(rb"content-length: (\d+)", head)[0]))
+            answers[index] = int(head.split()[1]), answer, time.perf_counter() - started
+            if index in marks:
+                memory.append(server.memory_info().rss)
+        writer.close()
+
+    await asyncio.gather(*(client() for _ in range(clients)))
+    return answers, memory
+
+
+def _same(body: bytes, record: dict[str, Any]) -> bool:
+    found, expected = {each["label"]: each["score"] for each in json.loads(body)}, record["probabilities"]
+    if found.keys() != expected.keys() or next(iter(found)) != record["label"]:
+        return False
+    return all(abs(found[label] - expected[label]) < _ROUNDING for label in expected)

@@ -1,0 +1,94 @@
+"""What the deployment and serving sections time: trained runs, their bundles, and the light environment.
+
+The first release trains the runs, so that its Predictor and today's bundle have the same weights. They are cached, and
+`python -m benchmarks.shipping` trains them ahead of time.
+"""
+
+import io
+import json
+import os
+import subprocess
+import sys
+import tarfile
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from lightning_text.data.corpus import Source
+from lightning_text.data.sources import load_corpus
+from lightning_text.files import cached_folder
+
+ROOT = Path(__file__).parent.parent
+RELEASE = "a9d977c"
+RECIPES = {"textcnn": ["--data.vectors=spacy_lg"], "bigru": ["--data.vectors=spacy_lg"], "bert_small": []}
+_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS"), "1")
+
+
+def one_thread(code: Path | None = None) -> dict[str, str]:
+    """An environment in which lightning_text comes from the folder `code`, or else is the installed one."""
+    return os.environ | _ONE_THREAD | {"PYTHONPATH": str(code or "")}
+
+
+def call(*argv: Any, **settings: Any) -> bytes:
+    return subprocess.run(list(map(str, argv)), check=True, stdout=subprocess.PIPE, **settings).stdout
+
+
+def release() -> Path:
+    def fill(folder: Path) -> None:
+        archive = call("git", "archive", RELEASE, "lightning_text", "configs", cwd=ROOT)
+        with tarfile.open(fileobj=io.BytesIO(archive)) as files:
+            files.extractall(folder, filter="data")
+
+    return cached_folder("benchmarks", RELEASE, fill)
+
+
+def trained(name: str, smoke: bool = False) -> Path:
+    def fill(folder: Path) -> None:
+        options = ["--trainer.max_steps=2", "--trainer.limit_val_batches=1"] if smoke else RECIPES[name]
+        fit = ["fit", f"--config=configs/{name}.yaml", "--data.dataset=sst2", "--test=false", "--wandb=false"]
+        call(sys.executable, "-m", "lightning_text", *fit, *options, f"--run_dir={folder / 'run'}", cwd=release())
+
+    return cached_folder("benchmarks", f"{name}-sst2-{RELEASE}{'-smoke' * smoke}", fill) / "run"
+
+
+class Shipped:
+    """With `smoke`, everything is tiny: that checks the benchmark, and measures nothing."""
+
+    def __init__(self, scratch: Path, smoke: bool) -> None:
+        self.scratch, self.smoke = scratch, smoke
+
+    def run(self, name: str) -> Path:
+        return trained(name, self.smoke)
+
+    def bundle(self, name: str, *options: str) -> Path:
+        folder = self.scratch / "".join([name, *options])
+        if not folder.exists():
+            export = ["export", "--ckpt_path", self.run(name), "--output", folder, *options]
+            call(sys.executable, "-m", "lightning_text", *export, cwd=ROOT)
+        return folder
+
+    @cached_property
+    def light(self) -> Path:
+        """A new environment with only packaging/runtime in it."""
+        folder, pins = self.scratch / "light", self.scratch / "pins.txt"
+        lines = (ROOT / "requirements.txt").read_text().splitlines(keepends=True)
+        pins.write_text("".join(line for line in lines if "[" not in line))  # pip takes no extras in constraints.
+        call(sys.executable, "-m", "venv", folder)
+        call(folder / "bin/pip", "install", "--quiet", "-c", pins, ROOT / "packaging/runtime", env=one_thread())
+        return folder
+
+    @cached_property
+    def rows(self) -> Path:
+        """A JSON file with sst2's rows by split, each as [text, label]."""
+        corpus, most = load_corpus(Source("sst2")), 60 if self.smoke else None
+        splits = {
+            name: [[row["text"], corpus.labels[row["label"]]] for row in table.to_pylist()[:most]]
+            for name, table in corpus.splits.items()
+        }
+        (self.scratch / "sst2.json").write_text(json.dumps(splits))
+        return self.scratch / "sst2.json"
+
+
+if __name__ == "__main__":
+    for recipe in RECIPES:
+        print(trained(recipe))
