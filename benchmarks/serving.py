@@ -64,7 +64,9 @@ def load_test(command: list[Any], records: list[dict[str, Any]], requests: int) 
     figures = {
         "requests": requests,
         "errors": sum(status != 200 for status in statuses),
-        "unlike_predict": sum(status != 200 or not _same(*rest) for status, *rest in zip(statuses, bodies, asked)),
+        "unlike_predict": sum(
+            status != 200 or not same_as_record(*rest) for status, *rest in zip(statuses, bodies, asked)
+        ),
         "requests_per_s": requests / seconds,
         "p50_ms": 1000 * np.percentile(waits, 50),
         "p99_ms": 1000 * np.percentile(waits, 99),
@@ -111,7 +113,7 @@ async def _clients(port: int, texts: list[str], server: psutil.Process, clients:
     return answers, memory
 
 
-def _same(body: bytes, record: dict[str, Any]) -> bool:
+def same_as_record(body: bytes, record: dict[str, Any]) -> bool:
     found, expected = {each["label"]: each["score"] for each in json.loads(body)}, record["probabilities"]
     if found.keys() != expected.keys() or next(iter(found)) != record["label"]:
         return False

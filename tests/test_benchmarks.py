@@ -1,8 +1,11 @@
 """The speed benchmark's baseline must be the same size as our model, and must learn."""
 
+import json
+
 import pytest
 import torch
 
+from benchmarks.serving import same_as_record
 from benchmarks.training import PAIR_CASES, TEXT_CASES
 from lightning_text.data import TextDataModule
 from lightning_text.data.loaders import ContestLoader, Shard
@@ -38,3 +41,17 @@ def test_the_baseline_matches_our_model_in_size_and_learns(case, tmp_path):
         losses[-1].backward()
         optimizer.step()
     assert losses[-1] < losses[0]
+
+
+@pytest.mark.parametrize(
+    ("answer", "same"),
+    [
+        ({"b": 0.700001, "a": 0.3}, True),
+        ({"b": 0.701, "a": 0.3}, False),
+        ({"a": 0.3, "b": 0.7}, False),
+        ({"b": 0.7}, False),
+    ],
+)
+def test_the_load_test_notices_an_answer_unlike_predicts(answer, same):
+    body = json.dumps([{"label": label, "score": score} for label, score in answer.items()])
+    assert same_as_record(body, {"label": "b", "probabilities": {"a": 0.3, "b": 0.7}}) is same

@@ -118,6 +118,15 @@ def test_a_table_is_written_and_python_loads_a_bundle(folder, light, expected):
 
 
 @pytest.mark.slow
+def test_the_full_installation_predicts_with_a_bundle_and_says_what_needs_the_run(folder, lt_run, expected):
+    source = ("--ckpt_path", folder / "bundle", "--text", TEXTS[0])
+    assert json.loads(lt_run("predict", *source)[1]) == {"text": TEXTS[0]} | expected[0]
+    for argv in (["explain"], ["predict", "--device=cuda"]):
+        code, _, err = lt_run(*argv, *source)
+        assert code == 2 and "the run that it was exported from" in err
+
+
+@pytest.mark.slow
 def test_whatever_needs_more_says_what_to_install(folder, light):
     pd.DataFrame(ROWS).to_parquet(folder / "new.parquet")
     commands = [[name] for name in COMMANDS if name not in ("predict", "serve")] + [

@@ -76,6 +76,7 @@ def test_requests_that_wait_are_scored_together_and_a_full_queue_refuses_at_once
     waiting = queue(held, [("/predict", "a"), ("/predict", [["bb"], ["ccc"]]), ("/", "dddd"), ("/embed", "eeeee")])
     status, error = held.call("/predict", {"inputs": "one too many"})
     assert (status, error["error_type"]) == (429, "overloaded")
+    assert held.call("/records", b"not even read")[0] == 429
     (tmp_path / "go").touch()
     expected = [labels(4), labels(1), [labels(2), labels(3)], [labels(4)], [[5, 0]]]
     assert list(map(answer, [first, *waiting])) == [(200, body) for body in expected]

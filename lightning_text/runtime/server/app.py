@@ -66,7 +66,8 @@ class Routes:
         predictor, content_type = self.predictor, request.headers.get("content-type", "")
         columns = {"text_column": text_column, "pair_column": pair_column, "group_column": group_column}
         body, too_many = await request.body(), self.limits.max_client_batch_size + 1
-        found = await asyncio.to_thread(rows.read_rows, body, content_type, predictor.schema, columns, too_many)
+        with self.batcher.place_in_queue():
+            found = await asyncio.to_thread(rows.read_rows, body, content_type, predictor.schema, columns, too_many)
         scores = await self.batcher.submit("scores", *row_strings(predictor, found))
         return Answer(rows.joined(found, predictor.decode(scores, top_k), rank=predictor.task == "qa"))
 

@@ -3,7 +3,9 @@
 import asyncio
 import time
 from collections import deque
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -35,6 +37,7 @@ class Batcher:
     def __init__(self, predictor: BasePredictor, limits: Limits, metrics: Metrics) -> None:
         self.predictor, self.limits, self.metrics = predictor, limits, metrics
         self._waiting: deque[_Job] = deque()
+        self._reserved = 0
         self._thread = ThreadPoolExecutor(1, "model")
         self._working: asyncio.Task[None] | None = None
 
@@ -48,13 +51,26 @@ class Batcher:
                 f"The request has more than the limit of {most:,} inputs. "
                 "Send several requests, or start the server with a higher --max_client_batch_size.",
             )
-        if len(self._waiting) >= self.limits.max_queue:
-            raise Refusal(429, f"The queue is full: its limit is {self.limits.max_queue:,}. Try again shortly.")
+        self._require_room()
         job = _Job(wanted, texts, pairs, asyncio.get_running_loop().create_future())
         self._waiting.append(job)
         if self._working is None or self._working.done():
             self._working = asyncio.create_task(self._work())
         return await asyncio.shield(job.answer)
+
+    @contextmanager
+    def place_in_queue(self) -> Iterator[None]:
+        """For a request that waits for something else first, so that those cannot pile up unseen."""
+        self._require_room()
+        self._reserved += 1
+        try:
+            yield
+        finally:
+            self._reserved -= 1
+
+    def _require_room(self) -> None:
+        if len(self._waiting) + self._reserved >= self.limits.max_queue:
+            raise Refusal(429, f"The queue is full: its limit is {self.limits.max_queue:,}. Try again shortly.")
 
     async def _work(self) -> None:
         while self._waiting:
