@@ -103,5 +103,6 @@ def _tokens(layout: Layout, index: Tensor, windows: Windows, ragged: Layout | No
 
 
 def _window_sums(responses: Tensor, tokens: Tensor, first_tap: int, core: nn.Conv1d) -> Tensor:
-    taps = torch.arange(first_tap, first_tap + core.kernel_size[0])
-    return responses[tokens + taps.view(-1, *[1] * (tokens.dim() - 1))].sum(0)
+    width = core.kernel_size[0]
+    parts = responses[tokens + torch.arange(first_tap, first_tap + width).view(-1, *[1] * (tokens.dim() - 1))]
+    return (torch.ones(1, width) @ parts.view(width, -1)).view(parts.shape[1:])  # ONNX Runtime's own sum is slow here.

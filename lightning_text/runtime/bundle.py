@@ -12,11 +12,8 @@ from lightning_text.errors import UserError
 from lightning_text.runtime import bundle_files as files
 from lightning_text.runtime.predictor import BasePredictor, Scored
 from lightning_text.text.feeds import Feed, Rows
-from lightning_text.text.indexer import Indexer
 from lightning_text.text.lexicon import UNKNOWN, Indices
 from lightning_text.text.records import Decoder
-from lightning_text.text.schema import TextSchema
-from lightning_text.text.tokens import TokenizedTexts
 
 _PADDED_TOKENS = 2048  # In one call of a graph, which bounds its memory and keeps its work in the cache
 _TYPES = {"tensor(int64)": np.int64, "tensor(float)": np.float32, "tensor(bool)": np.bool_}
@@ -77,7 +74,7 @@ class BundlePredictor(BasePredictor):
         self._scorer = self._open("scores")
 
     def run_model(self, texts: Sequence[str], pairs: Sequence[str] | None) -> Scored:
-        rows, truncated = tokenized(self.schema, texts, pairs)
+        rows, truncated = Rows.read(self.schema, texts, pairs)
         scores, cut = self._in_order(self._scorer, rows)
         empty: Any = False
         for side in rows.sides:
@@ -90,7 +87,7 @@ class BundlePredictor(BasePredictor):
     def run_encoder(self, texts: Sequence[str]) -> np.ndarray:
         if "embed" not in self._feeds:
             raise UserError(self.description["no_embed"])
-        return self._in_order(self._encoder, tokenized(self.schema, texts, None)[0])[0]
+        return self._in_order(self._encoder, Rows.read(self.schema, texts)[0])[0]
 
     def explain(self, *texts: Any, **named: Any) -> Any:
         raise UserError("A bundle only predicts. To explain a prediction, load the run that it was exported from.")
@@ -117,18 +114,6 @@ class BundlePredictor(BasePredictor):
             size = max(1, min(self.batch_size, _PADDED_TOKENS // sizes[order[0]]))
             yield order[:size]
             order = order[size:]
-
-
-def tokenized(schema: TextSchema, texts: Sequence[str], pairs: Sequence[str] | None) -> tuple[Rows, np.ndarray]:
-    """The rows, and which of them the tokeniser cut short."""
-    indexer, columns = Indexer(schema.tokenizer), [texts] if pairs is None else [texts, pairs]
-    tokens = [indexer(column) for column in columns]
-    lexicon, truncated = schema.vocabulary.lexicon(indexer.spellings), np.zeros(len(texts), dtype=bool)
-    sides = []
-    for column, (forms, sizes, sentence_sizes, sentence_counts, cut) in zip(columns, tokens):
-        sides.append(TokenizedTexts(lexicon, forms, sizes, sentence_sizes, sentence_counts, list(column).copy))
-        truncated[cut] = True
-    return Rows(*sides), truncated
 
 
 def is_bundle(path: str | os.PathLike[str]) -> bool:

@@ -18,7 +18,8 @@ from lightning_text.inference.export.trace import trace
 from lightning_text.inference.predictor import Predictor
 from lightning_text.models.base import Model
 from lightning_text.runtime import bundle_files as files
-from lightning_text.runtime.bundle import BundlePredictor, is_bundle, tokenized
+from lightning_text.runtime.bundle import BundlePredictor, is_bundle
+from lightning_text.text.feeds import Rows
 from lightning_text.training.checkpoints import find_checkpoint, load_model
 from lightning_text.training.run_files import BEST, RESULT
 
@@ -137,7 +138,7 @@ def _traced(run: Predictor) -> tuple[dict[str, Any], dict[str, Any]]:
     graphs = {}
     for name, (compute, second) in computations.items():
         try:
-            graphs[name], feeds = trace(model, compute, tokenized(schema, texts, second)[0])
+            graphs[name], feeds = trace(model, compute, Rows.read(schema, texts, second)[0])
         except (UserError, OSError):
             raise
         except Exception as error:  # The model's own code may fail in any way on the tracer's tensors.

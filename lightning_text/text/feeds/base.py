@@ -1,12 +1,17 @@
 """What a feed is, and the batch that it reads from."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain, count
 from typing import Any
 
 import numpy as np
 
 from lightning_text.text.lexicon import UNKNOWN, Indices, Lexicon
+from lightning_text.text.schema import TextSchema
+from lightning_text.text.tokenizer import LONGEST_TOKEN
 from lightning_text.text.tokens import LexiconPart, TokenizedTexts
 
 
@@ -28,6 +33,30 @@ class Rows:
 
     text: TokenizedTexts
     pair: TokenizedTexts | None = None
+
+    @classmethod
+    def read(cls, schema: TextSchema, texts: Sequence[str], pairs: Sequence[str] | None = None) -> tuple["Rows", Any]:
+        """The rows, and a mask of those that were cut short.
+
+        The tokens are an `Indexer`'s. Its memory of repeated words pays off on a corpus, but slows a few texts down.
+        """
+        tokenizer, numbers = schema.tokenizer, defaultdict(count(UNKNOWN + 1).__next__, {"": UNKNOWN})
+
+        def numbered(sentence: str) -> list[int]:
+            runs = [sentence] if sentence.isascii() or tokenizer.kind == "char" else sentence.split()
+            return [numbers[token] for run in runs for token in tokenizer.split(run)]
+
+        columns = [list(column) for column in (texts, pairs) if column is not None]
+        found = [[tokenizer(text, numbered) for text in column] for column in columns]
+        lexicon, sides = schema.vocabulary.lexicon([word[:LONGEST_TOKEN] for word in numbers]), []
+        for column, rows in zip(columns, found):
+            documents = [sentences or [[UNKNOWN]] for sentences, _ in rows]
+            sentences = list(chain.from_iterable(documents))
+            sizes = [sum(map(len, document)) for document in documents]
+            arrays = chain.from_iterable(sentences), sizes, map(len, sentences), map(len, documents)
+            forms, lengths, sentence_sizes, counts = (np.fromiter(values, np.int64) for values in arrays)
+            sides.append(TokenizedTexts(lexicon, forms, lengths, sentence_sizes, counts, column.copy))
+        return cls(*sides), np.array([any(cut for _, cut in row) for row in zip(*found)])
 
     @property
     def lexicon(self) -> Lexicon:
