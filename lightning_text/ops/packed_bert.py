@@ -9,6 +9,7 @@ from torch import Tensor
 
 from lightning_text.ops.dropout import dropout
 from lightning_text.ops.kernels import use_tuned
+from lightning_text.ops.layout import TracedLayout
 from lightning_text.ops.ragged import Layout, at_least_float32
 from lightning_text.ops.tracing import exporting
 
@@ -32,7 +33,10 @@ def top_states(encoder: Any, inputs: Mapping[str, Tensor], first_only: bool) -> 
     """[B, L, d] from inputs padded on the right. With `first_only`, [B, 1, d]: the last layer skips the other rows."""
     mask = inputs["attention_mask"].bool()
     layout = Layout(mask.sum(1) if exporting() else mask.sum(1).numpy())
-    pad = layout.pad
+
+    def pad(packed: Tensor) -> Tensor:
+        # Whatever lies in the padding is masked, and an export is quicker without filling it.
+        return packed[layout.grid] if isinstance(layout, TracedLayout) else layout.pad(packed)
 
     def pack(padded: Tensor) -> Tensor:
         return layout.unpad(padded).values

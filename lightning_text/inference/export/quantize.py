@@ -7,9 +7,9 @@ from onnx import TensorProto, helper, numpy_helper
 
 from lightning_text.inference.export.graphs import tidy
 
-_FEWEST_VALUES = 1024
+_FEWEST_VALUES, _TINY = 1024, np.float32(1e-20)
 _INTEGER_PRODUCT = 2**16  # A matrix of this many values is also multiplied in integers.
-_BLOCK = 128  # There, this many inputs share a scale.
+_LARGEST_FACTOR = 63  # Of such a matrix. With larger ones, sums overflow on x86 processors that lack VNNI.
 
 
 def quantize(graph: Any) -> Any:
@@ -34,6 +34,16 @@ def quantize(graph: Any) -> Any:
         values = add("Mul", *(add("Cast", name, to=TensorProto.FLOAT) for name in (integers, scales)))
         add("Cast", values, output=output, to=helper.np_dtype_to_tensor_dtype(like.dtype))
 
+    def multiply(inputs: str, matrix: np.ndarray, name: str) -> str:
+        """Each row of the inputs gets a scale of its own, so that a text's result does not depend on its batch."""
+        scales = np.maximum(np.abs(matrix).max(0), _TINY) / _LARGEST_FACTOR
+        stored = constant(f"{name}_integers", np.rint(matrix / scales).astype(np.int8))
+        step, zero = constant("step", np.array(1 / 127, np.float32)), constant("zero", np.array(128, np.uint8))
+        largest = add("Max", add("ReduceMax", add("Abs", inputs), axes=[-1]), constant("tiny", np.array(_TINY)))
+        rounded = add("QuantizeLinear", add("Div", inputs, largest), step, zero)
+        factors = rounded, stored, step, constant(f"{name}_scales", scales), zero
+        return add("Mul", add("MatMulIntegerToFloat", *factors, domain="com.microsoft"), largest)
+
     by_row = {}
     for name, array in weights.items():
         integers, scales = _rounded(array)
@@ -46,14 +56,7 @@ def quantize(graph: Any) -> Any:
             picked = add("Gather", f"{first}_scales", second) if by_row[first] else f"{first}_scales"
             expand(add("Gather", f"{first}_integers", second), picked, weights[first], node.output[0])
         elif _is_large_product(node, settings, weights):
-            matrix = weights[second] if settings.get("transB") else weights[second].T  # [outputs, inputs]
-            blocks = np.pad(matrix, ((0, 0), (0, -matrix.shape[1] % _BLOCK))).reshape(len(matrix), -1, _BLOCK)
-            scales = np.maximum(np.abs(blocks).max(2), 1e-30) / 127
-            unsigned = (np.rint(blocks / scales[..., None]) + 128).astype(np.uint8)
-            stored = constant(f"{node.output[0]}_blocks", unsigned), constant(f"{node.output[0]}_scales", scales)
-            # This operator scales each row of its input by itself, so a text's result does not depend on its batch.
-            sizes = {"N": len(matrix), "K": matrix.shape[1], "bits": 8, "block_size": _BLOCK, "accuracy_level": 4}
-            product = add("MatMulNBits", first, *stored, domain="com.microsoft", **sizes)
+            product = multiply(first, weights[second].T if settings.get("transB") else weights[second], node.output[0])
             add(*(("Add", product, bias) if bias else ("Identity", product)), output=node.output[0])
         else:
             nodes.append(node)
