@@ -14,14 +14,15 @@ from lightning_text.training.checkpoints import read_checkpoint
 from lightning_text.training.command import Command
 from lightning_text.training.config import RunConfig
 from lightning_text.training.messages import describe_data
-from lightning_text.training.resume import folder_to_resume, resumed
-from lightning_text.training.run_files import CONFIG
+from lightning_text.training.resume import folder_to_resume, read_config, resumed
+from lightning_text.training.run_files import CONFIG, dotted, latest
 from lightning_text.training.run_folder import Session, require_unused
 from lightning_text.training.run_lock import is_first_rank
 from lightning_text.training.slurm import Attempt
 from lightning_text.training.transfer import Origin
 
 log = logging.getLogger(__name__)
+_SETTLED_AT_START = ("trainer.precision", "data.dataset", "data.vectors", "init_from", "seed_everything")
 
 
 @dataclass
@@ -47,11 +48,18 @@ def plan(config: RunConfig, session: Session) -> Start:
     folder = (earlier := session.attempt.earlier_run(folder)) or folder
     if earlier and (earlier / CONFIG).is_file():
         log.info("SLURM job %s was requeued, and continues %s.", session.attempt.job, earlier)
-        return _continued(RunConfig(resume=earlier, trust=options.trust), session)
+        trust = options.trust or _names_nothing_else(earlier, command)
+        return _continued(RunConfig(resume=earlier, trust=trust), session)
     if folder and is_first_rank():
         session.lock.take(folder)
         require_unused(folder)
     return Start(command, folder, origin=origin)
+
+
+def _names_nothing_else(folder: Path, command: Command) -> bool:
+    """Whether the folder's config is the command's own, whose classes the user has asked for."""
+    stored, typed = dotted(read_config(latest(folder, CONFIG))), dotted(command.plain())
+    return all(typed.get(key) == value for key, value in stored.items() if key not in _SETTLED_AT_START)
 
 
 def _continued(config: RunConfig, session: Session) -> Start:

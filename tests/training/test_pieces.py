@@ -1,8 +1,12 @@
 """Long pairs are worked through in pieces, with the gradients of the whole batch."""
 
+import sys
+
 import numpy as np
 import pytest
 import torch
+from torch import distributed
+from torch.distributed.algorithms.ddp_comm_hooks.default_hooks import allreduce_hook
 
 from lightning_text.data.loaders import MOST_CELLS, EvaluationLoader, PredictionLoader
 from lightning_text.data.split import Split
@@ -42,6 +46,32 @@ def test_pieces_have_the_gradients_of_the_whole(name, kind, options, tmp_path, m
         monkeypatch.setattr(Model, "piece_limits", limits)
         assert len(cut(batch, *limits)) > 3
         torch.testing.assert_close(gradients(model, batch), whole)
+
+
+@pytest.mark.slow
+def test_ddp_sees_one_backward_pass_however_many_pieces_there_are(tmp_path, monkeypatch):
+    model, _, batch = built("esim", "nli", tmp_path)
+    _, whole = gradients(model, batch)
+    monkeypatch.setattr(Model, "piece_limits", (np.inf, 1))
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo" if sys.platform == "linux" else "lo0")
+    step, reduced = torch.nn.Sequential(model), []
+    step.forward = model._loss_in_pieces
+
+    def count(state, bucket):
+        reduced.append(bucket.buffer().numel())
+        return allreduce_hook(state, bucket)
+
+    distributed.init_process_group("gloo", store=distributed.HashStore(), rank=0, world_size=1)
+    try:
+        wrapped = torch.nn.parallel.DistributedDataParallel(step)
+        wrapped.register_comm_hook(None, count)
+        for _ in range(2):
+            model.zero_grad()
+            (wrapped(batch) / 3).backward()
+    finally:
+        distributed.destroy_process_group()
+    torch.testing.assert_close([weight.grad for weight in model.parameters()], whole)
+    assert sum(reduced) == 2 * sum(weight.numel() for weight in model.parameters() if weight.requires_grad)
 
 
 @pytest.mark.slow

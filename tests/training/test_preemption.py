@@ -75,7 +75,14 @@ def scontrol(tmp_path, monkeypatch):
     return tmp_path / "calls"
 
 
-@pytest.mark.parametrize("where", [[], ["--run_dir=runs/mine"]])
+def greet(trainer, model):
+    """A function of the user's own, which a requeued job may import because its command names it."""
+
+
+HOOK = ["--trainer.callbacks=LambdaCallback", f"--trainer.callbacks.on_fit_start={__name__}.greet"]
+
+
+@pytest.mark.parametrize("where", [[], ["--run_dir=runs/mine", *HOOK]])
 def test_a_requeued_job_continues_its_own_run_and_no_other(tiny_args, scontrol, tmp_path, monkeypatch, where):
     fit([*tiny_args(), "--run_dir=whole"])
     argv = [*tiny_args(), *where]
