@@ -33,21 +33,41 @@ class Negatives:
 
 
 class TrainLoader:
-    """A new order each epoch, fixed by the seed and the epoch. Every rank takes the same number of steps."""
+    """A new order each epoch, fixed by the seed and the epoch. Every rank takes the same number of steps.
+
+    An epoch is one pass over the rows, or as many whole passes as give each rank `min_batches` batches.
+    """
 
     def __init__(
-        self, split: Split, batch_size: int, *, bucket: bool, seed: int, epoch: Callable[[], int], shard: Shard
+        self,
+        split: Split,
+        batch_size: int,
+        *,
+        bucket: bool,
+        seed: int,
+        epoch: Callable[[], int],
+        shard: Shard,
+        min_batches: int = 1,
     ) -> None:
         self.split, self.batch_size, self.bucket = split, batch_size, bucket
-        self.seed, self.epoch, self.shard = seed, epoch, shard
+        self.seed, self.epoch, self.shard, self.min_batches = seed, epoch, shard, min_batches
         self.rows: Indices = np.arange(len(split))
 
     def __len__(self) -> int:
-        return self.shard.steps(-(-len(self.rows) // self.batch_size))
+        return self.shard.steps(self.passes * self._batches_per_pass)
+
+    @property
+    def passes(self) -> int:
+        return ((self.min_batches - 1) * self.shard.ranks) // max(self._batches_per_pass, 1) + 1
+
+    @property
+    def _batches_per_pass(self) -> int:
+        return -(-len(self.rows) // self.batch_size)
 
     def __iter__(self) -> Iterator[Batch]:
         epoch = self.epoch()
-        plan = self._plan(np.random.default_rng([self.seed, epoch]))
+        random = np.random.default_rng([self.seed, epoch])
+        plan = [rows for _ in range(self.passes) for rows in self._plan(random)]
         for step in range(self.shard.rank, len(self) * self.shard.ranks, self.shard.ranks):
             yield self._batch(plan[step % len(plan)], (self.seed, epoch, step + 1))
 

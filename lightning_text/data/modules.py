@@ -59,6 +59,7 @@ class TextDataModule(pl.LightningDataModule):
         encoding: str | None = None,
         tokenizer_version: int = 2,
         max_unpacked_gb: float | None = None,
+        min_batches: int = 1,
     ) -> None:
         """Load, split, tokenise and batch a dataset.
 
@@ -92,6 +93,7 @@ class TextDataModule(pl.LightningDataModule):
             encoding: The files' encoding. Default: detected.
             tokenizer_version: The rules for splitting text and ignoring case. 1 reads it as the first release did.
             max_unpacked_gb: What a compressed file may unpack to. Default: 100 times its size, and at least 0.5 GB.
+            min_batches: Where the training split gives fewer batches than this, an epoch goes over it several times.
         """
         super().__init__()
         dataset = dataset_name(dataset)  # Before it is saved: a checkpoint holds plain values only.
@@ -153,6 +155,7 @@ class TextDataModule(pl.LightningDataModule):
             seed=torch.initial_seed() if needs.seed is None else needs.seed,
             epoch=lambda: trainer.current_epoch if trainer else 0,
             shard=self._shard(),
+            min_batches=self.options.min_batches,
         )
         return loader.against(needs.negatives) if needs.negatives and isinstance(loader, ContestLoader) else loader
 

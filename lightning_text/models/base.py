@@ -83,6 +83,7 @@ class Model(pl.LightningModule):
         negatives: int | None = 50,
         negative_source: Literal["question", "all"] = "question",
         hardest_negative: bool = True,
+        label_prior: bool = False,
     ) -> None:
         """Set how the model is trained.
 
@@ -105,6 +106,8 @@ class Model(pl.LightningModule):
             negatives: Wrong answers drawn for each correct one; null takes all of the question's own.
             negative_source: Draw them from the question's own candidates or from all training answers.
             hardest_negative: Learn only from the best-scored wrong answer drawn.
+            label_prior: For multi-label data, add each label's log odds in train to its logit. With many rare labels,
+                a model otherwise spends its first epochs, and often its features, on learning to say no.
         """
         super().__init__()
         self.save_hyperparameters(logger=False)
@@ -204,6 +207,8 @@ class Model(pl.LightningModule):
     def build_task(self) -> Task:
         kind = MultiLabel if self.schema.multilabel else Classification
         task = kind(self.schema, self.options.class_weights, self.options.label_smoothing)
+        if isinstance(task, MultiLabel) and self.options.label_prior:
+            task.start_from_base_rates(self.schema)
         if self.schema.task == "qa" and isinstance(task, Classification):
             return Ranking(task, self.options.margin)
         return task

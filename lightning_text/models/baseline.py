@@ -22,7 +22,7 @@ _TRAINER = {
     "val_check_interval": 1.0,
     "check_val_every_n_epoch": 1,
 }
-_UNUSED_DATA_OPTIONS = ("batch_size", "bucket", "min_count", "max_vocabulary")
+_UNUSED_DATA_OPTIONS = ("batch_size", "bucket", "min_batches", "min_count", "max_vocabulary")
 
 
 class Baseline(Model):

@@ -32,7 +32,7 @@ class FastText(Model):
 
     def __init__(
         self,
-        embedding_dim: int = 10,
+        embedding_dim: int | None = 10,
         ngrams: int = 2,
         char_ngrams: list[int] | None = None,
         buckets: int | None = None,
@@ -42,7 +42,8 @@ class FastText(Model):
         """Set the architecture.
 
         Args:
-            embedding_dim: The width of the vectors of words and n-grams.
+            embedding_dim: The width of the vectors of words and n-grams. null takes one for each label, from 10
+                to 300: a narrower vector cannot keep many labels apart.
             ngrams: The longest word n-gram; 1 uses words alone.
             char_ngrams: Also use character n-grams of these lengths, such as [3, 4, 5, 6].
             buckets: What n-grams are hashed into. Default: 10 million, or 100 million beyond bigrams.
@@ -66,14 +67,16 @@ class FastText(Model):
             if origin["buckets"] != self.buckets:
                 raise UserError(f"--model.buckets is fixed at {origin['buckets']} by the run that this starts from.")
             seen |= origin["seen"]
-        return {"buckets": self.buckets, "seen": seen}
+        width = self.options.embedding_dim or origin.get("width") or min(max(len(self.schema.labels), 10), 300)
+        return {"buckets": self.buckets, "seen": seen, "width": width}
 
     def row_ids(self) -> dict[str, Tensor]:
         buckets = torch.from_numpy(unpack_buckets(self.assets["seen"].cpu().numpy()))
         return {"table.weight": torch.cat([torch.arange(len(self.schema.vocabulary)), 2**32 + buckets])}
 
     def build_layers(self) -> None:
-        width, schema = self.options.embedding_dim, self.schema
+        schema = self.schema
+        width = self.options.embedding_dim or self.assets["width"]
         if self.options.softmax == "hierarchical" and schema.multilabel:
             raise UserError(
                 f"--model.softmax hierarchical picks one label, and {schema.dataset} has several per text. Use flat."

@@ -103,20 +103,32 @@ class MultiLabel(_Labelled):
 
     metric_names = ("micro_f1", "macro_f1", "accuracy", "log_loss")
     threshold: Tensor
+    prior: Tensor | None
 
     def __init__(self, schema: Schema, class_weights: ClassWeights = None, label_smoothing: float = 0.0) -> None:
         super().__init__(schema, class_weights, label_smoothing)
         self.register_buffer("threshold", torch.tensor(0.5))
+        self.register_buffer("prior", None, persistent=False)
+
+    def start_from_base_rates(self, schema: Schema) -> None:
+        """Make logits of zero mean the best guess that ignores the text."""
+        counts = torch.tensor(schema.label_counts, dtype=torch.float32)
+        odds = (counts + 0.5) / (schema.train_rows - counts + 0.5)
+        self.prior = (odds if self.weights is None else odds * self.weights).log()
+
+    def _shifted(self, logits: Tensor) -> Tensor:
+        logits = at_least_float32(logits)
+        return logits if self.prior is None else logits + self.prior
 
     def loss(self, logits: Tensor, batch: Batch) -> Tensor:
         assert batch.labels is not None
-        logits = at_least_float32(logits)
+        logits = self._shifted(logits)
         targets = batch.labels.to(logits.dtype) * (1 - self.label_smoothing) + self.label_smoothing / 2
         total = F.binary_cross_entropy_with_logits(logits, targets, pos_weight=self.weights, reduction="sum")
         return total / len(logits)
 
     def scores(self, logits: Tensor) -> Tensor:
-        return at_least_float32(logits).sigmoid()
+        return self._shifted(logits).sigmoid()
 
     def tune(self, evaluation: Evaluation) -> None:
         """Pick the threshold with the best micro-F1, midway between two scores."""

@@ -69,6 +69,17 @@ def test_each_epoch_has_every_row_in_a_new_order():
     assert np.mean([split.sizes[batch].std() for batch in first]) < split.sizes.std() / 3
 
 
+@pytest.mark.parametrize(("min_batches", "ranks", "passes"), [(1, 1, 1), (4, 1, 1), (5, 1, 2), (9, 1, 3), (4, 2, 2)])
+def test_a_small_split_is_repeated_whole_to_fill_an_epoch(min_batches, ranks, passes):
+    split = TextDataModule("sample_sentences").split("train")
+    settings = {"bucket": False, "seed": 0, "epoch": lambda: 0, "min_batches": min_batches}
+    loaders = [TrainLoader(split, -(-len(split) // 4), shard=Shard(rank, ranks), **settings) for rank in range(ranks)]
+    batches = [tuple(batch.rows) for loader in loaders for batch in loader]
+    assert min_batches <= len(loaders[0]) == len(batches) / ranks
+    assert set(np.bincount(np.concatenate(batches))) == {passes}
+    assert len(set(batches)) == len(batches)
+
+
 @pytest.mark.parametrize("ranks", [2, 3, 50])
 def test_ranks_take_equal_steps_and_cover_the_rows(ranks):
     split = TextDataModule("sample_documents").split("train")

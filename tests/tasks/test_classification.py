@@ -59,3 +59,16 @@ def test_balanced_weights_are_inverse_training_frequencies():
     loss = Classification(schema([8, 2]), "balanced").loss(logits, SimpleNamespace(labels=labels))
     assert loss == pytest.approx(F.cross_entropy(logits, labels, torch.tensor([0.625, 2.5])))
     assert MultiLabel(schema([8, 2], True), "balanced").weights.tolist() == [0.25, 4]
+
+
+@pytest.mark.parametrize("weights", [None, "balanced", [2.0, 5.0]])
+def test_with_the_prior_zero_logits_are_the_best_constant(weights):
+    counts = SimpleNamespace(labels=["a", "b"], label_counts=[20, 300], train_rows=1000, multilabel=True)
+    task, logits = MultiLabel(counts, weights), torch.zeros(2, requires_grad=True)
+    task.start_from_base_rates(counts)
+    task.loss(
+        logits.expand(1000, 2), SimpleNamespace(labels=torch.arange(1000)[:, None] < torch.tensor([20, 300]))
+    ).backward()
+    assert logits.grad.abs().max() < (0.02 if weights == "balanced" else 0.003)
+    if weights is None:
+        assert task.scores(logits).tolist() == pytest.approx([0.02, 0.3], abs=1e-3)
