@@ -1,6 +1,6 @@
 """A trained model behind plain strings, with no Trainer."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from copy import deepcopy
 from itertools import repeat
 from os import PathLike
@@ -9,16 +9,14 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
 
-from lightning_text.data.loaders import EvaluationLoader
 from lightning_text.data.split import Split
 from lightning_text.errors import UserError
 from lightning_text.inference.attribution import all_views
 from lightning_text.inference.devices import find_device, full_precision
 from lightning_text.inference.explanation import Explanation
 from lightning_text.models.base import Model
-from lightning_text.ops.batch import Batch
+from lightning_text.models.scoring import embedded, in_order
 from lightning_text.runtime.predictor import BasePredictor, Scored
 from lightning_text.runtime.strings import Texts, read_strings
 from lightning_text.text.lexicon import UNKNOWN
@@ -37,12 +35,12 @@ class Predictor(BasePredictor):
 
     def run_model(self, texts: Sequence[str], pairs: Sequence[str] | None) -> Scored:
         model, split = self.model, Split.from_strings(self.model.schema, texts, pairs)
-        scores = self._in_order(split, model.scores)
+        scores = in_order(model, split, model.scores, self.batch_size)
         empty = np.any([text.forms[text.layout.starts] == UNKNOWN for text in split.columns.values()], axis=0)
         return Scored(scores, model.count_truncated(split), int(empty.sum()))
 
     def run_encoder(self, texts: Sequence[str]) -> np.ndarray:
-        return self._in_order(Split.from_strings(self.model.schema, texts), lambda batch: self.model.embed(batch.text))
+        return embedded(self.model, texts, self.batch_size)
 
     def decode(self, scores: np.ndarray, top_k: int | None = None) -> list[Record]:
         # A user's own task may have a `decode` of its own, which need not take `top_k`.
@@ -59,19 +57,14 @@ class Predictor(BasePredictor):
             raise UserError(f"{self.name} is a language model and predicts no label, so there is nothing to explain.")
         schema, pairs = self.model.schema, None if pair is None else [pair]
         scored = self.score([text], pairs)
-        (prediction,) = self.decode(scored.scores)
+        (prediction,) = self.records_of(scored.scores, [text], pairs)
         with torch.inference_mode(False), full_precision(self.model.device):
             batch = Split.from_strings(schema, [text], pairs).batch(np.arange(1))
             own, gradients = all_views(self.model, batch.to(self.model.device), prediction)
         notes = ["A text is too long for the model, which read only its first part."] * scored.truncated
+        if prediction.get("abstain"):
+            notes.append("The model abstains: it is unsure, or the text is unlike its training data.")
         return Explanation(self.name, text, pair, prediction, own, gradients, notes)
-
-    def _in_order(self, split: Split, compute: Callable[[Batch], Tensor]) -> np.ndarray:
-        """What `compute` gives for each row. It gets them in batches of similar length."""
-        batches, device = EvaluationLoader(split, self.batch_size), self.model.device
-        with torch.inference_mode(), full_precision(device):
-            by_length = torch.cat([compute(batch.to(device)) for batch in batches]).cpu().numpy()
-        return by_length[np.argsort(np.concatenate(batches.plan))]
 
 
 def load(

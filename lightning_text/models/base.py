@@ -20,6 +20,7 @@ from lightning_text.errors import UserError
 from lightning_text.files import CHECKPOINT_KEY, FORMAT
 from lightning_text.layers.embedding import Table
 from lightning_text.models.pieces import cut, joint_loss
+from lightning_text.models.scoring import records_of
 from lightning_text.models.tallies import Losses, from_all_ranks, require_finite, split_loss
 from lightning_text.models.views import View
 from lightning_text.ops.batch import Batch, Text
@@ -30,6 +31,7 @@ from lightning_text.optim.schedule import Schedule, lr_factor
 from lightning_text.options import Options, check_options
 from lightning_text.pretrained.word_input import WordInput
 from lightning_text.tasks.base import LOWER_IS_BETTER, ClassWeights, Evaluation, Task
+from lightning_text.tasks.calibration import CalibratedTask
 from lightning_text.tasks.classification import Classification, MultiLabel
 from lightning_text.tasks.ranking import Ranking
 from lightning_text.text.schema import TaskName
@@ -301,6 +303,8 @@ class Model(pl.LightningModule):
 
     def on_train_epoch_start(self) -> None:
         self._losses = Losses()
+        if isinstance(self.task, CalibratedTask):
+            self.task.calibration = None  # It was fitted to the weights as they were.
         # Each epoch has its own random stream, so only a run that stops within one needs `epoch_state`.
         stream = np.random.SeedSequence([self.seed, self.current_epoch, self.global_rank])
         torch.manual_seed(int(stream.generate_state(1)[0]))
@@ -391,8 +395,8 @@ class Model(pl.LightningModule):
 
     def predict_step(self, batch: Batch, batch_idx: int) -> list[dict[str, Any]]:
         """The records of `lt-run predict`, each with its `row` in the split."""
-        scored = Evaluation.merge([self._score(batch)])
-        return [{"row": row} | record for row, record in zip(scored.rows.tolist(), self.task.decode(scored.scores))]
+        records = zip(batch.rows.tolist(), records_of(self, batch, self._score(batch).scores))
+        return [{"row": row} | record for row, record in records if row >= 0]  # Others only fill an idle rank's batch.
 
     def on_validation_epoch_end(self) -> None:
         metrics = self._evaluate("val")

@@ -8,7 +8,7 @@ import numpy as np
 
 from lightning_text.errors import UserError
 from lightning_text.runtime.strings import Texts, read_strings, strings
-from lightning_text.text.records import Decoder, Record
+from lightning_text.text.records import Decoder, Record, with_abstain
 from lightning_text.text.schema import TextSchema
 
 # Tokenised and sorted by length together: enough for even batches, and a bound on memory.
@@ -63,7 +63,8 @@ class BasePredictor(ABC):
         """The predictions as `lt-run predict` prints them: always a list. `top_k` keeps the best probabilities."""
         if top_k is not None:
             require_positive("top_k", top_k)
-        return self.decode(self._scores(texts, pairs)[0], top_k)
+        firsts, seconds, _ = read_strings(texts, pairs, self.schema.pairs)
+        return self.records_of(self.score_all(firsts, seconds).scores, firsts, seconds, top_k) if firsts else []
 
     def predict(self, texts: Texts, pairs: Texts | None = None) -> Any:
         """For each text its label; its list of labels if multi-label; its score for QA."""
@@ -117,6 +118,13 @@ class BasePredictor(ABC):
 
     def decode(self, scores: np.ndarray, top_k: int | None = None) -> list[Record]:
         return self.decoder(scores, top_k)
+
+    def records_of(
+        self, scores: np.ndarray, texts: Sequence[str], pairs: Sequence[str] | None, top_k: int | None = None
+    ) -> list[Record]:
+        """The whole records of scored strings. Whether to abstain depends on the text as well as on its scores."""
+        rule = self.decoder.abstention
+        return with_abstain(self.decode(scores, top_k), rule and rule(self.schema, scores, texts, pairs, self.embed))
 
     def chunks(self, sized_rows: Iterable[tuple[Row, int]]) -> Iterator[list[Row]]:
         """Group rows, each given with its size in characters, into amounts fit for `score`."""

@@ -25,9 +25,10 @@ def row_strings(predictor: BasePredictor, rows: list[InputRow]) -> tuple[list[st
 def _scored(predictor: BasePredictor, rows: Iterable[InputRow], top_k: int | None) -> Iterator[Predicted]:
     outputs, total, truncated, empty = len(predictor.labels), 0, 0, 0
     for chunk in predictor.chunks((row, _size(row, outputs)) for row in rows):
-        scored = predictor.score(*row_strings(predictor, chunk))
+        texts, pairs = row_strings(predictor, chunk)
+        scored = predictor.score(texts, pairs)
         total, truncated, empty = total + len(chunk), truncated + scored.truncated, empty + scored.empty
-        yield list(zip(chunk, predictor.decode(scored.scores, top_k)))
+        yield list(zip(chunk, predictor.records_of(scored.scores, texts, pairs, top_k)))
     if not total:
         log.warning("The input has no rows.")
     if empty:

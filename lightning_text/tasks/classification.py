@@ -12,14 +12,16 @@ from lightning_text.data.schema import Schema
 from lightning_text.errors import UserError
 from lightning_text.ops.batch import Batch
 from lightning_text.ops.ragged import at_least_float32
-from lightning_text.tasks.base import ClassWeights, Evaluation, Task
+from lightning_text.tasks.base import ClassWeights, Evaluation
+from lightning_text.tasks.calibration import CalibratedTask
 from lightning_text.text.records import Decoder
+from lightning_text.text.reliability import reliability
 
 _TINY = 1e-12
 _LARGEST_MATRIX = 200  # Classes. Beyond this a confusion matrix is too large to keep or read.
 
 
-class _Labelled(Task):
+class _Labelled(CalibratedTask):
     weights: Tensor | None
 
     def __init__(self, schema: Schema, class_weights: ClassWeights = None, label_smoothing: float = 0.0) -> None:
@@ -55,7 +57,8 @@ class Classification(_Labelled):
 
     @property
     def metric_names(self) -> tuple[str, ...]:  # type: ignore[override]
-        return ("accuracy", *(("f1",) if self.outputs == 2 else ()), "macro_f1", "micro_f1", "log_loss")
+        binary = ("f1",) if self.outputs == 2 else ()
+        return ("accuracy", *binary, "macro_f1", "micro_f1", "log_loss", "calibration_error")
 
     def loss(self, logits: Tensor, batch: Batch) -> Tensor:
         assert batch.labels is not None
@@ -64,7 +67,7 @@ class Classification(_Labelled):
         return F.cross_entropy(logits, batch.labels, weights, label_smoothing=self.label_smoothing)
 
     def scores(self, logits: Tensor) -> Tensor:
-        return at_least_float32(logits).softmax(-1)
+        return self.calibrated(at_least_float32(logits)).softmax(-1)
 
     def metrics(self, evaluation: Evaluation) -> dict[str, float]:
         hits, predicted, actual = self._counts(evaluation)
@@ -76,6 +79,7 @@ class Classification(_Labelled):
             "macro_f1": f1[predicted + actual > 0].mean(),  # Over the classes that occur, as scikit-learn does.
             "micro_f1": hits.sum() / actual.sum(),
             "log_loss": -np.log(likelihood.clip(_TINY)).mean(),
+            "calibration_error": reliability(evaluation.scores, evaluation.labels).error,
         }
         return {name: float(values[name]) for name in self.metric_names}
 
@@ -88,7 +92,7 @@ class Classification(_Labelled):
 
     @property
     def decoder(self) -> Decoder:
-        return Decoder("label", self.labels)
+        return Decoder("label", self.labels, abstention=self.abstention)
 
     def _counts(self, evaluation: Evaluation) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         guesses, labels = evaluation.scores.argmax(1), evaluation.labels
@@ -101,7 +105,7 @@ class Classification(_Labelled):
 class MultiLabel(_Labelled):
     """Any number of labels per row: those whose probability passes one threshold, tuned on validation."""
 
-    metric_names = ("micro_f1", "macro_f1", "accuracy", "log_loss")
+    metric_names = ("micro_f1", "macro_f1", "accuracy", "log_loss", "calibration_error")
     threshold: Tensor
     prior: Tensor | None
 
@@ -128,7 +132,7 @@ class MultiLabel(_Labelled):
         return total / len(logits)
 
     def scores(self, logits: Tensor) -> Tensor:
-        return self._shifted(logits).sigmoid()
+        return self.calibrated(self._shifted(logits)).sigmoid()
 
     def tune(self, evaluation: Evaluation) -> None:
         """Pick the threshold with the best micro-F1, midway between two scores."""
@@ -151,14 +155,16 @@ class MultiLabel(_Labelled):
             "macro_f1": float(_ratio(2 * hits, predicted + actual).mean()),
             "accuracy": float((self.chosen(evaluation.scores) == evaluation.labels).all(1).mean()),
             "log_loss": float(-np.log(np.where(evaluation.labels, scores, 1 - scores).clip(_TINY)).mean()),
+            "calibration_error": reliability(evaluation.scores, evaluation.labels).error,
         }
 
     def report(self, evaluation: Evaluation) -> dict[str, Any]:
-        return super().report(evaluation) | {"threshold": self.threshold.item()}
+        return super().report(evaluation) | {"threshold": self.decoder.threshold}
 
     @property
     def decoder(self) -> Decoder:
-        return Decoder("labels", self.labels, self.threshold.item())
+        own = self.calibration.thresholds if self.calibration else None
+        return Decoder("labels", self.labels, own or self.threshold.item(), self.abstention)
 
     def _counts(self, evaluation: Evaluation) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         predicted, actual = torch.tensor(self.chosen(evaluation.scores)).long(), torch.tensor(evaluation.labels).long()

@@ -1,9 +1,11 @@
 """Scores to records: the last step of every prediction, for a run, a bundle and the server alike."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
+
+from lightning_text.text.abstention import Abstention
 
 Record = dict[str, Any]
 # `stored_top_k` keeps every probability up to this many labels, and beyond it only the best few.
@@ -18,7 +20,8 @@ class Decoder:
     # and each text's summed loss and number of targets [N, 2] for "perplexity".
     answer: Literal["label", "labels", "score", "perplexity"]
     labels: list[str] = field(default_factory=list)
-    threshold: float = 0.5  # For "labels": a label is given if its probability is above this.
+    threshold: float | list[float] = 0.5  # For "labels": a label is given if its probability is above this, or its own.
+    abstention: Abstention | None = None  # Set by `lt-run calibrate`
 
     def __call__(self, scores: np.ndarray, top_k: int | None = None) -> list[Record]:
         """One record for each row. With `top_k`, `probabilities` has only that many labels, best first."""
@@ -47,7 +50,7 @@ class Decoder:
         return scores.tolist()
 
     def chosen(self, scores: np.ndarray) -> np.ndarray:
-        return scores > self.threshold
+        return scores > np.asarray(self.threshold, scores.dtype)
 
     def names(self, labels: np.ndarray) -> list[Any]:
         """Class ids [N] as labels, or marks [N, K] as lists of labels."""
@@ -56,11 +59,12 @@ class Decoder:
         return [[self.labels[index] for index in np.flatnonzero(row)] for row in labels]
 
     def to_plain(self) -> dict[str, Any]:
-        return asdict(self)
+        plain = {name: value for name, value in vars(self).items() if value is not None}
+        return plain | ({"abstention": self.abstention.to_plain()} if self.abstention else {})
 
     @classmethod
     def from_plain(cls, plain: dict[str, Any]) -> "Decoder":
-        return cls(**plain)
+        return cls(**plain | ({"abstention": Abstention(**plain["abstention"])} if "abstention" in plain else {}))
 
     def _probabilities(self, scores: np.ndarray, top_k: int | None) -> list[dict[str, float]]:
         if top_k is None:
@@ -68,3 +72,11 @@ class Decoder:
         best = np.argsort(-scores, axis=1, kind="stable")[:, :top_k]
         values = np.take_along_axis(scores, best, 1).tolist()
         return [dict(zip(self.names(ids), row)) for ids, row in zip(best, values)]
+
+
+def with_abstain(records: list[Record], declined: np.ndarray | None) -> list[Record]:
+    """Put `abstain` right after each record's answer. None stands for a model that always answers."""
+    if declined is None:
+        return records
+    answers = (dict([next(iter(record.items()))]) for record in records)
+    return [answer | {"abstain": flag} | record for answer, flag, record in zip(answers, declined.tolist(), records)]

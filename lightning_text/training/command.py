@@ -108,6 +108,8 @@ class Command(LightningCLI):
         add("--wandb_project", type=str | None, help="The W&B project. Default: WANDB_PROJECT, or lightning_text.")
         add("--wandb_text", type=bool, default=False, help="Let the table of worst errors quote your own files.")
         add("--wandb_checkpoint", type=bool, default=False, help="Log best.ckpt as a W&B artifact.")
+        if self.name != "fit":
+            add("--out_of_scope_label", type=str | None, help="Rows with this label are those to get no answer.")
 
     def instantiate_classes(self) -> None:
         """Put off until `build`, so that a config can be checked without loading anything."""

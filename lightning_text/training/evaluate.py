@@ -7,10 +7,14 @@ from collections.abc import Sequence
 from contextlib import redirect_stdout
 from typing import Literal
 
+from lightning_text.data.modules import TextDataModule
 from lightning_text.errors import UserError
+from lightning_text.models.base import Model
+from lightning_text.training.answering import Share, coverage_and_precision, refusals
 from lightning_text.training.checkpoints import load_model
 from lightning_text.training.command import Command, absolute_if_path, for_other_data
 from lightning_text.training.held_out import check_overlap
+from lightning_text.training.out_of_scope import allow_label, score_with_out_of_scope
 
 log = logging.getLogger(__name__)
 # These made the run's vocabulary, which the checkpoint now fixes.
@@ -42,6 +46,8 @@ def evaluate(name: Literal["validate", "test"], argv: Sequence[str]) -> dict[str
     with redirect_stdout(sys.stderr):
         _, data = command.build(model)
         trainer, split = command.new_trainer(), "val" if name == "validate" else "test"
+        if (outside := command.config.out_of_scope_label) is not None:
+            allow_label(model, data, outside)
         rows, own = data.split(split), absolute_if_path(saved.get("dataset"), "dataset")
         check_overlap(model.schema, data.corpus, split, own_dataset=data.options.dataset == own)
         if trainer.is_global_zero:
@@ -49,7 +55,19 @@ def evaluate(name: Literal["validate", "test"], argv: Sequence[str]) -> dict[str
                 log.info("%s", note)
             if cut := model.count_truncated(rows):
                 log.warning("Rows longer than the model reads, and so cut: %s.", f"{cut:,}")
-        getattr(trainer, name)(model, datamodule=data, verbose=False)
+        if outside is None:
+            getattr(trainer, name)(model, datamodule=data, verbose=False)
+            metrics, shares = _scored(model, data, split)
+        else:
+            metrics, shares = score_with_out_of_scope(model.to(trainer.strategy.root_device), data, split, outside)
+    for key, found in shares.items() if trainer.is_global_zero else ():
+        log.info("%s: %s", key, found)
+    return metrics | {key: found.value for key, found in shares.items()}
+
+
+def _scored(model: Model, data: TextDataModule, split: str) -> tuple[dict[str, float], dict[str, Share]]:
     if model.evaluation is None:
         raise UserError("No rows were scored: check --trainer.limit_val_batches and --trainer.limit_test_batches.")
-    return model.evaluation.metrics
+    refused = refusals(model.eval(), model.evaluation, data.corpus.splits[split])
+    shares = {} if refused is None else coverage_and_precision(model.task.decoder, model.evaluation, refused)
+    return model.evaluation.metrics, shares

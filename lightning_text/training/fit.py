@@ -92,7 +92,7 @@ def _fit(start: Start, session: Session, callbacks: Sequence[pl.Callback]) -> Ru
             result["fast_dev_run"] = True
             log.warning("That was --trainer.fast_dev_run: its scores come from a few batches, and nothing is kept.")
         elif trainer.is_global_zero:
-            _record(run, model, scored, result)
+            _record(run, model, data.corpus, scored, result)
         if tracker:
             _mirror(tracker, options, run.folder, model, data.corpus, result)
         failed = False
@@ -188,9 +188,11 @@ def _score(trainer: pl.Trainer, model: Model, data: TextDataModule, test: bool) 
     return scored, rows_per_s
 
 
-def _record(run: RunFolder, model: Model, scored: dict[str, Evaluation], result: dict[str, Any]) -> None:
+def _record(
+    run: RunFolder, model: Model, corpus: Corpus, scored: dict[str, Evaluation], result: dict[str, Any]
+) -> None:
     if "test" in scored:
-        write_predictions(run.work / PREDICTIONS, model, scored["test"])
+        write_predictions(run.work / PREDICTIONS, model, scored["test"], corpus.places.get("test"))
     else:
         (run.work / PREDICTIONS).unlink(missing_ok=True)  # They would be an earlier checkpoint's.
     run.finish(result)
@@ -203,7 +205,7 @@ def _mirror(tracker: Tracker, options: Any, folder: Path, model: Model, corpus: 
         tracker.send(lambda run: log_confusion(run, split, corpus.labels, matrix))
     if evaluation is not None and corpus.labels:
         texts = corpus.splits[split] if options.wandb_text or not corpus.private else None
-        tracker.send(lambda run: log_errors(run, model, evaluation, texts))
+        tracker.send(lambda run: log_errors(run, model, evaluation, texts, corpus.places.get(split)))
     if options.wandb_checkpoint:
         tracker.send(lambda run: log_checkpoint(run, folder / BEST))
 

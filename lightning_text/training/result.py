@@ -8,6 +8,8 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import pyarrow as pa
 import pytorch_lightning as pl
 import torch
 
@@ -17,6 +19,7 @@ from lightning_text.files import FORMAT, atomic_path
 from lightning_text.layers.embedding import Table
 from lightning_text.models.base import Model
 from lightning_text.tasks.base import Evaluation
+from lightning_text.text.records import with_abstain
 from lightning_text.training.diagnosis import diagnose
 from lightning_text.training.run_folder import RunFolder
 
@@ -88,13 +91,27 @@ def build_result(
     }
 
 
-def write_predictions(path: Path, model: Model, evaluation: Evaluation) -> None:
-    """JSON Lines in row order: `row`, `target`, for QA `group`, and what `lt-run predict` would print."""
+def write_predictions(
+    path: Path,
+    model: Model,
+    evaluation: Evaluation,
+    places: pa.Table | None = None,
+    refused: np.ndarray | None = None,
+) -> None:
+    """JSON Lines in the split's order: `row`, `target`, for QA `group`, and what `lt-run predict` would print.
+
+    With the split's `places`, `row` is that of the user's own file, and comes with its `line` and `file`.
+    """
+    rows = (
+        [{"row": row} for row in evaluation.rows.tolist()]
+        if places is None
+        else places.take(evaluation.rows).to_pylist()
+    )
     ranked = model.schema.task == "qa"
-    columns = (evaluation.rows.tolist(), evaluation.groups.tolist(), model.task.targets(evaluation.labels))
+    columns = (rows, evaluation.groups.tolist(), model.task.targets(evaluation.labels))
     task, top_k = model.task, model.task.decoder.stored_top_k
     records = task.decode(evaluation.scores, top_k) if top_k else task.decode(evaluation.scores)
     with atomic_path(path) as partial, partial.open("w", encoding="utf-8") as file:
-        for row, group, target, prediction in zip(*columns, records):
-            record = {"row": row, **({"group": group} if ranked else {}), "target": target, **prediction}
+        for row, group, target, prediction in zip(*columns, with_abstain(records, refused)):
+            record = {**row, **({"group": group} if ranked else {}), "target": target, **prediction}
             file.write(json.dumps(record, ensure_ascii=False) + "\n")

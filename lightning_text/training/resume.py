@@ -10,7 +10,7 @@ import yaml
 from lightning_text.errors import UserError
 from lightning_text.training.command import NOT_SAVED, Command
 from lightning_text.training.config import RunConfig, StrPath
-from lightning_text.training.run_files import CONFIG, CONTINUED, LAST, dotted, latest
+from lightning_text.training.run_files import CALIBRATION, CONFIG, CONTINUED, LAST, dotted, latest
 from lightning_text.training.stored_options import brought_up_to_date
 from lightning_text.training.trust import parse_stored
 
@@ -30,6 +30,11 @@ def folder_to_resume(run: StrPath) -> Path:
         folder = folder.parent
     if not path.exists() or not (folder / CONFIG).is_file():
         raise UserError(f"{path} is not a run folder or a checkpoint in one: resuming needs the run's {CONFIG}.")
+    if (folder / CALIBRATION).is_file():
+        raise UserError(
+            f"{folder} is a calibrated copy, which more training would spoil. "
+            "Continue the run that it was made from, and calibrate that again."
+        )
     if path.is_file() and path.name != LAST:
         raise UserError(f"Training continues from {LAST}, not {path.name}. Use: lt-run fit --ckpt_path {folder}")
     return folder

@@ -5,6 +5,7 @@ from typing import Any
 
 CONFIG, METRICS, RESULT, PREDICTIONS = "config.yaml", "metrics.csv", "result.json", "predictions.jsonl"
 BEST, LAST = "best.ckpt", "last.ckpt"
+CALIBRATION = "calibration.json"  # Only in what `lt-run calibrate` wrote
 LOCK, SLURM = ".lock", "slurm.json"
 CONTINUED = "continued"  # The folder within a finished run that holds its newer files until they have a result
 RUNS = Path("runs")

@@ -203,7 +203,7 @@ class RunFolder(Checkpoint):
 
     def _write_history(self) -> None:
         table = io.StringIO()
-        writer = csv.DictWriter(table, list(self.history[0]), lineterminator="\n")
+        writer = csv.DictWriter(table, list(self.history[-1]), lineterminator="\n")  # Older rows may lack a metric.
         writer.writeheader()
         writer.writerows(self.history)
         write_text(self.work / METRICS, table.getvalue())

@@ -32,8 +32,10 @@ def log_confusion(run: Any, split: str, labels: list[str], matrix: list[list[int
     run.log({"confusion_matrix": chart})
 
 
-def log_errors(run: Any, model: Model, evaluation: Evaluation, texts: pa.Table | None) -> None:
-    """The most confident mistakes. Without `texts` a row is given by its number alone."""
+def log_errors(
+    run: Any, model: Model, evaluation: Evaluation, texts: pa.Table | None, places: pa.Table | None = None
+) -> None:
+    """The most confident mistakes. Without `texts` a row is given by its number alone: with `places`, in its file."""
     import wandb
 
     worst, sizes = worst_errors(model, evaluation)
@@ -45,6 +47,8 @@ def log_errors(run: Any, model: Model, evaluation: Evaluation, texts: pa.Table |
             evaluation.rows[worst].tolist(), model.task.targets(evaluation.labels[worst]), predicted, sizes.tolist()
         )
     ]
+    if places is not None:
+        rows = [[places["row"][row].as_py(), *rest] for row, *rest in rows]
     run.log({"worst_errors": wandb.Table(columns=["row", *columns, "target", "predicted", "error"], data=rows)})
 
 

@@ -30,7 +30,8 @@ def test_it_is_scored_resumed_and_compared(lt_run, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(FIXTURES, tmp_path / "copy"))
     recorded = json.loads((RUN / "result.json").read_text())
     code, out, _ = lt_run("test", "--ckpt_path", "format1")
-    assert (code, json.loads(out)) == (0, pytest.approx(recorded["test"], abs=1e-4))
+    assert code == 0
+    assert {key: json.loads(out)[key] for key in recorded["test"]} == pytest.approx(recorded["test"], abs=1e-4)
     write_leaderboard(build_leaderboard(["format1"]), tmp_path / "board")
     assert f"{recorded['test']['accuracy']:.3f}" in (tmp_path / "board/leaderboard.md").read_text()
     assert lt_run("fit", "--ckpt_path", "format1", "--trainer.max_epochs=4")[0] == 0

@@ -5,6 +5,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 from sklearn import metrics as reference
+from torchmetrics.functional.classification import multiclass_calibration_error
 
 from lightning_text.tasks.base import Evaluation
 from lightning_text.tasks.classification import Classification, MultiLabel
@@ -32,6 +33,7 @@ def test_metrics_equal_scikit_learns(classes):
         "macro_f1": reference.f1_score(labels, guesses, average="macro"),
         "micro_f1": reference.f1_score(labels, guesses, average="micro"),
         "log_loss": reference.log_loss(labels, scores, labels=range(classes)),
+        "calibration_error": multiclass_calibration_error(torch.tensor(scores), torch.tensor(labels), classes).item(),
     } | ({"f1": reference.f1_score(labels, guesses)} if classes == 2 else {})
     assert task.metrics(scored(scores, labels)) == pytest.approx(expected)
     report = task.report(scored(scores, labels))

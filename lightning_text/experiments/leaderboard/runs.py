@@ -15,7 +15,7 @@ from lightning_text.errors import UserError
 from lightning_text.experiments.editions import Edition, recipe_digests
 from lightning_text.experiments.leaderboard.defaults import unstated
 from lightning_text.files import FORMAT, digest
-from lightning_text.training.run_files import CONFIG, METRICS, RESULT, dotted
+from lightning_text.training.run_files import CALIBRATION, CONFIG, METRICS, RESULT, dotted
 from lightning_text.training.stored_options import NO_EFFECT_ON_SCORES
 
 NOTE = "suite.json"  # What a suite adds to a run folder: name, dataset, seed, argv, recipes, trials, seconds, error
@@ -163,6 +163,8 @@ def _read(folder: Path) -> Run | Unranked | None:
     run = Run(folder, result, config, note, implied=dotted(implied))
     if not is_run:
         return Unranked.of(run, f"Cannot read {CONFIG}, so there is no telling which runs it belongs with.")
+    if (folder / CALIBRATION).exists():
+        return Unranked.of(run, "A calibrated copy: the run that it was made from stands for it.")
     if not result["test"]:
         return Unranked.of(run, "No test score: it was trained with --test false.")
     if not run.whole("test"):

@@ -10,7 +10,7 @@ from lightning_text.safe_text import printable
 
 _ANSWERS = {
     "label": "one `label`, and the `probabilities` of all labels",
-    "labels": "the `labels` whose probability is above {threshold:.4g}, and the `probabilities` of all labels",
+    "labels": "the `labels` whose probability is above {threshold}, and the `probabilities` of all labels",
     "score": "a `score`",
     "perplexity": "its `perplexity`",
 }
@@ -55,6 +55,7 @@ def model_card(model: Model, description: dict[str, Any], result: dict[str, Any]
     """`result` is the run's result.json, if it has one for these weights."""
     schema, decoder = model.schema, description["decoder"]
     rows = "a pair of texts" if schema.pairs else "a text"
+    threshold = "their own threshold" if isinstance(decoder["threshold"], list) else f"{decoder['threshold']:.4g}"
     synthetic = " This data is synthetic." if result.get("synthetic") else ""
     partial = f" Only a part of these splits was used: {', '.join(result['partial'])}." if result.get("partial") else ""
     sections = {
@@ -66,7 +67,7 @@ def model_card(model: Model, description: dict[str, Any], result: dict[str, Any]
             'model.predict("A first text", "A second text")' if schema.pairs else 'model.predict("A text")',
             "```",
             "",
-            f"For {rows}, a record has {_ANSWERS.get(decoder['answer'], 'the answer').format(**decoder)}.",
+            f"For {rows}, a record has {_ANSWERS.get(decoder['answer'], 'the answer').format(threshold=threshold)}.",
         ],
         "Data": [
             f"It was trained on {schema.train_rows:,} rows of {_as_text(schema.dataset)}, whose fingerprint is "
@@ -109,7 +110,10 @@ def _limits(model: Model, description: dict[str, Any]) -> list[str]:
         reading = f"It reads the first {most:,} {unit} of a text, and ignores the rest."
     return [
         reading,
-        "It answers for any text, even one in another language or on another subject than its training data.",
+        "Each record says in `abstain` whether the model is unsure, or the text is unlike its training data. "
+        "Some texts on other subjects will still get an answer."
+        if "abstention" in description["decoder"]
+        else "It answers for any text, even one in another language or on another subject than its training data.",
         f"The bundle lists {len(words) - 1:,} tokens of the training data, which may include names. "
         "Share it as carefully as that data.",
     ]

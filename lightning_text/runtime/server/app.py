@@ -68,8 +68,8 @@ class Routes:
         body, too_many = await request.body(), self.limits.max_client_batch_size + 1
         with self.batcher.place_in_queue():
             found = await asyncio.to_thread(rows.read_rows, body, content_type, predictor.schema, columns, too_many)
-        scores = await self.batcher.submit("scores", *row_strings(predictor, found))
-        return Answer(rows.joined(found, predictor.decode(scores, top_k), rank=predictor.task == "qa"))
+        records = await self.batcher.submit("records", *row_strings(predictor, found), top_k=top_k)
+        return Answer(rows.joined(found, records, rank=predictor.task == "qa"))
 
     async def health(self) -> Answer:
         """Answers while the server runs. The model is loaded before the first request."""
@@ -80,7 +80,8 @@ class Routes:
         predictor, schema = self.predictor, self.predictor.schema
         model = {"model_id": predictor.name, "task": predictor.task, "dataset": schema.dataset}
         reading = {"pairs": schema.pairs, "max_input_length": schema.tokenizer.max_length}
-        return Answer(model | {"labels": predictor.labels} | reading | asdict(self.limits) | {"version": __version__})
+        answers = {"labels": predictor.labels, "abstains": predictor.decoder.abstention is not None}
+        return Answer(model | answers | reading | asdict(self.limits) | {"version": __version__})
 
     async def metrics(self) -> Response:
         """Counts and times, for Prometheus."""

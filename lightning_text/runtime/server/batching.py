@@ -7,15 +7,13 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Literal
-
-import numpy as np
+from typing import Any, Literal
 
 from lightning_text.runtime.predictor import CHUNK_CHARS, BasePredictor
 from lightning_text.runtime.server.limits import Limits, Refusal
 from lightning_text.runtime.server.metrics import Metrics
 
-Wanted = Literal["scores", "vectors"]
+Wanted = Literal["scores", "records", "vectors"]
 
 
 @dataclass
@@ -23,7 +21,8 @@ class _Job:
     wanted: Wanted
     texts: list[str]
     pairs: list[str] | None
-    answer: "asyncio.Future[np.ndarray]"
+    top_k: int | None
+    answer: "asyncio.Future[Any]"
     arrived: float = field(default_factory=time.perf_counter)
 
     @property
@@ -41,8 +40,10 @@ class Batcher:
         self._thread = ThreadPoolExecutor(1, "model")
         self._working: asyncio.Task[None] | None = None
 
-    async def submit(self, wanted: Wanted, texts: list[str], pairs: list[str] | None = None) -> np.ndarray:
-        """One row of scores, or one vector, for each text."""
+    async def submit(
+        self, wanted: Wanted, texts: list[str], pairs: list[str] | None = None, *, top_k: int | None = None
+    ) -> Any:
+        """One row of scores, one record or one vector for each text."""
         if not texts:
             raise Refusal(422, "The request has no texts. Send at least one.")
         if len(texts) > (most := self.limits.max_client_batch_size):
@@ -52,7 +53,7 @@ class Batcher:
                 "Send several requests, or start the server with a higher --max_client_batch_size.",
             )
         self._require_room()
-        job = _Job(wanted, texts, pairs, asyncio.get_running_loop().create_future())
+        job = _Job(wanted, texts, pairs, top_k, asyncio.get_running_loop().create_future())
         self._waiting.append(job)
         if self._working is None or self._working.done():
             self._working = asyncio.create_task(self._work())
@@ -82,7 +83,8 @@ class Batcher:
         while self._waiting:
             job = self._waiting[0]
             rows, characters = rows + len(job.texts), characters + job.characters
-            if jobs and (job.wanted != jobs[0].wanted or rows > self.predictor.batch_size or characters > CHUNK_CHARS):
+            full = rows > self.predictor.batch_size or characters > CHUNK_CHARS
+            if jobs and (full or (job.wanted, job.top_k) != (jobs[0].wanted, jobs[0].top_k)):
                 break
             jobs.append(self._waiting.popleft())
             self.metrics.waited.observe(time.perf_counter() - job.arrived)
@@ -102,12 +104,17 @@ class Batcher:
         for job in jobs:
             job.answer.set_result(values[start : (start := start + len(job.texts))])
 
-    def _compute(self, jobs: list[_Job]) -> np.ndarray:
+    def _compute(self, jobs: list[_Job]) -> Any:
         texts = [text for job in jobs for text in job.texts]
         self.metrics.batch_rows.observe(len(texts))
         if jobs[0].wanted == "vectors":
             return self.predictor.embed(texts)
-        scored = self.predictor.score_all(texts, [pair for job in jobs for pair in job.pairs or ()] or None)
+        pairs = [pair for job in jobs for pair in job.pairs or ()] or None
+        scored = self.predictor.score_all(texts, pairs)
         self.metrics.truncated.inc(scored.truncated)
         self.metrics.empty.inc(scored.empty)
-        return scored.scores
+        if jobs[0].wanted == "scores":
+            return scored.scores
+        records = self.predictor.records_of(scored.scores, texts, pairs, jobs[0].top_k)
+        self.metrics.abstained.inc(sum(record.get("abstain", 0) for record in records))
+        return records

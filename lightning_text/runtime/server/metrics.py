@@ -23,6 +23,7 @@ class Metrics:
         )
         self.truncated = Counter("lt_truncated_rows", "Rows of which the model read only a part", registry=registry)
         self.empty = Counter("lt_empty_rows", "Rows with an empty text", registry=registry)
+        self.abstained = Counter("lt_abstained_rows", "Records in which abstain was true", registry=registry)
 
     def exposition(self) -> bytes:
         if SHARED_FOLDER not in os.environ:

@@ -1,0 +1,42 @@
+"""Running a trained model over many rows, with no Trainer."""
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from lightning_text.data.loaders import EvaluationLoader
+from lightning_text.data.split import Split
+from lightning_text.ops.batch import Batch
+from lightning_text.ops.precision import full_precision
+from lightning_text.text.records import Record, with_abstain
+
+if TYPE_CHECKING:
+    from lightning_text.models.base import Model
+
+
+def in_order(model: "Model", split: Split, compute: Callable[[Batch], Tensor], batch_size: int = 256) -> np.ndarray:
+    """What `compute` gives for each row. It gets them in batches of similar length."""
+    batches = EvaluationLoader(split, batch_size)
+    with torch.inference_mode(), full_precision(model.device):
+        by_length = torch.cat([compute(batch.to(model.device)) for batch in batches]).cpu().numpy()
+    return by_length[np.argsort(np.concatenate(batches.plan))]
+
+
+def embedded(model: "Model", texts: Sequence[str], batch_size: int = 256) -> np.ndarray:
+    return in_order(model, Split.from_strings(model.schema, texts), lambda batch: model.embed(batch.text), batch_size)
+
+
+def declined(
+    model: "Model", scores: np.ndarray, texts: Sequence[str], pairs: Sequence[str] | None
+) -> np.ndarray | None:
+    """Each row's `abstain`, or None if the model always answers."""
+    rule = model.task.decoder.abstention
+    return rule and rule(model.schema, scores, texts, pairs, lambda some: embedded(model, some))
+
+
+def records_of(model: "Model", batch: Batch, scores: np.ndarray) -> list[Record]:
+    pairs = None if batch.pair is None else batch.pair.strings()
+    return with_abstain(model.task.decode(scores), declined(model, scores, batch.text.strings(), pairs))
