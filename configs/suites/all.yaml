@@ -1,4 +1,4 @@
-# All 30 architectures, side by side on the one benchmark that each of them can do, sized for a CPU.
+# All 30 architectures and the frozen encoder, side by side on the one benchmark that each of them can do, sized for a CPU.
 title: All models on WikiQA
 seeds: 3
 set:
@@ -54,6 +54,7 @@ models:
     set: {trainer.max_epochs: 4}
   anmm2:
     set: {trainer.max_epochs: 4}
+  frozen_encoder:
   bert_small:  # Drawing three wrong answers for each correct one reads a fraction of the pairs.
     set:
       model.ranking_loss: pairwise

@@ -1,29 +1,21 @@
 """Devlin, Chang, Lee and Toutanova (2019), BERT: Pre-training of Deep Bidirectional Transformers."""
 
-import logging
-from pathlib import Path
 from typing import Any, Literal, Self
 
 import torch
 from torch import Tensor, nn
 
-from lightning_text.data.modules import TextDataModule
-from lightning_text.data.split import Split
 from lightning_text.errors import UserError
 from lightning_text.layers.self_attention import rollout
-from lightning_text.models.base import Model
+from lightning_text.models.hub import HubModel
 from lightning_text.models.views import Highlight, View
 from lightning_text.ops import packed_bert
 from lightning_text.ops.batch import Batch, Text
-from lightning_text.ops.tracing import fed
 from lightning_text.pretrained import hub_encoder
-from lightning_text.pretrained.hub_pieces import pieces_feed
 from lightning_text.tasks.heads import TextHead
 
-log = logging.getLogger(__name__)
 
-
-class BERT(Model):
+class BERT(HubModel):
     """BERT (Devlin et al., 2019), or any other Hugging Face encoder, fine-tuned with its own tokeniser."""
 
     name = "bert"
@@ -53,17 +45,8 @@ class BERT(Model):
         if freeze_encoder and frozen_layers:
             raise UserError("--model.frozen_layers does not apply with --model.freeze_encoder. Leave one out.")
 
-    def gather(self, data: TextDataModule) -> dict[str, Any]:
-        source = self.options.encoder
-        folder = Path(source).expanduser()
-        return {"name": folder.resolve().name if folder.is_dir() else source, "files": hub_encoder.fetch_files(source)}
-
     def build_layers(self) -> None:
-        self.encoder, self.tokenizer = hub_encoder.rebuild(self.assets["files"])
-        width, pairs = self.encoder.config.hidden_size, self.schema.pairs
-        wanted = (1 + pairs) * self.schema.tokenizer.max_length + self.tokenizer.num_special_tokens_to_add(pairs)
-        self.max_pieces = min(wanted, hub_encoder.longest_input(self.encoder, self.tokenizer))
-        self.pieces = pieces_feed(self.tokenizer, self.max_pieces)
+        width = self.build_encoder(joins_pairs=True)
         self._freeze()
         first_token, own = self.options.pooling == "cls", getattr(self.encoder, "pooler", None)
         if own is not None:
@@ -73,17 +56,6 @@ class BERT(Model):
         nn.init.normal_(self.head.output.weight, std=0.02)
         nn.init.zeros_(self.head.output.bias)
         self.train(self.training)
-
-    def initialize(self, data: TextDataModule) -> None:
-        self.encoder.load_state_dict(hub_encoder.fetch_weights(self.options.encoder))
-        if cut := self.count_truncated(data.split("train")):
-            log.warning("Training rows cut at %d word pieces: %s.", self.max_pieces, f"{cut:,}")
-
-    def count_truncated(self, split: Split) -> int:
-        return sum(cut for batch in split.batches() for *_, cut in self.pieces.rows(*batch.texts))
-
-    def pretrained(self) -> list[str]:
-        return [self.assets["name"]]
 
     def train(self, mode: bool = True) -> Self:
         super().train(mode)
@@ -98,7 +70,7 @@ class BERT(Model):
         return self._pooled(Batch.of(text))
 
     def _pooled(self, batch: Batch) -> Tensor:
-        inputs = self._inputs(batch)
+        inputs = self.encoder_inputs(*batch.texts)
         mask, first_token = inputs["attention_mask"][..., None], self.options.pooling == "cls"
         states, pooled = packed_bert.encode(self.encoder, inputs, first_token)  # [B, L, d] and [B, d]
         if not first_token:
@@ -106,7 +78,7 @@ class BERT(Model):
         return pooled if self.pooler is None else self.pooler(states[:, 0]).tanh()
 
     def views(self, batch: Batch) -> list[View]:
-        inputs = self._inputs(batch)
+        inputs = self.encoder_inputs(*batch.texts)
         layers = [weights[0] for weights in hub_encoder.attention_weights(self.encoder, inputs)]
         # Word boundaries need a fast tokeniser, and windowed attention has no square matrix to multiply.
         if not (self.tokenizer.is_fast and layers and all(w.shape[-1] == w.shape[-2] for w in layers)):
@@ -137,8 +109,3 @@ class BERT(Model):
                 )
             for layer in layers[count:]:
                 layer.requires_grad_(True)
-
-    def _inputs(self, batch: Batch) -> dict[str, Tensor]:
-        arrays = zip(("input_ids", "token_type_ids", "attention_mask"), fed(self.pieces, *batch.texts))
-        wanted = {*self.tokenizer.model_input_names, "attention_mask"}
-        return {name: batch.text.layout.tensor(array) for name, array in arrays if name in wanted}

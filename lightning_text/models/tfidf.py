@@ -14,12 +14,13 @@ from lightning_text.data.modules import TextDataModule
 from lightning_text.data.split import Split
 from lightning_text.errors import UserError
 from lightning_text.models.baseline import Baseline
-from lightning_text.models.parts.tfidf_linear import Progress, fit_logistic
+from lightning_text.models.parts.tfidf_linear import fit_logistic
 from lightning_text.models.parts.tfidf_svm import Machines, platt
 from lightning_text.models.views import Highlight, View
 from lightning_text.ops.bags import weighted_bags
 from lightning_text.ops.batch import Batch
 from lightning_text.ops.tracing import fed
+from lightning_text.progress_lines import Progress
 from lightning_text.tasks.base import ClassWeights, Evaluation
 from lightning_text.text.characters import Characters
 from lightning_text.text.feeds.counts import TfidfRows

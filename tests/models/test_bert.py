@@ -100,7 +100,7 @@ def test_starts_from_the_released_weights_with_dropout_on(tmp_path):
 def test_the_longer_text_is_cut_first_and_the_user_is_told(tmp_path, caplog):
     model, _, _ = built("bert", "nli", tmp_path, {"max_length": 4})
     assert "Training rows cut at 11 word pieces: 12." in caplog.text
-    ids = model._inputs(one(model, "kab " * 50, "lof"))["input_ids"][0]
+    ids = model.encoder_inputs(*one(model, "kab " * 50, "lof").texts)["input_ids"][0]
     assert [PIECES[index] for index in ids] == ["[CLS]", *["ka", "##b"] * 3, "[SEP]", "lo", "##f", "[SEP]"]
 
 
@@ -110,14 +110,14 @@ def test_long_pairs_are_shortened_before_the_tokeniser_pairs_them(tmp_path):
     batch = one(model, *texts)
     assert [len(text.split()) for (text,) in model.pieces.strings(*batch.sides)] == [25, 25]
     assert (
-        model._inputs(batch)["input_ids"][0].tolist()
+        model.encoder_inputs(*batch.texts)["input_ids"][0].tolist()
         == model.tokenizer(*texts, truncation=True, max_length=48)["input_ids"]
     )
 
 
 def test_text_stays_text(tmp_path):
     model, _, _ = built("bert", "classification", tmp_path)
-    ids = model._inputs(one(model, "[SEP] ka\ud800b"))["input_ids"][0]
+    ids = model.encoder_inputs(*one(model, "[SEP] ka\ud800b").texts)["input_ids"][0]
     assert [PIECES[index] for index in ids] == ["[CLS]", "[", "[UNK]", "]", "ka", "##b", "[SEP]"]
 
 
@@ -151,7 +151,7 @@ def test_other_encoders_use_every_trainable_weight_and_take_long_texts(tmp_path,
 def test_unpadded_layers_equal_the_encoders_own(tmp_path, kind, pooling):
     model, _, batch = built("bert", "nli", tmp_path, encoder=write_encoder(tmp_path / kind, kind), pooling=pooling)
     model.double().eval()
-    assert not model._inputs(batch)["attention_mask"].all()
+    assert not model.encoder_inputs(*batch.texts)["attention_mask"].all()
     calls = []
     model.encoder.register_forward_hook(lambda *_: calls.append(1))
 

@@ -13,8 +13,8 @@ from lightning_text.data import TextDataModule
 from lightning_text.data.split import Split
 from lightning_text.errors import UserError
 from lightning_text.models import TFIDF, HypothesisOnly
-from lightning_text.models.parts.tfidf_linear import Progress
 from lightning_text.models.parts.tfidf_svm import Machines
+from lightning_text.progress_lines import Progress
 from tests.support import trainer, write_tiny
 
 RECIPE = {"character_ngrams": 5, "classifier": "svm", "c": (0.1, 0.3, 1.0), "balance": 0.6}

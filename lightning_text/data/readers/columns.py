@@ -38,9 +38,7 @@ class Roles:
             name = self._resolve(role, column)
             # Grouping by the text or the question is reasonable; any other double use is a slip.
             if name in self.columns.values() and role != "group":
-                raise ColumnError(
-                    f"{self.table.where}: {quote(name)} has two roles. Choose another {role} column."
-                )
+                raise ColumnError(f"{self.table.where}: {quote(name)} has two roles. Choose another {role} column.")
             self.columns[role] = name
         self.flags = list(dict.fromkeys(self._resolve("label", column) for column in flags))
 

@@ -1,30 +1,14 @@
 """Logistic regression on sparse TF-IDF vectors."""
 
-import logging
-import time
 import warnings
 from typing import Any
 
 import numpy as np
 
+from lightning_text.progress_lines import Progress
 from lightning_text.text.tfidf import tfidf, token_shares
 
 __all__ = ["Progress", "fit_logistic", "tfidf", "token_shares"]
-log = logging.getLogger(__name__)
-
-
-class Progress:
-    """Logs a line every few seconds, so a quick fit says nothing."""
-
-    seconds = 5.0
-
-    def __init__(self) -> None:
-        self._last = time.monotonic()
-
-    def __call__(self, line: str) -> None:
-        if time.monotonic() - self._last >= self.seconds:
-            log.info("%s", line)
-            self._last = time.monotonic()
 
 
 def fit_logistic(

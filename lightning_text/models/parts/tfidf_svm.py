@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from lightning_text.models.parts.tfidf_linear import Progress
+from lightning_text.progress_lines import Progress
 
 _MOST_CLASSES_TO_SCALE = 30  # With more, each class has too few rows for its own word counts.
 _MOST_PASSES = 30

@@ -1,0 +1,72 @@
+"""Reimers and Gurevych (2019), Sentence-BERT: its sentence vectors, left as they are, under a linear layer."""
+
+from typing import Any, Self
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from lightning_text.data.loaders import EvaluationLoader
+from lightning_text.models.hub import HubModel
+from lightning_text.ops import packed_bert
+from lightning_text.ops.batch import Batch, Text
+from lightning_text.ops.precision import full_precision
+from lightning_text.pretrained.vector_memory import VectorMemory
+from lightning_text.tasks.heads import TextHead
+
+
+class FrozenEncoder(HubModel):
+    """A frozen sentence encoder (Reimers and Gurevych, 2019) under a linear layer. Training embeds each text once."""
+
+    name = "frozen_encoder"
+
+    def __init__(
+        self, encoder: str = "sentence-transformers/all-MiniLM-L6-v2", dropout: float = 0.0, **kwargs: Any
+    ) -> None:
+        """Choose the encoder.
+
+        Args:
+            encoder: A Hugging Face name or folder of an encoder that was trained with mean pooling.
+            dropout: Dropout before the output layer.
+        """
+        super().__init__(**kwargs)
+        self.memory: VectorMemory | None = None
+
+    def build_layers(self) -> None:
+        width = self.build_encoder(joins_pairs=False)
+        self.encoder.requires_grad_(False).eval()
+        self.head = TextHead(4 * width + 1 if self.schema.pairs else width, self.task.outputs, self.options.dropout)
+        for weight in self.head.output.parameters():
+            nn.init.zeros_(weight)
+
+    def train(self, mode: bool = True) -> Self:
+        super().train(mode)
+        if hasattr(self, "encoder"):
+            self.encoder.eval()
+        return self
+
+    def embed(self, text: Text) -> Tensor:
+        inputs = self.encoder_inputs(text)
+        with full_precision(self.device):
+            states, _ = packed_bert.encode(self.encoder, inputs, False)  # [B, L, d]
+            return F.normalize((states * inputs["attention_mask"][..., None]).sum(1), dim=1)
+
+    def forward(self, batch: Batch) -> Tensor:
+        first, *others = map(self.memory or self.embed, batch.texts)
+        scale = self.encoder.config.hidden_size**0.5  # Gives a unit vector features of about 1
+        if not others:
+            return self.head(scale * first)
+        (second,) = others
+        product = first * second
+        return self.head(
+            scale * torch.cat([first, second, product, (first - second).abs(), product.sum(1, keepdim=True)], 1)
+        )
+
+    def on_train_start(self) -> None:
+        self.memory = VectorMemory(self.embed)
+        # In fixed batches of similar length, so that a resumed run has the same vectors to the last bit.
+        if (split := getattr(self.trainer.train_dataloader, "split", None)) is not None:
+            self.memory.fill(EvaluationLoader(split, 128), self.device)
+
+    def teardown(self, stage: str) -> None:
+        self.memory = None
