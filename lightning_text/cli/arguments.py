@@ -24,3 +24,11 @@ def boolean(text: str) -> bool:
 
 def column(text: str) -> str | int:
     return int(text) if text.isascii() and text.isdigit() else text
+
+
+def columns(text: str) -> str | int | tuple[str | int, ...]:
+    """One column, or `[a,b]` as `fit` takes it."""
+    from lightning_text.data.readers.columns import column_list
+
+    found = column_list(text)
+    return column(found) if isinstance(found, str) else tuple(map(column, found))

@@ -9,16 +9,17 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
-from lightning_text.cli.arguments import CommandParser, boolean, column
+from lightning_text.cli.arguments import CommandParser, boolean, column, columns
 from lightning_text.errors import UserError
 
 if TYPE_CHECKING:
     from lightning_text.data.readers import InputRow
     from lightning_text.inference.predictor import Predictor
     from lightning_text.runtime.predictor import BasePredictor
+    from lightning_text.text.features import Feature
 
 _COLUMNS = {"text": "the text, or the first of a pair", "pair": "the second text", "group": "a QA question's id"}
-_DATA_OPTIONS = (*(f"{role}_column" for role in _COLUMNS), "encoding", "max_unpacked_gb")
+_DATA_OPTIONS = (*(f"{role}_column" for role in _COLUMNS), "feature_columns", "encoding", "max_unpacked_gb")
 log = logging.getLogger(__name__)
 
 
@@ -37,7 +38,11 @@ class Parser(CommandParser):
         add("--text_pair", action="append", metavar="U", help="the second text; repeat it for a question's candidates")
         for role, meaning in _COLUMNS.items():
             meaning = f"name or position (from 0) of {meaning}"
-            add(f"--data.{role}_column", dest=f"{role}_column", type=column, metavar="C", help=meaning)
+            kind = columns if role == "text" else column
+            add(f"--data.{role}_column", dest=f"{role}_column", type=kind, metavar="C", help=meaning)
+        meaning = "[a,b]: the model's feature columns, in its order, if the file has other names for them"
+        add("--data.feature_columns", dest="feature_columns", type=columns, metavar="C", help=meaning)
+        add("--feature", action="append", metavar="NAME=VALUE", help="with --text, a feature column's value")
         add("--data.encoding", dest="encoding", metavar="E", help="the file's encoding, if it is not found by itself")
         meaning = "what a compressed file may unpack to, if the usual limit is too low"
         add("--data.max_unpacked_gb", dest="max_unpacked_gb", type=float, metavar="GB", help=meaning)
@@ -53,6 +58,8 @@ class Parser(CommandParser):
         options = self.parse_args(argv)
         if options.text is None and options.text_pair:
             self.error("--text_pair goes with --text; for a file, use --data.pair_column")
+        if options.text is None and options.feature:
+            self.error("--feature goes with --text; a file has its features in columns")
         for name in _DATA_OPTIONS:
             if options.text and getattr(options, name) is not None:
                 self.error(f"--data.{name} goes with --input, not --text")
@@ -105,6 +112,24 @@ def open_run(options: argparse.Namespace, batch_size: int = 256) -> "Predictor":
     return load(options.ckpt_path, trust=options.trust, device=options.device, batch_size=batch_size)
 
 
+def _typed_texts(options: argparse.Namespace, features: Sequence["Feature"]) -> list[str]:
+    """Each --text, with what --feature says."""
+    from lightning_text.data.readers.inputs import with_features
+    from lightning_text.data.readers.label_rules import label_name
+    from lightning_text.data.readers.table import listing, quote
+
+    cells, given = {feature.name: "" for feature in features}, set()
+    for setting in options.feature or ():
+        name, equals, value = setting.partition("=")
+        if not equals or name not in cells:
+            raise UserError(f"--feature {quote(setting)} is not NAME=VALUE for one of the model's: {listing(cells)}.")
+        cells[name] = label_name(value)
+        given.add(name)
+    if absent := [name for name in cells if name not in given]:
+        log.warning("The model also reads %s, which count as empty. --feature NAME=VALUE gives one.", listing(absent))
+    return [with_features(text, cells.values(), features, "--feature") for text in options.text]
+
+
 def input_rows(options: argparse.Namespace, predictor: "BasePredictor") -> Iterator["InputRow"]:
     from lightning_text.data.readers import InputRow, read_inputs
 
@@ -113,12 +138,13 @@ def input_rows(options: argparse.Namespace, predictor: "BasePredictor") -> Itera
         flag = "--text_pair" if options.text_pair else "--data.pair_column"
         raise UserError(f"{run} reads single texts, not pairs. Remove {flag}.")
     if options.input is not None:
-        settings = {name: getattr(options, name) for name in _DATA_OPTIONS}
+        settings = {name: getattr(options, name) for name in _DATA_OPTIONS} | {"features": schema.features}
         return read_inputs(options.input, pairs=schema.pairs, hints=schema.columns, on_note=log.info, **settings)
+    texts = _typed_texts(options, schema.features)
     if not schema.pairs:
-        return (InputRow(text, None, None, {"text": text}, line) for line, text in enumerate(options.text, 1))
+        return (InputRow(text, None, None, {"text": text}, line) for line, text in enumerate(texts, 1))
     if not options.text_pair:
         raise UserError(f"{run} reads pairs of texts. Give the second with --text_pair.")
-    texts = options.text * (len(options.text_pair) // len(options.text))
+    texts *= len(options.text_pair) // len(texts)
     pairs = enumerate(zip(texts, options.text_pair), 1)
     return (InputRow(text, pair, None, {"text": text, "text_pair": pair}, line) for line, (text, pair) in pairs)

@@ -4,24 +4,22 @@ import argparse
 import json
 from typing import Any
 
-from lightning_text.cli.arguments import CommandParser, boolean, column
+from lightning_text.cli.arguments import CommandParser, boolean, column, columns
 from lightning_text.errors import UserError
 from lightning_text.safe_text import printable
 
 _MOST_LABELS = 50
 _COLUMNS = {
-    "text": "the text, or the first of a pair",
     "pair": "the second text of a pair",
     "group": "an id whose rows stay in one split; for QA, the question's",
     "split": "train, val or test",
+    "weight": "how much each training row counts",
 }
 
 
-def _label_columns(text: str) -> str | int | tuple[str | int, ...]:
-    """`[a,b]`, as `fit` takes it."""
-    if text.startswith("[") and text.endswith("]"):
-        return tuple(column(part.strip(" '\"")) for part in text[1:-1].split(","))
-    return column(text)
+def _listed(text: str) -> tuple[str | int, ...]:
+    found = columns(text)
+    return found if isinstance(found, tuple) else (found,)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -38,9 +36,12 @@ def _parser() -> argparse.ArgumentParser:
 
     option("dataset", "the same as D", metavar="D")
     option("task", "by default the columns decide", choices=("classification", "nli", "qa", "text"))
+    option("text_column", "the text's name or position (from 0), or [a,b] to join several", type=columns, metavar="C")
     for role, meaning in _COLUMNS.items():
         option(f"{role}_column", f"name or position (from 0) of {meaning}", type=column, metavar="C")
-    option("label_column", "the label's column, or [a,b,c] for a 0/1 column each", type=_label_columns, metavar="C")
+    option("label_column", "the label's column, or [a,b,c] for a 0/1 column each", type=columns, metavar="C")
+    option("feature_columns", "[a,b]: categories or numbers to read beside the text", type=_listed, metavar="C")
+    option("categorical_columns", "those of them whose numbers are codes", type=_listed, metavar="C")
     switch = {"type": boolean, "nargs": "?", "const": True, "metavar": "true|false"}
     option("multilabel", "whether a row may have several labels", **switch)
     option("label_delimiter", "what separates the labels in one cell", metavar="S")
@@ -65,8 +66,9 @@ def main(argv: list[str]) -> None:
     from lightning_text.data.inspection import inspect_corpus, leak_warnings
     from lightning_text.data.sources import load_corpus
 
+    categorical = options.pop("categorical_columns", None)
     corpus = load_corpus(Source(datasets.pop(), **options))
-    report = inspect_corpus(corpus)
+    report = inspect_corpus(corpus, categorical)
     if as_json:
         print(json.dumps(report, indent=2))
     else:

@@ -11,8 +11,8 @@ from lightning_text.errors import UserError
 
 
 def check_options(source: Source) -> None:
-    if not 0 < source.val_fraction < 1:
-        raise UserError(f"--data.val_fraction must be above 0 and below 1, not {source.val_fraction}.")
+    if not 0 <= source.val_fraction < 1:
+        raise UserError(f"--data.val_fraction must be at least 0 and below 1, not {source.val_fraction}.")
     if not 0 <= source.test_fraction < 1:
         raise UserError(f"--data.test_fraction must be at least 0 and below 1, not {source.test_fraction}.")
     if source.split_seed < 0:
@@ -115,6 +115,9 @@ def complete(corpus: Corpus, source: Source) -> Corpus:
         splits = {"train": pooled.filter(~held), "test": pooled.filter(held)}
     if "train" not in splits:
         raise UserError(f"{corpus.name} has no training rows, only: {', '.join(splits) or 'none'}. Add a train split.")
+    if not source.val_fraction and "val" in splits:
+        notes.append(f"--data.val_fraction is 0, so the {len(splits['val']):,} validation rows are trained on too.")
+        splits["train"] = pa.concat_tables([splits["train"], splits.pop("val")], promote_options="default")
 
     fractions = {"test": source.test_fraction, "val": source.val_fraction}
     missing = {name: fraction for name, fraction in fractions.items() if fraction and name not in splits}
@@ -126,6 +129,9 @@ def complete(corpus: Corpus, source: Source) -> Corpus:
         steps.append(f"{name} is {fraction * 100:g}% carved from train")
     if steps:
         steps[-1] += f" (split seed {source.split_seed})"
+    steps += ["no val split"] * ("val" not in splits)
+    if "weight" in splits["train"].column_names and not pc.max(splits["train"]["weight"]).as_py():
+        raise UserError(f"Every training row of {corpus.name} has the weight 0. Check --data.weight_column.")
     protocol = "; ".join(filter(None, [corpus.protocol, *steps])) or "the data's own splits"
     splits = {name: splits[name] for name in SPLITS if name in splits}
     return part_places(replace(corpus, splits=splits, protocol=protocol, notes=notes))

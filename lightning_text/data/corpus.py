@@ -18,7 +18,7 @@ class Source:
 
     dataset: str
     task: TaskName | None = None
-    text_column: Column = None
+    text_column: Column | tuple[str | int, ...] = None  # Several are joined.
     pair_column: Column = None
     label_column: Column | tuple[str | int, ...] = None  # Several: one 0/1 column per label.
     group_column: Column = None
@@ -38,6 +38,8 @@ class Source:
     # enough, nothing is carved, and data without splits of its own is both "val" and "test".
     labels: tuple[str, ...] | None = None
     max_unpacked_gb: float | None = None  # What a compressed file may unpack to. By default, its own size decides.
+    feature_columns: tuple[str | int, ...] | None = None
+    weight_column: Column = None
 
 
 @dataclass
@@ -49,6 +51,8 @@ class Corpus:
     - `label`: int32 index into `labels`, or a list of them if `multilabel`. For "qa", 1 is correct and
       `labels` is ["0", "1"]. With two classes the positive one is index 1. Absent for "text".
     - `group`: string. Rows that stay in one split. Always there for "qa", where it names the question.
+    - `feature`, `feature 2`, ...: string. The cells of the feature columns, "" where empty.
+    - `weight`: float64. What the row counts for in training.
 
     `places[split]` says where each row of `splits[split]` came from, in the same order. It is empty for built-in
     data, and is no part of the fingerprint. Its columns:

@@ -25,7 +25,7 @@ def _parser_version() -> str:
 
 
 def fingerprint(corpus: Corpus) -> str:
-    """A hash of the texts, label names, grouping and split membership, and of nothing else."""
+    """A hash of the texts, labels, features, weights, grouping and split membership, and of nothing else."""
     import numpy as np
     import pyarrow.compute as pc
 
@@ -36,7 +36,10 @@ def fingerprint(corpus: Corpus) -> str:
             column = table[name].combine_chunks()
             if name == "group":  # Which rows belong together, whatever the groups are called.
                 column = column.dictionary_encode().indices.fill_null(-1)
-            if name in ("text", "pair"):
+            if pa.types.is_floating(column.type):
+                state.update(column.to_numpy().astype("<f8").tobytes())
+                continue
+            if name.startswith(("text", "pair", "feature")):
                 column = column.cast(pa.large_string())
                 offsets = np.frombuffer(column.buffers()[1], np.int64)[column.offset :][: len(column) + 1]
                 state.update(np.diff(offsets).tobytes())

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 
 from lightning_text.data.corpus import Corpus
+from lightning_text.data.features import fit_features
 from lightning_text.data.reading import count_uses, same_since
 from lightning_text.data.schema import Schema
 from lightning_text.data.split import label_array
@@ -47,6 +48,7 @@ def describe(corpus: Corpus, options: Any, pretrained: Pretrained | None, earlie
         columns=dict(corpus.columns),
         tokenizer=tokenizer,
         vocabulary=vocabulary,
+        features=fit_features(corpus, options.get("categorical_columns")),
         same_since=same_since(corpus, tokenizer, spellings),
         trained_rows=torch.from_numpy(np.unique(row_keys(train))),
     )

@@ -21,7 +21,7 @@ def dataset_name(dataset: Any) -> str | None:
         return None if dataset is None else os.fspath(dataset)
     by_split = isinstance(dataset, Mapping) and len(dataset) > 0 and all(map(_is_table, dataset.values()))
     files = {f"{_NAME}/{split}": dataset[split] for split in dataset} if by_split else {_NAME: dataset}
-    contents = {f"{name}.parquet": _parquet(_arrow(table)) for name, table in files.items()}
+    contents = {f"{name}.parquet": _parquet(arrow(table)) for name, table in files.items()}
 
     def fill(folder: Path) -> None:
         for name, content in contents.items():
@@ -41,7 +41,7 @@ def _is_table(value: Any) -> bool:
     return hasattr(value, "columns") or _is_a(value, "datasets", "Dataset")
 
 
-def _arrow(table: Any) -> pa.Table:
+def arrow(table: Any) -> pa.Table:
     if _is_a(table, "datasets", "Dataset"):
         return _with_class_names(table)
     if not (_is_table(table) or isinstance(table, Mapping)):

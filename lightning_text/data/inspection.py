@@ -1,6 +1,7 @@
 """What is in a corpus: sizes, labels, lengths, repeats, and leaks between splits. No torch here."""
 
 from collections import Counter
+from collections.abc import Sequence
 from itertools import combinations
 from typing import Any
 
@@ -9,14 +10,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lightning_text.data.corpus import SPLITS, Corpus, text_columns
+from lightning_text.data.features import feature_codes, feature_notes, fit_features
 from lightning_text.data.reading import unknown_in_validation
 
 PERCENTILES = {"min": 0, "p25": 25, "p50": 50, "p75": 75, "p95": 95, "p99": 99, "max": 100}
 
 
-def inspect_corpus(corpus: Corpus) -> dict[str, Any]:
+def inspect_corpus(corpus: Corpus, categorical: Sequence[str | int] | None = None) -> dict[str, Any]:
     """A JSON-ready summary. `labels` and `lengths` cover all splits together."""
     splits = _splits(corpus)
+    features = fit_features(corpus, categorical) if "train" in splits else []
+    codes = {name: feature_codes(corpus, name, features) for name in splits if features}
     by_split = {name: _label_counts(table, corpus) for name, table in splits.items()}
     repeats = {name: _repeats(table, corpus.multilabel) for name, table in splits.items()}
     grouped = {name: table["group"] for name, table in splits.items() if "group" in table.column_names}
@@ -34,6 +38,13 @@ def inspect_corpus(corpus: Corpus) -> dict[str, Any]:
             column: _lengths([chunk for table in splits.values() for chunk in table[column].chunks])
             for column in text_columns(next(iter(splits.values())))
         },
+        "features": {
+            feature.name: {
+                "values": feature.describe(),
+                "missing_or_rare": {name: int(np.isnan(found[:, index]).sum()) for name, found in codes.items()},
+            }
+            for index, feature in enumerate(features)
+        },
         "duplicates": {name: rows for name, (rows, _) in repeats.items()},
         "conflicts": {name: texts for name, (_, texts) in repeats.items()},
         "unknown_val_tokens": unknown_in_validation(corpus),
@@ -42,7 +53,7 @@ def inspect_corpus(corpus: Corpus) -> dict[str, Any]:
         "columns": corpus.columns,
         "protocol": corpus.protocol,
         "partial": corpus.partial,
-        "notes": corpus.notes,
+        "notes": [*corpus.notes, *feature_notes(features)],
         "fingerprint": corpus.fingerprint,
     }
 

@@ -49,7 +49,7 @@ class TextDataModule(pl.LightningDataModule):
         split_seed: int = 0,
         folds: int | None = None,
         fold: int = 0,
-        text_column: int | str | None = None,
+        text_column: int | list[int | str] | str | None = None,
         pair_column: int | str | None = None,
         label_column: int | list[int | str] | str | None = None,
         group_column: int | str | None = None,
@@ -60,6 +60,9 @@ class TextDataModule(pl.LightningDataModule):
         tokenizer_version: int = 2,
         max_unpacked_gb: float | None = None,
         min_batches: int = 1,
+        feature_columns: list[int | str] | None = None,
+        categorical_columns: list[int | str] | None = None,
+        weight_column: int | str | None = None,
     ) -> None:
         """Load, split, tokenise and batch a dataset.
 
@@ -78,12 +81,13 @@ class TextDataModule(pl.LightningDataModule):
             max_vocabulary: Keep only this many of the commonest training words.
             max_extra_words: The most words outside the vocabulary that keep their pretrained vector, frozen.
             phrases: Train on every labelled phrase (sst2 and sst5).
-            val_fraction: The share of train carved out where there is no validation split.
+            val_fraction: The share of train carved out where there is no validation split. With 0 there is none:
+                its rows are trained on too, for the whole schedule, and the last weights are kept.
             test_fraction: The share of train carved out where there is no test split.
             split_seed: Seeds the carving, apart from the training seed.
             folds: Cross-validate with this many folds.
             fold: The fold, from 0, that is the test split.
-            text_column: The column of the text, premise or question, by name or position from 0.
+            text_column: The column of the text, premise or question, by name or position from 0; or a list to join.
             pair_column: The column of the hypothesis or answer.
             label_column: The label column, or a list of 0/1 columns, one per label.
             group_column: Rows with the same value here stay in one split; for QA, the question's id.
@@ -94,6 +98,9 @@ class TextDataModule(pl.LightningDataModule):
             tokenizer_version: The rules for splitting text and ignoring case. 1 reads it as the first release did.
             max_unpacked_gb: What a compressed file may unpack to. Default: 100 times its size, and at least 0.5 GB.
             min_batches: Where the training split gives fewer batches than this, an epoch goes over it several times.
+            feature_columns: Columns of categories or numbers that the model reads beside the text.
+            categorical_columns: Those of the feature columns whose numbers are codes, such as a customer's id.
+            weight_column: The column that says how much each training row counts.
         """
         super().__init__()
         dataset = dataset_name(dataset)  # Before it is saved: a checkpoint holds plain values only.

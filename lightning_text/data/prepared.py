@@ -9,6 +9,7 @@ import torch.nn.functional as F
 
 from lightning_text.data.corpus import Corpus, Source
 from lightning_text.data.describe import describe
+from lightning_text.data.features import feature_codes
 from lightning_text.data.loaders import Negatives
 from lightning_text.data.readers.columns import ColumnError
 from lightning_text.data.schema import Schema
@@ -18,6 +19,7 @@ from lightning_text.data.tokenized import tokenize
 from lightning_text.data.vector_table import Pretrained
 from lightning_text.data.vectors import Vectors, load_vectors
 from lightning_text.errors import UserError
+from lightning_text.text.roles import headers
 from lightning_text.text.schema import TaskName
 
 _SAMPLES: dict[str | None, str] = {"nli": "sample_nli", "qa": "sample_qa"}
@@ -65,8 +67,7 @@ class PreparedData:
         task = "text" if fallback == "text" else self.task
         dataset = self.options.dataset or _SAMPLES.get(task or fallback, "sample_sentences")
         options |= {"dataset": dataset, "task": task, "fallback_task": fallback}
-        if isinstance(options["label_column"], list):
-            options["label_column"] = tuple(options["label_column"])
+        options |= {name: tuple(value) or None for name, value in options.items() if isinstance(value, list)}
         source = Source(**options)
         return load_corpus(source) if self.needs.schema is None else _corpus_for(self.needs.schema, source)
 
@@ -92,7 +93,10 @@ class PreparedData:
         spellings, tokens = tokenize(self.corpus, self.schema.tokenizer)
         lexicon = self.schema.vocabulary.lexicon(spellings)
         tables = self.corpus.splits.items()
-        return {name: Split.from_table(table, lexicon, tokens[name], self.schema) for name, table in tables}
+        splits = {name: Split.from_table(table, lexicon, tokens[name], self.schema) for name, table in tables}
+        for name, split in splits.items() if (features := self.schema.features) else ():
+            split.features, split.codes = features, feature_codes(self.corpus, name, features)
+        return splits
 
 
 def _carried_vectors(origin: Schema) -> Pretrained | None:
@@ -113,6 +117,13 @@ def _corpus_for(schema: Schema, source: Source) -> Corpus:
     except UserError:
         pass  # Data can be unfit to train on (one class, no train split) and still be scored.
     source = replace(source, task=schema.task, multilabel=schema.multilabel, labels=tuple(schema.labels))
+    if source.feature_columns and not schema.features and schema.task != "text":
+        raise UserError("The model was trained without feature columns. Remove --data.feature_columns.")
+    # Other columns cannot stand in for these: the scores would be those of another model's inputs.
+    texts, features = tuple(headers("text", schema.columns)), tuple(feature.name for feature in schema.features)
+    source = replace(source, weight_column=None, feature_columns=source.feature_columns or features or None)
+    if len(texts) > 1 and source.text_column is None:
+        source = replace(source, text_column=texts)
     # A file like the training file is read from the same columns, even if others have more usual names.
     options = {f"{role}_column": schema.columns.get(role) for role in ("text", "pair", "label")}
     trained_on: dict[str, Any] = {option: name for option, name in options.items() if getattr(source, option) is None}

@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from lightning_text.text.features import Feature
 from lightning_text.text.schema import TextSchema
 from lightning_text.text.tokenizer import Tokenizer
 from lightning_text.text.vocabulary import Vocabulary
@@ -28,7 +29,7 @@ class Schema(TextSchema):
             words = schema.vocabulary
             return schema.fingerprint, schema.tokenizer, schema.vectors, words.lowercase, words.words, words.extra_words
 
-        return identity(self) == identity(other)
+        return identity(self) == identity(other) and self.features == other.features
 
     def extra_rows(self) -> Tensor | None:
         return self.extra_vectors
@@ -37,6 +38,7 @@ class Schema(TextSchema):
         vocabulary = self.vocabulary
         return {field.name: getattr(self, field.name) for field in fields(self)} | {
             "tokenizer": asdict(self.tokenizer),
+            "features": [asdict(feature) for feature in self.features],
             # One string, not a list: the safe unpickler is slow per object. Tokens hold no line breaks.
             "vocabulary": {
                 "words": "\n".join(vocabulary.words),
@@ -53,4 +55,5 @@ class Schema(TextSchema):
         extra = saved["extra_words"].split("\n") if saved["extra_words"] else []
         tokenizer, counts = Tokenizer(**plain["tokenizer"]), saved["counts"].cpu().numpy()
         vocabulary = Vocabulary(saved["words"].split("\n"), counts, saved["lowercase"], extra, tokenizer.version)
-        return replace(cls(**plain), tokenizer=tokenizer, vocabulary=vocabulary)
+        features = [Feature(**feature) for feature in plain.get("features", ())]
+        return replace(cls(**plain), tokenizer=tokenizer, vocabulary=vocabulary, features=features)

@@ -12,7 +12,8 @@ from lightning_text.errors import UserError
 from lightning_text.files import data_dir
 
 _FILE_OPTIONS = (
-    *(f"{role}_column" for role in ("text", "pair", "label", "group", "split")),
+    *(f"{role}_column" for role in ("text", "pair", "label", "group", "split", "weight")),
+    "feature_columns",
     "label_delimiter",
     "encoding",
 )
@@ -21,7 +22,7 @@ _FILE_OPTIONS = (
 def load_corpus(source: Source) -> Corpus:
     """Load a sample, a catalogue set, an `hf:` dataset, a file or a folder. The tables are memory-mapped.
 
-    Gives train, val and test, except that `test_fraction` 0 carves no test, and `labels` gives no train.
+    Gives train, val and test, except that a fraction of 0 carves none, and `labels` gives no train.
     """
     name = source.dataset
     if source.phrases and not (name in catalogue.ENTRIES and catalogue.ENTRIES[name].phrases):

@@ -11,8 +11,10 @@ import torch
 
 from lightning_text.data.schema import Schema
 from lightning_text.ops.batch import Batch, Text
+from lightning_text.text.features import Feature, TextWithFeatures, codes_of, expand
 from lightning_text.text.indexer import Indexer, Tokens
 from lightning_text.text.lexicon import Indices, Lexicon
+from lightning_text.text.roles import of_kind
 
 
 def label_array(table: pa.Table, classes: int) -> np.ndarray | None:
@@ -40,6 +42,9 @@ class Split:
         self.string = string  # From a column name and a row number
         self.labels = labels
         self.groups = groups
+        self.weights: np.ndarray | None = None  # [N], with a mean of 1
+        self.features: Sequence[Feature] = ()
+        self.codes = np.zeros((0, 0))  # [N, features]
         self.truncated = np.unique(np.concatenate([column.truncated for column in tokens.values()]))  # Row numbers
         self.columns = {
             name: Text(lexicon, column.forms, column.sizes, column.sentence_sizes, column.sentence_counts, list)
@@ -52,7 +57,10 @@ class Split:
         if schema.task == "qa":
             groups = table["group"].combine_chunks().dictionary_encode().indices.to_numpy().astype(np.int64)
         labels = label_array(table, len(schema.labels))
-        return cls(lexicon, tokens, _Cells(table), labels, groups)
+        split = cls(lexicon, tokens, _Cells(table), labels, groups)
+        if "weight" in table.column_names and (weights := table["weight"].to_numpy()).any():
+            split.weights = (weights / weights.mean()).astype(np.float32)
+        return split
 
     @classmethod
     def from_strings(cls, schema: Schema, texts: Sequence[str], pairs: Sequence[str] | None = None) -> "Split":
@@ -60,7 +68,10 @@ class Split:
         strings = {"text": texts} if pairs is None else {"text": texts, "pair": pairs}
         indexer = Indexer(schema.tokenizer)
         tokens = {name: indexer(column) for name, column in strings.items()}
-        return cls(schema.vocabulary.lexicon(indexer.spellings), tokens, lambda name, row: strings[name][row])
+        split = cls(schema.vocabulary.lexicon(indexer.spellings), tokens, lambda name, row: strings[name][row])
+        if schema.features:
+            split.features, split.codes = schema.features, codes_of(texts, schema.features)
+        return split
 
     def __len__(self) -> int:
         return len(self.columns["text"])
@@ -71,13 +82,16 @@ class Split:
         return np.sum([column.sizes for column in self.columns.values()], axis=0)
 
     def batch(self, rows: Indices, pair_rows: Indices | None = None) -> Batch:
-        """The given rows; `pair_rows` takes the second texts from other rows."""
+        """The given rows; `pair_rows` takes the second texts, and their features, from other rows."""
+        seconds = rows if pair_rows is None else pair_rows
         return Batch(
             self._text("text", rows),
-            self._text("pair", rows if pair_rows is None else pair_rows) if "pair" in self.columns else None,
+            self._text("pair", seconds) if "pair" in self.columns else None,
             rows,
             None if self.labels is None else torch.from_numpy(self.labels[rows]),
             None if self.groups is None else self.groups[rows],
+            features=torch.from_numpy(expand(self.codes[seconds], self.features)) if self.features else None,
+            weights=None if self.weights is None else torch.from_numpy(self.weights[rows]),
         )
 
     def batches(self, size: int = 1024) -> Iterator[Batch]:
@@ -94,7 +108,8 @@ class _Cells:
     """A class rather than a closure, so that a DataModule can be pickled for spawned processes."""
 
     def __init__(self, table: pa.Table) -> None:
-        self.table = table
+        self.table, self.features = table, of_kind("feature", table.column_names)
 
     def __call__(self, column: str, row: int) -> str:
-        return self.table[column][row].as_py()
+        cells = (self.table[role][row].as_py() for role in self.features if column == "text")
+        return TextWithFeatures.of(self.table[column][row].as_py(), cells)

@@ -12,9 +12,10 @@ from torch import Tensor, nn
 
 from lightning_text.layers.embedding import Embedder
 from lightning_text.models.base import Model
-from lightning_text.models.views import Highlight, View
+from lightning_text.models.views import Bars, Highlight, View
 from lightning_text.ops.batch import Batch, Text
 from lightning_text.ops.ragged import Lookup, Ragged
+from lightning_text.text.features import cells_of
 from lightning_text.text.lexicon import UNKNOWN, Indices, Lexicon
 
 MOST_LABELS = 5  # Of a multi-label prediction, each of which gets its own attribution
@@ -23,7 +24,7 @@ MOST_LABELS = 5  # Of a multi-label prediction, each of which gets its own attri
 def all_views(model: Model, batch: Batch, prediction: dict[str, Any]) -> tuple[list[View], list[Highlight]]:
     """The model's own views of a one-row batch, on the CPU, and any gradient attributions."""
     with torch.no_grad():
-        own = [_on_cpu(view) for view in model.views(batch)]
+        own = [_on_cpu(view) for view in (*model.views(batch), *_feature_views(model, batch, prediction))]
     if any(isinstance(view, Highlight) for view in own):
         return own, []
     return own, gradient_times_input(model, batch, prediction)
@@ -48,6 +49,24 @@ def gradient_times_input(model: Model, batch: Batch, prediction: dict[str, Any])
             title = f"Gradient × input for {name}"
             views += [Highlight(title, text.tokens()[0], credit[text.forms], side) for side, text in enumerate(texts)]
     return views
+
+
+def _feature_views(model: Model, batch: Batch, prediction: dict[str, Any]) -> list[View]:
+    """What each feature column adds, set against a row whose value there is unknown."""
+    layer, features = model.feature_layer, model.schema.features
+    if layer is None or batch.features is None or not layer.weight.any():
+        return []
+    cells = cells_of(batch.text.strings()[0], features)
+    names = [f"{feature.name} = {cell or '(empty)'}" for feature, cell in zip(features, cells)]
+    logits, added = model(batch), layer.by_column(batch.features)
+    added = added if logits.dim() == 2 else added[:, 1] - added[:, 0]
+    with torch.enable_grad():
+        targets = _targets(model, logits.requires_grad_(), prediction)
+        slopes = [(name, torch.autograd.grad(target, logits, retain_graph=True)[0][0]) for name, target in targets]
+    return [
+        Bars(f"What each feature adds to {name}", names, (added * slope).view(len(names), -1).sum(1))
+        for name, slope in slopes
+    ]
 
 
 def _targets(model: Model, logits: Tensor, prediction: dict[str, Any]) -> list[tuple[str, Tensor]]:

@@ -16,19 +16,23 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
+from lightning_text.data.frames import arrow
 from lightning_text.errors import UserError
 from lightning_text.files import scratch_cache
 from lightning_text.inference.predictor import Predictor, load
-from lightning_text.inference.strings import read_strings
+from lightning_text.runtime.strings import read_strings, read_table
 from lightning_text.training.api import fit
 from lightning_text.training.run_files import BEST
 
 # scikit-learn does the testing, so all rows but the validation share are trained on.
 _SETTINGS = {"data.test_fraction": 0, "test": False, "wandb": False, "trainer.enable_progress_bar": False}
+_TEXT = "data.text_column"
 
 
 class TextEstimator(BaseEstimator):
     """X is strings, or pairs of them as two columns. The fitted estimator holds all it needs, and keeps no folder.
+
+    Where the options name "data.feature_columns" or a list for "data.text_column", X is a DataFrame with those.
 
     Args:
         model: The name of a shipped config, a config file, or a model class.
@@ -62,11 +66,19 @@ class TextEstimator(BaseEstimator):
             Path(folder, BEST).write_bytes(self.checkpoint_)
             return load(folder, trust=True)
 
-    def _train(self, X: Any, targets: dict[str, Any], settings: dict[str, Any]) -> None:
-        texts, pairs = _texts(X)
-        columns = {"text": texts} if pairs is None else {"text": texts, "pair": pairs}
-        check_consistent_length(texts, *targets.values())
-        settings = _SETTINGS | settings | {f"data.{name}_column": name for name in columns}
+    def _train(self, X: Any, targets: dict[str, Any], settings: dict[str, Any], sample_weight: Any) -> None:
+        options, settings = self.options or {}, _SETTINGS | settings
+        self.reads_table_ = bool(options.get("data.feature_columns")) or isinstance(options.get(_TEXT), list)
+        if self.reads_table_:
+            own = arrow(X)
+            columns = dict(zip(own.column_names, own.columns))
+        else:
+            columns = {name: texts for name, texts in zip(("text", "pair"), _texts(X)) if texts is not None}
+            settings |= {f"data.{name}_column": name for name in columns}
+        if sample_weight is not None:
+            targets = targets | {"sample_weight": np.asarray(sample_weight, dtype=float)}
+            settings["data.weight_column"] = "sample_weight"
+        check_consistent_length(*columns.values(), *targets.values())
         settings |= {"seed_everything": self.random_state, **(self.options or {})}
         with tempfile.TemporaryDirectory() as folder, scratch_cache(Path(folder)), _quiet(), isolate_rng():
             pq.write_table(pa.table(columns | targets), table := Path(folder, "X.parquet"))
@@ -74,11 +86,15 @@ class TextEstimator(BaseEstimator):
             self.result_, self.checkpoint_ = run.result, (run.folder / BEST).read_bytes()
         self.__dict__.pop("predictor_", None)
 
+    def _rows(self, X: Any) -> tuple[list[str], list[str] | None]:
+        table = read_table(X, self.predictor_.schema) if getattr(self, "reads_table_", False) else None
+        return table[:2] if table else _texts(X)
+
 
 class TextClassifier(ClassifierMixin, TextEstimator):
     """y is one label for each row, or for several labels a 0/1 matrix. `result_` has the validation scores."""
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         check_classification_targets(y)
         y = y.toarray() if hasattr(y, "toarray") else np.asarray(y)
         several = y.ndim == 2 and y.shape[1] > 1
@@ -92,19 +108,19 @@ class TextClassifier(ClassifierMixin, TextEstimator):
             classes, codes = np.unique(y.ravel(), return_inverse=True)
             targets = {"label": codes}
         label = list(targets) if several else "label"
-        self._train(X, targets, {"data.label_column": label, "data.multilabel": several})
+        self._train(X, targets, {"data.label_column": label, "data.multilabel": several}, sample_weight)
         self.classes_ = classes
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """[rows, classes], in the order of `classes_`."""
-        return self._by_class(self.predictor_.predict_proba(*_texts(X)))
+        return self._by_class(self.predictor_.predict_proba(*self._rows(X)))
 
     def predict(self, X: Any) -> np.ndarray:
         if self.predictor_.task != "multilabel":
             return self.classes_[self.predict_proba(X).argmax(1)]
         labels = self.predictor_.labels
-        chosen = [np.isin(labels, row) for row in self.predictor_.predict(*_texts(X))]
+        chosen = [np.isin(labels, row) for row in self.predictor_.predict(*self._rows(X))]
         return self._by_class(np.array(chosen, dtype=int).reshape(-1, len(labels)))
 
     def __sklearn_tags__(self) -> Any:

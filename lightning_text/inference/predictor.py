@@ -18,7 +18,7 @@ from lightning_text.inference.explanation import Explanation
 from lightning_text.models.base import Model
 from lightning_text.models.scoring import embedded, in_order
 from lightning_text.runtime.predictor import BasePredictor, Scored
-from lightning_text.runtime.strings import Texts, read_strings
+from lightning_text.runtime.strings import Texts
 from lightning_text.text.lexicon import UNKNOWN
 from lightning_text.text.records import Record
 from lightning_text.training.checkpoints import load_model
@@ -48,7 +48,7 @@ class Predictor(BasePredictor):
 
     def explain(self, texts: Texts, pairs: Texts | None = None) -> Any:
         """For each text an `Explanation`: the prediction, and the views of how the model came to it."""
-        firsts, seconds, single = read_strings(texts, pairs, self.schema.pairs)
+        firsts, seconds, single = self._read(texts, pairs)
         explanations = list(map(self.explain_one, firsts, seconds or repeat(None)))
         return explanations[0] if single else explanations
 

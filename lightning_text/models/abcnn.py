@@ -87,6 +87,8 @@ class BCNN(PairModel):
                 raise UserError(f"--model.{message}.")
 
     def gather(self, data: TextDataModule) -> dict[str, Any]:
+        if self.schema.features and self.options.refit != "none":
+            raise UserError("--model.refit does not apply with --data.feature_columns. Add --model.refit none.")
         features = choose_settings(self.schema.kind, self.options).features
         return PairFeatures.gather(features, data.split("train").columns.values())
 
@@ -145,7 +147,8 @@ class BCNN(PairModel):
             # With tied weights the network is symmetric, so it need not run again.
             mirrored = self._compare(swapped) if self.options.untie_attention else [part.mT for part in orders[0][0]]
             orders.append((mirrored, swapped))
-        return torch.stack([self.task.loss(self.output(self._inputs(*order)), batch) for order in orders]).mean()
+        logits = (self.with_features(self.output(self._inputs(*order)), batch) for order in orders)
+        return torch.stack([self.task.loss(each, batch) for each in logits]).mean()
 
     def views(self, batch: Batch) -> list[View]:
         text = self._cut(batch.both)
@@ -184,7 +187,8 @@ class BCNN(PairModel):
         if measure:
             self.standardiser.measure([torch.cat(parts) for parts in zip(*compared)])
         inputs, task = torch.cat(list(map(self._inputs, compared, batches))), getattr(self.task, "pointwise", self.task)
-        fit_linear(layer, kind, inputs, np.asarray(train.labels)[ordered], cast(Any, task).weights)
+        weights = None if train.weights is None else train.weights[ordered]
+        fit_linear(layer, kind, inputs, np.asarray(train.labels)[ordered], cast(Any, task).weights, weights)
 
     # The paper's two further steps: blocks trained in turn, and a classifier refitted to their output.
 

@@ -19,6 +19,8 @@ from lightning_text.data.split import Split
 from lightning_text.errors import UserError
 from lightning_text.files import CHECKPOINT_KEY, FORMAT
 from lightning_text.layers.embedding import Table
+from lightning_text.layers.features import FeatureLayer
+from lightning_text.models.features import join_features, start_features
 from lightning_text.models.pieces import cut, joint_loss
 from lightning_text.models.scoring import records_of
 from lightning_text.models.tallies import Losses, from_all_ranks, require_finite, split_loss
@@ -60,6 +62,7 @@ class Model(pl.LightningModule):
     baseline: ClassVar[bool] = False
     by_gradient: ClassVar[bool] = True  # False: `initialize` does all the fitting.
     zero_options: ClassVar[tuple[str, ...]] = ()  # Whole-number options that may be 0
+    own_features = False  # True: `forward` adds what `feature_layer` gives. Otherwise that is added to its result.
 
     schema: Schema
     task: Task
@@ -101,7 +104,8 @@ class Model(pl.LightningModule):
             schedule: How the rate changes. inverse_epoch is lr / epoch; plateau decays when validation stalls.
             warmup: Steps of linear warm-up, or their share of all steps if below 1.
             plateau_decay: The plateau schedule's factor.
-            class_weights: balanced, or a weight for each class. For multi-label data they weigh the positives.
+            class_weights: balanced, a weight for each class, or some by name, as in {urgent: 3}; the rest then weigh 1.
+                For multi-label data they weigh the positives.
             label_smoothing: The share of each target that is spread evenly.
             ranking_loss: For QA: cross-entropy on each pair, or a hinge between a correct and a wrong answer.
             margin: The hinge's margin.
@@ -122,6 +126,8 @@ class Model(pl.LightningModule):
         self.origin_assets: dict[str, Any] = {}  # For `gather`: those of the trained model that this one starts from
         self.save_extra_vectors = True
         self.word_input = WordInput()
+        self.feature_layer: FeatureLayer | None = None
+        self.register_forward_hook(join_features)
         self.evaluation: Evaluation | None = None  # The split that was scored last
         self.val_loss: float | None = None  # Of training's latest validation
         self.mixed_precision_evaluation = False
@@ -185,6 +191,12 @@ class Model(pl.LightningModule):
         tables = ((name, module) for name, module in self.named_modules() if isinstance(module, Table))
         return {f"{name}.weight": torch.arange(len(table.weight)) for name, table in tables}
 
+    def with_features(self, logits: Tensor, batch: Batch) -> Tensor:
+        """`self(batch)` does this itself. A `loss` that computes its logits another way must call it."""
+        if self.feature_layer is None or batch.features is None:
+            return logits
+        return self.feature_layer.join(logits, batch.features)
+
     # Building
 
     @property
@@ -236,6 +248,7 @@ class Model(pl.LightningModule):
             # After the layers have accepted every option, since it may take long, and before `initialize` runs them.
             saved_seconds = self.word_input.load(self)
             self.initialize(data)
+            start_features(self, data.split("train"))
         except BaseException:
             self.built = False  # Or a second attempt would train from weights that were never set.
             raise
@@ -257,6 +270,8 @@ class Model(pl.LightningModule):
         self.assets = apply_to_collection(assets, (np.ndarray, Tensor), lambda array: torch.as_tensor(array).cpu())
         self.task = self.build_task()
         self.build_layers()
+        if self.schema.features:
+            self.feature_layer = FeatureLayer(self.schema.features, self.task.outputs).requires_grad_(self.by_gradient)
         self.built = True
 
     def configure_model(self) -> None:

@@ -135,7 +135,8 @@ class DRCN(PairModel):
             F.mse_loss(at_least_float32(decoder(code)), at_least_float32(original.detach()))
             for decoder, (original, code) in zip(self.decoders.values(), coded)
         )
-        return self.task.loss(self._classify(x), batch) + self.options.reconstruction_weight * sum(errors)
+        logits = self.with_features(self._classify(x), batch)
+        return self.task.loss(logits, batch) + self.options.reconstruction_weight * sum(errors)
 
     def views(self, batch: Batch) -> list[View]:
         x, alignments, _ = self._read(batch)

@@ -106,12 +106,12 @@ class FastText(Model):
 
     def loss(self, batch: Batch) -> Tensor:
         one_target = isinstance(self.task, Classification) and not self.options.label_smoothing
-        if not (one_target and isinstance(self.output, HierarchicalSoftmax)):
+        if self.schema.features or not (one_target and isinstance(self.output, HierarchicalSoftmax)):
             return super().loss(batch)
         assert batch.labels is not None and isinstance(self.task, Classification)
         losses = -self.output.log_likelihood(self._vectors(batch), batch.labels)
         weights = torch.ones_like(losses) if self.task.weights is None else self.task.weights[batch.labels]
-        return (weights * losses).sum() / weights.sum()
+        return (weights * losses * (1 if batch.weights is None else batch.weights)).sum() / weights.sum()
 
     def views(self, batch: Batch) -> list[View]:
         vector = self._vectors(batch)

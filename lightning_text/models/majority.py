@@ -1,8 +1,10 @@
 """The floor of every leaderboard."""
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
+from lightning_text.data.modules import TextDataModule
 from lightning_text.models.baseline import Baseline
 from lightning_text.models.views import Bars, View
 from lightning_text.ops.batch import Batch
@@ -12,12 +14,19 @@ class Majority(Baseline):
     """Majority class: every row gets the label frequencies of the training split, so candidate answers all tie."""
 
     name = "majority"
+    own_features = True  # It reads nothing of a row, and so stays a floor.
 
     def build_layers(self) -> None:
+        self.logits = nn.Parameter(torch.zeros(self.task.outputs), requires_grad=False)
+
+    def initialize(self, data: TextDataModule) -> None:
+        train = data.split("train")
+        labels, weights = np.asarray(train.labels), np.ones(len(train)) if train.weights is None else train.weights
+        rows = weights @ labels if self.schema.multilabel else np.bincount(labels, weights, self.task.outputs)
         # Half a row for each outcome keeps the loss finite for a label that train lacks.
-        counts = torch.tensor(self.schema.label_counts) + 0.5
+        counts = torch.tensor(rows, dtype=torch.float32) + 0.5
         others = self.schema.train_rows + 1 - counts if self.schema.multilabel else counts.sum()
-        self.logits = nn.Parameter((counts / others).log(), requires_grad=False)
+        self.logits.copy_((counts / others).log())
 
     def forward(self, batch: Batch) -> Tensor:
         return self.logits.expand(len(batch), -1)

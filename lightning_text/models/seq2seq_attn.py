@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from lightning_text.data.modules import TextDataModule
@@ -66,6 +67,7 @@ class Seq2SeqAttention(WordModel):
 
     def build_layers(self) -> None:
         options, several = self.options, self.schema.multilabel
+        self.own_features = several  # They join every step, since a step's choice is the next one's input.
         self.embedder = self.build_embedder()
         self.encoder = Recurrent(self.embedder.width, options.hidden_size, "gru")
         width, label_size = self.encoder.width, options.label_size or 2 * self.embedder.width
@@ -99,15 +101,18 @@ class Seq2SeqAttention(WordModel):
         assert batch.labels is not None
         tensor, sequences = batch.text.layout.tensor, self.task.sequences(batch.labels)
         memory, state, previous = self._begin(batch)
-        outputs, targets = [], []
+        rows, added = np.arange(len(batch)), self._added(batch)
+        outputs, targets, owners = [], [], []
         for step in range(sequences.shape[1]):
             logits, state, _ = self._step(memory, state, previous)
-            outputs.append(logits)
+            outputs.append(logits if added is None else logits + added[tensor(rows)])
+            owners.append(rows)
             targets.append(tensor(sequences[:, step]))
             if len(going := np.flatnonzero(sequences[:, step] != self.task.end)):
                 memory, state, sequences = memory.select(going), state.index_select(0, tensor(going)), sequences[going]
-                previous = tensor(sequences[:, step])
-        return self.task.step_loss(torch.cat(outputs), torch.cat(targets))
+                previous, rows = tensor(sequences[:, step]), rows[going]
+        weights = None if batch.weights is None else batch.weights[tensor(np.concatenate(owners))]
+        return self.task.step_loss(torch.cat(outputs), torch.cat(targets), weights)
 
     def views(self, batch: Batch) -> list[View]:
         names, steps = self.schema.labels, [(int(logits.argmax()), a) for _, logits, a in self._generate(batch)]
@@ -122,6 +127,12 @@ class Seq2SeqAttention(WordModel):
         if self.schema.multilabel:
             views += [HeatMap("Attention for each generated label", labels, *side) for side in zip(texts, parts)]
         return views
+
+    def _added(self, batch: Batch) -> Tensor | None:
+        """What a table's feature columns add to each step's logits. END gets nothing."""
+        if self.feature_layer is None:
+            return None
+        return F.pad(self.feature_layer(batch.features), (0, int(self.schema.multilabel)))
 
     def _begin(self, batch: Batch) -> tuple[Memory, Tensor, Tensor]:
         """The encoded texts, the decoder's first state, and GO."""
@@ -148,9 +159,10 @@ class Seq2SeqAttention(WordModel):
         """Greedy decoding. For each step: which rows are still going, and all rows' logits and attention weights."""
         memory, state, previous = self._begin(batch)
         choices = torch.arange(self.output.out_features, device=previous.device)
-        going, emitted = previous >= 0, choices < 0
+        going, emitted, added = previous >= 0, choices < 0, self._added(batch)
         for _ in range(self.assets["steps"]):
             logits, state, weights = self._step(memory, state, previous)
+            logits = logits if added is None else logits + added
             logits = logits.masked_fill(emitted, torch.finfo(logits.dtype).min / 2)
             yield going, logits, weights
             previous = logits.argmax(1)  # END has the row of GO, which matters to no row that goes on.

@@ -2,6 +2,8 @@
 
 import logging
 import math
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar, Literal
 
@@ -24,9 +26,11 @@ from lightning_text.progress_lines import Progress
 from lightning_text.tasks.base import ClassWeights, Evaluation
 from lightning_text.text.characters import Characters
 from lightning_text.text.feeds.counts import TfidfRows
+from lightning_text.text.lexicon import Indices
 from lightning_text.text.word_counts import Statistics
 
 log = logging.getLogger(__name__)
+Solver = Callable[[float], tuple[np.ndarray, np.ndarray]]  # From c to weights and biases
 
 
 class TFIDF(Baseline):
@@ -34,6 +38,7 @@ class TFIDF(Baseline):
 
     name = "tfidf"
     reads: ClassVar[tuple[str, ...]] = ("text", "pair")
+    own_features = True  # They are further columns of the same linear model.
     chosen_c: Tensor
 
     def __init__(
@@ -54,7 +59,7 @@ class TFIDF(Baseline):
             bigrams: Use pairs of neighbouring words as well as words.
             max_features: For each text, keep this many of the commonest word features, and as many of characters.
             c: The inverse strength of the L2 penalty. Of several, the best on validation is used.
-            class_weights: balanced, or a weight for each class. For multi-label data they weigh the positives.
+            class_weights: balanced, a weight for each class, or some by name. With several labels they weigh positives.
             character_ngrams: Also use the runs of 1 to this many characters that two or more training rows have.
             max_characters: Take those runs from about this many characters at the start of each text.
             classifier: Logistic regression, or support vector machines with probabilities fitted on validation.
@@ -94,30 +99,27 @@ class TFIDF(Baseline):
         self.register_buffer("chosen_c", torch.tensor(0.0))
 
     def initialize(self, data: TextDataModule) -> None:
-        train, svm = data.split("train"), self.options.classifier == "svm"
+        train = data.split("train")
         log.info("Fitting %s to %s features.", self.name or type(self).__name__, f"{self.vectorizer.width:,}")
         problem = (self._matrix(train), *self._targets(train))
-        fit = Machines(*problem, self.seed).fit if svm else partial(fit_logistic, *problem, seed=self.seed)
-        if len(self.candidates) == 1 and not svm:
-            self._keep(*fit(self.candidates[0]), self.candidates[0])
-            return
-        val = data.split("val")
-        held_out, best = self._matrix(val), -math.inf
-        for c in self.candidates:
-            weight, bias = fit(c)
-            score = self._validate(val, torch.from_numpy(held_out @ weight + bias))
-            if score > best:
-                best = score
-                self._keep(weight, bias, c)
-            if svm and (score < best or score == 1):
-                break
-        if len(self.candidates) > 1:
-            log.info("Chose --model.c %g on validation.", self.chosen_c.item())
-        if svm:
-            self._calibrate(val, torch.from_numpy(held_out @ self.weight.numpy()) + self.bias)
+        if len(self.candidates) == 1 and self.options.classifier != "svm":
+            self._keep(*self._solver(*problem)(self.candidates[0]), self.candidates[0])
+        elif "val" in data.corpus.splits:
+            val = data.split("val")
+            self._keep(*self._choose(problem, self._matrix(val), _truth(val, np.arange(len(val))))[:3])
+        else:  # A tenth of train stands in for validation, and is then learnt from as well.
+            units = np.arange(len(train)) if train.groups is None else train.groups
+            aside = np.random.default_rng(0).permutation(units.max() + 1)[units] % 10 == 0
+            held, rest = np.flatnonzero(aside), np.flatnonzero(~aside)
+            *_, c, scale, shift = self._choose([part[rest] for part in problem], problem[0][held], _truth(train, held))
+            weight, bias = self._solver(*problem)(c)
+            self._keep(weight * scale, bias * scale + shift, c)
 
     def forward(self, batch: Batch) -> Tensor:
-        return self._logits(weighted_bags(self.weight, *fed(self.features, *batch.texts)) + self.bias)
+        scores = weighted_bags(self.weight, *fed(self.features, *batch.texts)) + self.bias
+        if self.feature_layer is not None:
+            scores = scores + self.feature_layer(batch.features)[:, -len(self.bias) :]
+        return self._logits(scores)
 
     def views(self, batch: Batch) -> list[View]:
         label = 1 if self.schema.task == "qa" else int(self(batch).argmax())
@@ -128,14 +130,39 @@ class TFIDF(Baseline):
             views.append(Highlight("TF-IDF times weight", tokens, torch.from_numpy(shares), int(name == "pair")))
         return views
 
+    def _solver(self, matrix: Any, targets: np.ndarray, weights: np.ndarray) -> Solver:
+        if self.options.classifier == "svm":
+            return Machines(matrix, targets, weights, self.seed, len(self._means)).fit
+        return partial(fit_logistic, matrix, targets, weights, seed=self.seed)
+
+    def _choose(self, problem: Any, held_out: Any, truth: Evaluation) -> tuple[Any, Any, float, float, float]:
+        """The weights and biases that score best on held-out rows, their c, and the scale and shift they were given."""
+        fit, svm, best = self._solver(*problem), self.options.classifier == "svm", -math.inf
+        for candidate in self.candidates:
+            found = fit(candidate)
+            score = self._validate(truth, held_out @ found[0] + found[1])
+            if score > best:
+                best, c, weight, bias = score, candidate, found[0].copy(), found[1].copy()
+            if svm and (score < best or score == 1):
+                break
+        if len(self.candidates) > 1:
+            log.info("Chose --model.c %g on held-out rows.", c)
+        margins = held_out @ weight + bias
+        scale, shift = self._calibration(truth, margins) if svm else (1.0, 0.0)
+        self._validate(truth, margins * scale + shift)  # It leaves the task tuned to these scores.
+        return weight * scale, bias * scale + shift, c, scale, shift
+
     def _keep(self, weight: np.ndarray, bias: np.ndarray, c: float) -> None:
-        self.weight.copy_(torch.from_numpy(weight))
-        self.bias.copy_(torch.from_numpy(bias))
+        words, others = np.split(weight, [self.vectorizer.width])
+        self.weight.copy_(torch.from_numpy(words))
+        self.bias.copy_(torch.from_numpy(bias + self._means @ others))
+        if self.feature_layer is not None:
+            self.feature_layer.weight[-len(bias) :] = torch.from_numpy(others.T)
         self.chosen_c.fill_(c)
 
-    def _calibrate(self, val: Split, margins: Tensor) -> None:
-        """Rescale the margins to give the least validation log loss (Platt 1999). The likeliest label stays so."""
-        labels, margins = torch.tensor(val.labels), margins.double()
+    def _calibration(self, truth: Evaluation, scores: np.ndarray) -> tuple[float, float]:
+        """The scale and shift of the margins with the least log loss (Platt 1999). The likeliest label stays so."""
+        labels, margins = torch.tensor(truth.labels), torch.from_numpy(scores).double()
         # As if one more row had been wrong, so that a validation split with no errors does not give certainty.
         doubt = 2 / (labels.numel() + 2)
 
@@ -145,9 +172,12 @@ class TFIDF(Baseline):
                 return F.binary_cross_entropy_with_logits(logits, labels.double() * (1 - doubt) + doubt / 2).item()
             return F.cross_entropy(logits, labels, label_smoothing=doubt).item()
 
-        scale, shift = platt(loss, shifted=self.schema.multilabel or len(self.bias) > 1)
-        self.weight.mul_(scale)
-        self.bias.mul_(scale).add_(shift)
+        return platt(loss, shifted=self.schema.multilabel or len(self.bias) > 1)
+
+    @property
+    def _means(self) -> np.ndarray:
+        """What centring took from a table's features. With it back, they are as sparse as the words."""
+        return np.array([mean for feature in self.schema.features for mean in feature.means], dtype=np.float32)
 
     def _logits(self, scores: Tensor) -> Tensor:
         if self.schema.multilabel:
@@ -162,7 +192,10 @@ class TFIDF(Baseline):
         for batch in split.batches():
             values, columns, starts = self.vectorizer(batch.text, batch.pair)
             arrays = (values, columns.astype(np.int32), starts.astype(np.int32))
-            parts.append(sparse.csr_array(arrays, (len(batch), self.vectorizer.width)))
+            part = sparse.csr_array(arrays, (len(batch), self.vectorizer.width))
+            if batch.features is not None:
+                part = sparse.hstack([part, sparse.csr_array(batch.features.numpy() + self._means)], format="csr")
+            parts.append(part)
             progress(f"Found the features of {batch.rows[-1] + 1:,} of {len(split):,} rows.")
         return sparse.vstack(parts, format="csr")
 
@@ -171,20 +204,25 @@ class TFIDF(Baseline):
         labels, task = train.labels, getattr(self.task, "pointwise", self.task)
         assert labels is not None
         weights = np.ones(task.outputs, dtype=np.float32) if task.weights is None else np.asarray(task.weights)
+        # The solvers divide by a row's weight.
+        by_row = np.float32(1) if train.weights is None else train.weights.clip(1e-9)[:, None]
         if self.schema.multilabel:
-            return labels, np.where(labels, weights, 1)
+            return labels, np.where(labels, weights, 1) * by_row
         if task.weights is None:
             weights /= np.bincount(labels, minlength=task.outputs).clip(1) ** self.options.balance
             weights /= weights[labels].mean()
         targets = labels[:, None] == np.arange(task.outputs)[-len(self.bias) :]
-        return targets, np.broadcast_to(weights[labels, None], targets.shape)
+        return targets, np.broadcast_to(weights[labels, None] * by_row, targets.shape)
 
-    def _validate(self, val: Split, scores: Tensor) -> float:
-        assert val.labels is not None
-        rows, scores = np.arange(len(val)), self.task.scores(self._logits(scores))
-        evaluation = Evaluation(rows, scores.numpy(), val.labels, rows if val.groups is None else val.groups)
+    def _validate(self, truth: Evaluation, scores: np.ndarray) -> float:
+        evaluation = replace(truth, scores=self.task.scores(self._logits(torch.from_numpy(scores))).numpy())
         self.task.tune(evaluation)
         return self.task.metrics(evaluation)[self.task.metric_names[0]]
+
+
+def _truth(split: Split, rows: Indices) -> Evaluation:
+    """These rows' labels, waiting for scores."""
+    return Evaluation(rows, rows, np.asarray(split.labels)[rows], rows if split.groups is None else split.groups[rows])
 
 
 class HypothesisOnly(TFIDF):

@@ -97,6 +97,8 @@ class Batch:
     groups: Indices | None = None  # [B], the question of each row
     # For a pairwise ranking loss: the rows come in runs of these sizes, one correct answer and then wrong ones.
     contests: Indices | None = None
+    features: Tensor | None = None  # [B, F], a table's feature columns as numbers
+    weights: Tensor | None = None  # [B], what each row counts for in the loss
 
     @classmethod
     def of(cls, text: Text) -> "Batch":
@@ -127,8 +129,8 @@ class Batch:
             self.text.select(rows),
             None if self.pair is None else self.pair.select(rows),
             self.rows[rows],
-            None if self.labels is None else self.labels[torch.from_numpy(rows)],
-            None if self.groups is None else self.groups[rows],
+            groups=None if self.groups is None else self.groups[rows],
+            **{name: tensor[torch.from_numpy(rows)] for name, tensor in self._by_row().items()},
         )
 
     def to(self, device: torch.device | str, non_blocking: bool = False) -> "Batch":
@@ -139,5 +141,9 @@ class Batch:
             self,
             text=replace(self.text, device=device),
             pair=None if self.pair is None else replace(self.pair, device=device),
-            labels=None if self.labels is None else self.labels.to(device, non_blocking=non_blocking),
+            **{name: tensor.to(device, non_blocking=non_blocking) for name, tensor in self._by_row().items()},
         )
+
+    def _by_row(self) -> dict[str, Any]:
+        tensors = {"labels": self.labels, "features": self.features, "weights": self.weights}
+        return {name: tensor for name, tensor in tensors.items() if tensor is not None}

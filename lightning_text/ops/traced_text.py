@@ -11,6 +11,7 @@ from lightning_text.errors import UserError
 from lightning_text.ops.batch import Batch, Text
 from lightning_text.ops.tracing import Tape, fed
 from lightning_text.text.feeds import Feed
+from lightning_text.text.feeds.base import FeatureValues
 from lightning_text.text.feeds.words import TokenArrays, WordIds, WordKeys
 from lightning_text.text.lexicon import UNKNOWN
 
@@ -99,4 +100,7 @@ def traced_batch(tape: Tape) -> Batch:
     batch = Batch(text, None, torch.arange(text.sizes.shape[0]))  # type: ignore[arg-type]
     if tape.rows.pair is not None:
         batch.pair, batch.both = traced("pair"), traced("both")
+    if tape.rows.features is not None:
+        tape.sources["features"] = tape.rows.features
+        batch.features = fed(FeatureValues(), tape.rows.features)
     return batch

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from lightning_text.errors import UserError
+from lightning_text.text.features import Feature
 from lightning_text.text.feeds import FEEDS, Feed
 from lightning_text.text.schema import TextSchema
 from lightning_text.text.tokenizer import Tokenizer
@@ -67,13 +68,15 @@ def plain_schema(schema: TextSchema) -> dict[str, Any]:
     words = schema.vocabulary
     return {field.name: getattr(schema, field.name) for field in fields(TextSchema)} | {
         "tokenizer": asdict(schema.tokenizer),
+        "features": [asdict(feature) for feature in schema.features],
         "vocabulary": {field.name: getattr(words, field.name) for field in fields(words)},
     }
 
 
 def read_schema(plain: dict[str, Any]) -> TextSchema:
     tokenizer, vocabulary = Tokenizer(**plain["tokenizer"]), Vocabulary(**plain["vocabulary"])
-    return replace(TextSchema(**plain), tokenizer=tokenizer, vocabulary=vocabulary)
+    features = [Feature(**feature) for feature in plain.get("features", ())]
+    return replace(TextSchema(**plain), tokenizer=tokenizer, vocabulary=vocabulary, features=features)
 
 
 def plain_feed(feed: Feed) -> dict[str, Any]:

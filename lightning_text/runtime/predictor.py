@@ -1,19 +1,23 @@
 """The one path from strings to records. A run and a bundle differ only in the scorer in the middle."""
 
+import logging
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from lightning_text.data.readers.table import listing
 from lightning_text.errors import UserError
-from lightning_text.runtime.strings import Texts, read_strings, strings
+from lightning_text.runtime.strings import Strings, Texts, read_strings, read_table, strings
+from lightning_text.text.features import TextWithFeatures
 from lightning_text.text.records import Decoder, Record, with_abstain
 from lightning_text.text.schema import TextSchema
 
 # Tokenised and sorted by length together: enough for even batches, and a bound on memory.
 CHUNK_ROWS, CHUNK_CHARS = 8192, 4_000_000
 Row = TypeVar("Row")
+log = logging.getLogger(__name__)
 
 
 class Scored(NamedTuple):
@@ -26,11 +30,13 @@ class BasePredictor(ABC):
     """Each method takes a string or an iterable of them. Pairs come as a second argument, or as 2-tuples.
 
     One example given on its own gets one answer; an iterable gets one for each item, in order.
+    A model of several text columns or of feature columns also takes rows: a DataFrame, dicts, or one dict.
     """
 
     def __init__(self, name: str, schema: TextSchema, decoder: Decoder, batch_size: int = 256) -> None:
         require_positive("batch_size", batch_size)
         self._name, self.schema, self.decoder, self.batch_size = name, schema, decoder, batch_size
+        self._warned_of_features = False
 
     # The scorer, which a subclass implements. It gets one chunk, never empty, and answers in the order given.
 
@@ -63,7 +69,7 @@ class BasePredictor(ABC):
         """The predictions as `lt-run predict` prints them: always a list. `top_k` keeps the best probabilities."""
         if top_k is not None:
             require_positive("top_k", top_k)
-        firsts, seconds, _ = read_strings(texts, pairs, self.schema.pairs)
+        firsts, seconds, _ = self._read(texts, pairs)
         return self.records_of(self.score_all(firsts, seconds).scores, firsts, seconds, top_k) if firsts else []
 
     def predict(self, texts: Texts, pairs: Texts | None = None) -> Any:
@@ -138,8 +144,19 @@ class BasePredictor(ABC):
         if chunk:
             yield chunk
 
+    def _read(self, texts: Texts, pairs: Texts | None) -> Strings:
+        schema = self.schema
+        found = read_table(texts, schema) if schema.tabular and pairs is None else None
+        found = found or read_strings(texts, pairs, schema.pairs)
+        if schema.features and not self._warned_of_features:
+            self._warned_of_features = not all(isinstance(text, TextWithFeatures) for text in found.texts)
+            if self._warned_of_features:
+                names = listing(feature.name for feature in schema.features)
+                log.warning("The model also reads %s, which count as empty. Pass rows, as dicts or a DataFrame.", names)
+        return found
+
     def _scores(self, texts: Texts, pairs: Texts | None) -> tuple[np.ndarray, bool]:
-        firsts, seconds, single = read_strings(texts, pairs, self.schema.pairs)
+        firsts, seconds, single = self._read(texts, pairs)
         if not firsts:
             return np.zeros(0 if self.decoder.answer == "score" else (0, len(self.labels)), dtype=np.float32), False
         return self.score_all(firsts, seconds).scores, single

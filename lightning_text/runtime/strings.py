@@ -3,8 +3,10 @@
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
-from lightning_text.data.readers.table import quote
+from lightning_text.data.readers.inputs import input_rows
+from lightning_text.data.readers.table import Request, Table, quote
 from lightning_text.errors import UserError
+from lightning_text.text.schema import TextSchema
 
 Texts = str | Iterable[Any]
 
@@ -40,6 +42,30 @@ def read_strings(texts: Texts, pairs: Texts | None, wants_pairs: bool) -> String
             )
     firsts, seconds = (strings([item[side] for item in items], "texts", f"[{side}]") for side in (0, 1))
     return Strings(firsts, seconds, single)
+
+
+def read_table(table: Any, schema: TextSchema) -> Strings | None:
+    """A DataFrame, an Arrow table, a dict of columns, dicts for rows, or one such dict. None for anything else."""
+    single = isinstance(table, Mapping) and not all(isinstance(cells, list) for cells in table.values())
+    if isinstance(table, Mapping):
+        rows = [table] if single else [dict(zip(table, row)) for row in _rows_of_columns(table)]
+    elif hasattr(table, "notna") and hasattr(table, "columns"):
+        rows = table.astype(object).where(table.notna(), None).rename(columns=str).to_dict("records")
+    elif hasattr(table, "column_names"):
+        rows = table.to_pylist() if hasattr(table, "to_pylist") else list(table)
+    elif isinstance(table, list | tuple) and table and all(isinstance(row, Mapping) for row in table):
+        rows = list(table)
+    else:
+        return None
+    source = Table("The table", enumerate(map(dict, rows)), top=0, unit="row")
+    found = list(input_rows([source], Request(hints=schema.columns, pairs=schema.pairs), schema.features, []))
+    return Strings([row.text for row in found], [row.pair or "" for row in found] if schema.pairs else None, single)
+
+
+def _rows_of_columns(columns: Mapping[str, list[Any]]) -> Iterable[tuple[Any, ...]]:
+    if len(set(map(len, columns.values()))) > 1:
+        raise UserError("The table's columns have different lengths. Give each a value, or None, for every row.")
+    return zip(*columns.values())
 
 
 def strings(values: Texts, name: str, part: str = "") -> list[str]:

@@ -11,7 +11,7 @@ from lightning_text.text.lexicon import Indices
 from lightning_text.text.records import Decoder, Record
 
 LOWER_IS_BETTER = frozenset({"log_loss", "perplexity", "calibration_error"})
-ClassWeights = Literal["balanced"] | list[float] | None
+ClassWeights = Literal["balanced"] | list[float] | dict[Any, float] | None
 
 
 @dataclass

@@ -8,6 +8,8 @@ import torch.nn.functional as F
 from torch import Tensor
 from torchmetrics.functional.classification import multiclass_confusion_matrix, multilabel_stat_scores
 
+from lightning_text.data.readers.label_rules import label_name
+from lightning_text.data.readers.table import listing
 from lightning_text.data.schema import Schema
 from lightning_text.errors import UserError
 from lightning_text.ops.batch import Batch
@@ -18,6 +20,7 @@ from lightning_text.text.records import Decoder
 from lightning_text.text.reliability import reliability
 
 _TINY = 1e-12
+_YAML_READS = {"yes": "true", "on": "true", "no": "false", "off": "false"}
 _LARGEST_MATRIX = 200  # Classes. Beyond this a confusion matrix is too large to keep or read.
 
 
@@ -32,6 +35,8 @@ class _Labelled(CalibratedTask):
             counts, rows = torch.tensor(schema.label_counts).clamp(min=1), schema.train_rows
             weights = (rows - counts).clamp(min=1) / counts if schema.multilabel else rows / (self.outputs * counts)
         elif class_weights is not None:
+            if isinstance(class_weights, dict):
+                class_weights = _in_label_order(class_weights, self.labels)
             if len(class_weights) != self.outputs or min(class_weights) <= 0:
                 raise UserError(f"--model.class_weights needs one positive number for each of {self.labels}.")
             weights = torch.tensor(class_weights, dtype=torch.float32)
@@ -64,7 +69,7 @@ class Classification(_Labelled):
         assert batch.labels is not None
         logits = at_least_float32(logits)
         weights = None if self.weights is None else self.weights.to(logits.dtype)
-        return F.cross_entropy(logits, batch.labels, weights, label_smoothing=self.label_smoothing)
+        return weighted_cross_entropy(logits, batch.labels, weights, batch.weights, self.label_smoothing)
 
     def scores(self, logits: Tensor) -> Tensor:
         return self.calibrated(at_least_float32(logits)).softmax(-1)
@@ -128,7 +133,8 @@ class MultiLabel(_Labelled):
         assert batch.labels is not None
         logits = self._shifted(logits)
         targets = batch.labels.to(logits.dtype) * (1 - self.label_smoothing) + self.label_smoothing / 2
-        total = F.binary_cross_entropy_with_logits(logits, targets, pos_weight=self.weights, reduction="sum")
+        rows = None if batch.weights is None else batch.weights[:, None]
+        total = F.binary_cross_entropy_with_logits(logits, targets, rows, pos_weight=self.weights, reduction="sum")
         return total / len(logits)
 
     def scores(self, logits: Tensor) -> Tensor:
@@ -171,6 +177,26 @@ class MultiLabel(_Labelled):
         stats = multilabel_stat_scores(predicted, actual, self.outputs, average=None, validate_args=False)
         hits, false_alarms, _, _, support = stats.view(-1, 5).numpy().T
         return hits, hits + false_alarms, support
+
+
+def weighted_cross_entropy(
+    logits: Tensor, targets: Tensor, by_class: Tensor | None, by_row: Tensor | None, smoothing: float
+) -> Tensor:
+    """Row weights average 1 over the split, not the batch, so a heavy row counts the same in any company."""
+    if by_row is None:
+        return F.cross_entropy(logits, targets, by_class, label_smoothing=smoothing)
+    losses = F.cross_entropy(logits, targets, by_class, reduction="none", label_smoothing=smoothing)
+    return (losses * by_row).sum() / (len(logits) if by_class is None else by_class[targets].sum())
+
+
+def _in_label_order(by_name: dict[Any, float], labels: list[str]) -> list[float]:
+    """A label that is not named weighs 1."""
+    names = {label_name(label): label for label in labels}
+    names = {_YAML_READS[label.lower()]: label for label in labels if label.lower() in _YAML_READS} | names
+    if unknown := [name for name in by_name if label_name(name) not in names]:
+        raise UserError(f"--model.class_weights names {listing(unknown)}, but the labels are {listing(labels, 30)}.")
+    weights = {names[label_name(name)]: weight for name, weight in by_name.items()}
+    return [weights.get(label, 1.0) for label in labels]
 
 
 def _ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:

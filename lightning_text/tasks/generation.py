@@ -8,7 +8,7 @@ from torch import Tensor
 from lightning_text.data.schema import Schema
 from lightning_text.ops.ragged import at_least_float32
 from lightning_text.tasks.base import ClassWeights, Evaluation
-from lightning_text.tasks.classification import MultiLabel
+from lightning_text.tasks.classification import MultiLabel, weighted_cross_entropy
 from lightning_text.text.lexicon import Indices
 
 
@@ -33,11 +33,11 @@ class LabelGeneration(MultiLabel):
         sequences[rows, steps] = np.append(self.order, self.end)[ranks]
         return sequences
 
-    def step_loss(self, logits: Tensor, targets: Tensor) -> Tensor:
+    def step_loss(self, logits: Tensor, targets: Tensor, row_weights: Tensor | None = None) -> Tensor:
         """The mean cross-entropy of steps [N, K + 1]."""
         logits = at_least_float32(logits)
         weights = None if self.weights is None else F.pad(self.weights, (0, 1), value=1).to(logits.dtype)
-        return F.cross_entropy(logits, targets, weights, label_smoothing=self.label_smoothing)
+        return weighted_cross_entropy(logits, targets, weights, row_weights, self.label_smoothing)
 
     def log_odds(self, logits: Tensor) -> Tensor:
         """[B, K] from one step's [B, K + 1]: what `scores` turns into each label's score at that step."""

@@ -29,6 +29,7 @@ class Ranking(Task):
             return self.pointwise.loss(logits, batch)
         scores = Ragged(self.scores(logits), Layout(batch.contests, logits.device))
         hinge = F.relu(self.margin - scores.spread(scores.first()) + scores.values)
+        hinge = hinge if batch.weights is None else hinge * batch.weights  # A contest weighs as its correct answer.
         return (hinge * (scores.layout.positions > 0)).sum() / (len(batch) - len(scores))
 
     def hardest(self, scores: Tensor, batch: Batch) -> Batch:

@@ -1,8 +1,9 @@
 """How a model's texts are read and what its outputs mean."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
+from lightning_text.text.features import Feature
 from lightning_text.text.tokenizer import Tokenizer
 from lightning_text.text.vocabulary import Vocabulary
 
@@ -30,10 +31,16 @@ class TextSchema:
     columns: dict[str, str]  # The training file's headers, by role
     tokenizer: Tokenizer
     vocabulary: Vocabulary
+    features: list[Feature] = field(default_factory=list, kw_only=True)  # The other columns that the model reads
 
     @property
     def pairs(self) -> bool:
         return self.task in ("nli", "qa")
+
+    @property
+    def tabular(self) -> bool:
+        """Whether a row is more than its one text, or its pair."""
+        return bool(self.features) or "text 2" in self.columns
 
     @property
     def kind(self) -> str:

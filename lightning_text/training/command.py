@@ -186,7 +186,7 @@ def for_other_data(options: dict[str, Any], dataset: str | None) -> dict[str, An
     """A run's data options, less those that describe its own dataset if `dataset` is another."""
     if absolute_if_path(dataset, "dataset") in (None, options.get("dataset")):
         return options
-    return {key: value for key, value in options.items() if key not in _PER_DATASET and not key.endswith("_column")}
+    return {key: value for key, value in options.items() if key not in _PER_DATASET and "_column" not in key}
 
 
 def _with_shipped_configs(argv: Sequence[str]) -> list[str]:

@@ -75,6 +75,8 @@ def _fit(start: Start, session: Session, callbacks: Sequence[pl.Callback]) -> Ru
     tracker = Tracker(options.wandb_project) if tracked else None
     ours = [run, session.preemption, _Announce(run, tracker, config), ValidationInterval()]
     trainer = command.new_trainer([*ours, *callbacks], [tracker] if tracker else [])
+    if "val" not in data.corpus.splits:
+        trainer.limit_val_batches = 0
     failed = True
     try:
         trainer.fit(model, data, ckpt_path=start.checkpoint)
@@ -180,6 +182,8 @@ def _score(trainer: pl.Trainer, model: Model, data: TextDataModule, test: bool) 
     scored: dict[str, Evaluation] = {}
     rows_per_s = 0.0
     for split, evaluate in [("val", trainer.validate), ("test", trainer.test)][: 1 + test]:
+        if split not in data.corpus.splits:
+            continue
         model.evaluation, started = None, time.perf_counter()
         evaluate(model, datamodule=data, verbose=False)
         if model.evaluation is not None:
@@ -201,7 +205,7 @@ def _record(
 def _mirror(tracker: Tracker, options: Any, folder: Path, model: Model, corpus: Corpus, result: dict[str, Any]) -> None:
     split, evaluation = "test" if result["test"] else "val", model.evaluation
     tracker.send(lambda run: log_summary(run, result))
-    if matrix := result["report"][split].get("confusion"):
+    if matrix := result["report"].get(split, {}).get("confusion"):
         tracker.send(lambda run: log_confusion(run, split, corpus.labels, matrix))
     if evaluation is not None and corpus.labels:
         texts = corpus.splits[split] if options.wandb_text or not corpus.private else None

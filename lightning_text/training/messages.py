@@ -4,6 +4,7 @@ import logging
 
 from pytorch_lightning.utilities import rank_zero_only
 
+from lightning_text.data.features import feature_notes
 from lightning_text.data.inspection import leak_warnings
 from lightning_text.data.modules import TextDataModule
 from lightning_text.data.reading import unknown_share, unknown_warning
@@ -26,7 +27,7 @@ def describe_data(data: TextDataModule) -> None:
     rows = ", ".join(f"{len(table):,} {name}" for name, table in corpus.splits.items())
     synthetic = "synthetic, " if corpus.synthetic else ""
     log.info("%s (%s%s): %s; %s words", corpus.name, synthetic, schema.kind, rows, f"{len(schema.vocabulary):,}")
-    for note in corpus.notes:
+    for note in (*corpus.notes, *feature_notes(schema.features)):
         log.info("%s", note)
     if schema.vectors:
         log.info("%s has vectors for %.1f%% of training tokens.", schema.vectors, 100 * (schema.vector_coverage or 0))
@@ -47,6 +48,8 @@ def describe_data(data: TextDataModule) -> None:
 def describe_result(data: TextDataModule, scored: dict[str, Evaluation]) -> None:
     for split, evaluation in scored.items():
         log.info("%s: %s", "Best validation" if split == "val" else "Test", metrics_line(evaluation.metrics))
+    if "val" not in scored:
+        log.info("There is no validation split, so the weights are those of the last step.")
     if data.corpus.synthetic:
         real = _REAL_COUNTERPART.get(data.corpus.name, "trec")
         log.info("That was synthetic data. For a real benchmark, add: --data.dataset %s", real)

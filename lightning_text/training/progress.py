@@ -36,6 +36,11 @@ class StderrProgress(ProgressBar):
             line = f"Epoch {trainer.current_epoch + 1}  {loss}validation: {metrics_line(model.evaluation.metrics)}"
             (self._bar.console if self._bar else Console(stderr=True)).out(line, highlight=False)
 
+    def on_train_epoch_end(self, trainer: pl.Trainer, model: Any) -> None:
+        self._stop()
+        if self._enabled and not trainer.enable_validation and model.by_gradient and model.train_loss is not None:
+            Console(stderr=True).out(f"Epoch {trainer.current_epoch + 1}  loss {model.train_loss:.4f}", highlight=False)
+
     def _start(self, title: str, total: float) -> None:
         self._stop()
         console = Console(stderr=True)
@@ -55,4 +60,4 @@ class StderrProgress(ProgressBar):
             self._bar = None
 
     on_train_batch_end = on_test_batch_end = _advance
-    on_train_epoch_end = on_test_end = on_exception = _stop
+    on_test_end = on_exception = _stop

@@ -51,7 +51,7 @@ def build_result(
     corpus, schema = data.corpus, model.schema
     seconds = run.train_seconds + model.build_seconds
     rate = run.train_rows / run.train_seconds if model.by_gradient and run.train_rows else schema.train_rows / seconds
-    warnings = diagnose(model, scored["val"], run.history, run.metric)
+    warnings = diagnose(model, scored["val"], run.history, run.metric) if "val" in scored else []
     for warning in warnings if trainer.is_global_zero else ():
         log.warning("%s", warning)
     return {
@@ -67,7 +67,7 @@ def build_result(
         "monitor": run.metric,
         "best_epoch": run.best.get("epoch"),
         "epochs": trainer.fit_loop.epoch_progress.state_dict()["current"]["processed"],
-        "val": scored["val"].metrics,
+        "val": scored["val"].metrics if "val" in scored else {},
         "test": scored["test"].metrics if "test" in scored else {},
         "scored_rows": {name: len(evaluation.rows) for name, evaluation in scored.items()},
         "report": {name: model.task.report(evaluation) for name, evaluation in scored.items()},

@@ -139,12 +139,9 @@ class RunFolder(Checkpoint):
     def on_validation_end(self, trainer: pl.Trainer, model: Any) -> None:
         if trainer.state.fn != "fit" or trainer.sanity_checking:
             return
-        row = {
-            "epoch": trainer.current_epoch + 1,
-            "step": trainer.global_step,
-            "train_seconds": round(self.train_seconds, 3),
-            "train_loss": model.train_loss,
-        } | {f"val_{name}": value for name, value in model.evaluation.metrics.items()}
+        row = self._progress(trainer, model) | {
+            f"val_{name}": value for name, value in model.evaluation.metrics.items()
+        }
         self.history.append(row)
         was_out = self.out_of_patience  # And held back by min_epochs or min_steps, so a new best may still come
         if self.selection.offer(row, self.metric, model.val_loss):
@@ -153,6 +150,20 @@ class RunFolder(Checkpoint):
         if trainer.is_global_zero:
             self._write_history()
         self._clock = time.perf_counter()
+
+    def on_train_epoch_end(self, trainer: Any, model: Any) -> None:
+        if not trainer.datamodule.options.val_fraction:  # No validation writes a row.
+            self.history.append(self._progress(trainer, model))
+            if trainer.is_global_zero:
+                self._write_history()
+
+    def _progress(self, trainer: pl.Trainer, model: Any) -> dict[str, Any]:
+        return {
+            "epoch": trainer.current_epoch + 1,
+            "step": trainer.global_step,
+            "train_seconds": round(self.train_seconds, 3),
+            "train_loss": model.train_loss,
+        }
 
     def save_best(self, trainer: Any) -> None:
         """The weights that were validated, which under weight averaging are not those being trained."""

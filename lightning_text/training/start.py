@@ -5,6 +5,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from lightning_text.data.modules import TextDataModule
 from lightning_text.errors import UserError
@@ -74,8 +75,8 @@ def prepare(start: Start) -> tuple[Model, TextDataModule]:
     _check(command, resuming=start.checkpoint is not None)
     command.choose_precision()
     model, data = command.build()
-    if options.test and "test" not in data.corpus.splits:
-        raise UserError(f"{data.corpus.name} has no test split. Add --test false, or set --data.test_fraction.")
+    if "val" not in data.corpus.splits:
+        _check_fixed_schedule(options, model)
     if options.init_from:
         start.origin = start.origin or Origin(options.init_from, options.trust)
         start.origin.lend_vocabulary(model, data)
@@ -101,6 +102,14 @@ def _check(command: Command, resuming: bool) -> None:
         if not resuming:
             raise UserError("--lr_scheduler needs --optimizer. The model's own optimiser follows --model.schedule.")
         log.warning("This run's --lr_scheduler has no --optimizer, and so has never had any effect.")
+
+
+def _check_fixed_schedule(options: Any, model: Model) -> None:
+    trainer, none = options.trainer, "With --data.val_fraction 0 there is no validation"
+    if model.options.schedule == "plateau":
+        raise UserError(f"{none} for --model.schedule plateau to follow. Use linear, cosine or constant.")
+    if model.by_gradient and trainer.max_epochs in (None, -1) and trainer.max_steps < 0 and not trainer.max_time:
+        raise UserError(f"{none} to stop the run. Set --trainer.max_epochs.")
 
 
 def _restore(model: Model, data: TextDataModule, checkpoint: Path, max_epochs: int | None) -> None:

@@ -4,6 +4,7 @@ import logging
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -21,6 +22,7 @@ from lightning_text.training.trust import parse_stored
 log = logging.getLogger(__name__)
 _PER_LABEL = ("class_weights", "class_names")
 _TRAINER = ("max_epochs", "gradient_clip_val", "val_check_interval", "accumulate_grad_batches")
+_INPUTS = ("text_column", "feature_columns", "categorical_columns")
 _FIXED = ("tokenizer", "tokenizer_version", "lowercase", "vectors")
 
 
@@ -43,6 +45,8 @@ class Origin:
             "model": {"class_path": self.saved["class_path"], "init_args": options},
             "data": for_other_data(self.data_options, dataset),
         }
+        # The weights were trained on what these columns hold together.
+        config["data"] |= {key: value for key in _INPUTS if isinstance(value := self.data_options.get(key), list)}
         if (saved := find_checkpoint(self.run).with_name(CONFIG)).is_file():
             trainer = read_config(saved).get("trainer") or {}
             config["trainer"] = {key: trainer[key] for key in _TRAINER if key in trainer}
@@ -62,16 +66,21 @@ class Origin:
 
     @torch.no_grad()
     def lend_weights(self, model: Model) -> None:
-        """Copy every weight that still means the same. New words and, for other labels, the head start afresh."""
+        """Copy every weight that still means the same. New words and new labels start afresh."""
         old, before, after = self.model.state_dict(), self.model.schema, model.schema
         same_task = (before.kind, before.labels) == (after.kind, after.labels)
-        head = set() if same_task else self._head()
+        head = {} if same_task else self._head()
+        alike = (before.task, before.multilabel) == (after.task, after.multilabel)
+        kept = [label for label in after.labels if label in before.labels and alike]
         old_rows, new_rows, fresh = self.model.row_ids(), model.row_ids(), []
         for name, weight in model.state_dict().items():
             if name.startswith("task."):
                 continue
-            if name in head or name not in old:
+            if name not in old or (name.startswith("feature_layer.") and before.features != after.features):
                 fresh.append(name)
+            elif name in head:
+                if not _copy_labels(weight, after.labels, old[name], before.labels, head[name], kept):
+                    fresh.append(name)
             elif name in new_rows and old[name].shape[1:] == weight.shape[1:]:
                 _copy_rows(weight, new_rows[name], old[name], old_rows[name])
             elif old[name].shape == weight.shape:
@@ -85,19 +94,41 @@ class Origin:
                 fresh.append(name)
         words = len(after.vocabulary) - len(before.vocabulary)
         log.info("Starting from %s, with %s new words. New weights: %s.", self.run, words, ", ".join(fresh) or "none")
+        if kept and head.keys() - set(fresh):
+            log.info("%s of the %s labels keep what they had learnt.", f"{len(kept):,}", f"{len(after.labels):,}")
 
-    def _head(self) -> set[str]:
-        """The weights that belong to the labels: those whose shape would change with one label more."""
+    def _head(self) -> dict[str, list[int]]:
+        """The weights that belong to the labels, each with the axes that would grow with one label more."""
         schema = self.model.schema
         if not schema.labels:
-            return set()
+            return {}
         more = {name: [*getattr(schema, name), "?"] for name in ("labels", "label_words")}
         probe = type(self.model)(**{key: value for key, value in self.model.hparams.items() if key not in _PER_LABEL})
         probe.restore(
             self.saved | {"schema": self.saved["schema"] | more | {"label_counts": [*schema.label_counts, 1]}}
         )
         shapes = {name: weight.shape for name, weight in probe.state_dict().items()}
-        return {name for name, weight in self.model.state_dict().items() if shapes.get(name) != weight.shape}
+        return {
+            name: [axis for axis, (size, more) in enumerate(zip(weight.shape, shapes.get(name, ()))) if size != more]
+            for name, weight in self.model.state_dict().items()
+            if shapes.get(name) != weight.shape
+        }
+
+
+def _copy_labels(
+    weight: Tensor, labels: list[str], old: Tensor, old_labels: list[str], axes: list[int], kept: list[str]
+) -> bool:
+    """Copy the part of each kept label, and whatever follows the labels, such as a decoder's END. False if none can."""
+    places, old_places = [], []
+    for axis, (size, old_size) in enumerate(zip(weight.shape, old.shape)):
+        for found, length, names in ((places, size, labels), (old_places, old_size, old_labels)):
+            found.append([*map(names.index, kept), *range(len(names), length)] if axis in axes else range(length))
+        # A hierarchical softmax has fewer rows than labels: its rows are the forks of a tree.
+        if len(places[-1]) != len(old_places[-1]) or (axis in axes and size < len(labels)):
+            return False
+    if kept and axes:
+        weight[np.ix_(*places)] = old[np.ix_(*old_places)]
+    return bool(kept and axes)
 
 
 def _copy_rows(table: Tensor, ids: Tensor, old_table: Tensor, old_ids: Tensor) -> None:

@@ -102,7 +102,7 @@ def test_folds_test_every_row_once():
 @pytest.mark.parametrize(
     "options",
     [
-        {"val_fraction": 0},
+        {"val_fraction": 1},
         {"test_fraction": 1},
         {"split_seed": -1},
         {"folds": 1},

@@ -29,6 +29,7 @@ class Held(BasePredictor):
 
     def __init__(self, folder):
         schema = SimpleNamespace(pairs=False, labels=["long", "short"], kind="classification", columns={})
+        schema.features, schema.tabular = [], False
         super().__init__("held", schema, Decoder("label", schema.labels))
         self.folder = folder
 

@@ -14,7 +14,7 @@ from lightning_text.data.readers import names
 from lightning_text.data.readers.archives import bare_name
 from lightning_text.data.readers.binary import BATCH_ROWS, arrow_table
 from lightning_text.data.readers.collect import Chunks, collect
-from lightning_text.data.readers.columns import Roles
+from lightning_text.data.readers.columns import Roles, requested
 from lightning_text.data.readers.folders import tables_at
 from lightning_text.data.readers.label_cells import LabelCells, Labelling
 from lightning_text.data.readers.label_rules import doubts, truth
@@ -48,11 +48,11 @@ def corpus_from_tables(name: str, tables: dict[str, pa.Table], source: Source) -
 
 
 def _request(source: Source) -> Request:
-    options = {role: getattr(source, f"{role}_column") for role in ("text", "pair", "label", "split", "group")}
+    options = {role: getattr(source, f"{role}_column") for role in ("pair", "label", "split", "weight", "group")}
     flags = tuple(options.pop("label")) if isinstance(source.label_column, tuple | list) else ()
     if len(flags) == 1:
         options["label"], flags = flags[0], ()
-    given = {role: column for role, column in options.items() if column is not None}
+    given = requested(source.text_column, source.feature_columns, **options)
     plain, limit = (source.task or source.fallback_task) == "text", source.max_unpacked_gb
     return Request(given, flags, encoding=source.encoding, plain=plain, max_unpacked_gb=limit, training=True)
 

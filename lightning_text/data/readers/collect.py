@@ -6,6 +6,7 @@ from typing import Any
 import pyarrow as pa
 
 from lightning_text.data.corpus import PLACE, SPLITS
+from lightning_text.data.readers.cells import Cells
 from lightning_text.data.readers.columns import Roles
 from lightning_text.data.readers.label_cells import LabelCells
 from lightning_text.data.readers.label_rules import label_name
@@ -15,7 +16,7 @@ from lightning_text.errors import UserError
 
 CHUNK_ROWS = 50_000
 CHUNK_CHARS = 8_000_000
-_TYPES = {"text": pa.large_string(), "pair": pa.large_string(), "label": pa.int32(), "group": pa.string()} | PLACE
+_TYPES = {"text": pa.large_string(), "pair": pa.large_string(), "label": pa.int32(), "weight": pa.float64()} | PLACE
 
 
 class Chunks:
@@ -34,8 +35,8 @@ class Chunks:
 
     def _flush(self) -> None:
         if self.rows:
-            names = [name for name in _TYPES if name in self.rows[0]]
-            self.done.append(pa.record_batch([pa.array([r[n] for r in self.rows], _TYPES[n]) for n in names], names))
+            schema = pa.schema({name: _TYPES.get(name, pa.string()) for name in self.rows[0]})
+            self.done.append(pa.RecordBatch.from_pylist(self.rows, schema))
         self.rows, self.chars = [], 0
 
     def table(self) -> pa.Table:
@@ -45,12 +46,13 @@ class Chunks:
 
 def collect(roles: Roles, cells: LabelCells | None, splits: defaultdict[str, Chunks]) -> list[str]:
     """Add one table's rows to `splits`, and return notes on the rows that have no text."""
-    table, columns = roles.table, roles.columns
-    texts = [(role, columns[role]) for role in ("text", "pair") if role in columns]
+    table, columns, read = roles.table, roles.columns, Cells(roles)
     skipped: Counter[str] = Counter()
     first: dict[str, str] = {}
     for number, line, row in table.numbered():
-        kept: dict[str, Any] = {role: row_text(table, line, row, name) for role, name in texts}
+        kept: dict[str, Any] = {"text": read.text(line, row)}
+        if "pair" in columns:
+            kept["pair"] = row_text(table, line, row, columns["pair"])
         if not all(kept.values()):
             reason = "second text" if kept["text"] else "text"
             skipped[reason] += 1
@@ -62,6 +64,9 @@ def collect(roles: Roles, cells: LabelCells | None, splits: defaultdict[str, Chu
         if "group" in columns:
             # A row with no id is grouped by its text, which for QA is the question.
             kept["group"] = label_name(row.get(columns["group"])) or kept["text"]
+        kept |= read.features(line, row)
+        if "weight" in roles.request.options:
+            kept["weight"] = read.weight(line, row, trained=split == "train")
         if table.unit == "file":
             kept["row"], kept["line"], kept["file"] = 0, 1, table.place(line, row)
         else:

@@ -1,6 +1,6 @@
 """Which column plays which role."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 
@@ -9,10 +9,34 @@ from lightning_text.data.readers.label_rules import truth
 from lightning_text.data.readers.names import key
 from lightning_text.data.readers.table import Request, Table, listing, quote
 from lightning_text.errors import UserError
+from lightning_text.text.roles import headers, kind_of, numbered, option
+
+Columns = str | int | Sequence[str | int] | None
 
 
 class ColumnError(UserError):
     """The columns that were asked for are not there to be had."""
+
+
+def _words(role: str) -> str:
+    return "second text" if kind_of(role) == "text" else kind_of(role)
+
+
+def column_list(text: str) -> str | tuple[str, ...]:
+    """One column, or several as `fit` takes them: [a,b]."""
+    if text.startswith("[") and text.endswith("]"):
+        return tuple(part.strip(" '\"") for part in text[1:-1].split(","))
+    return text
+
+
+def requested(text: Columns, features: Columns, **others: str | int | None) -> dict[str, str | int]:
+    """Column options by role. The group is last, since it may share its column with any other."""
+
+    def listed(columns: Columns) -> Sequence[str | int]:
+        return () if columns is None else (columns,) if isinstance(columns, str | int) else columns
+
+    options = numbered("text", listed(text)) | numbered("feature", listed(features)) | others
+    return {role: column for role in sorted(options, key="group".__eq__) if (column := options[role]) is not None}
 
 
 @dataclass
@@ -27,7 +51,9 @@ class Roles:
     def __post_init__(self) -> None:
         if self.table.fixed:
             for role in self.request.options.keys() - {"text", "label"}:
-                raise ColumnError(f"{self.table.where}: this format has no {role} column. Remove --data.{role}_column.")
+                raise ColumnError(
+                    f"{self.table.where}: this format has no {_words(role)} column. Remove {option(role)}."
+                )
             self.columns = dict(zip(("text", "pair" if "text_pair" in self.table.names else "label"), self.table.names))
             return
         options, flags = dict(self.request.options), self.request.flags
@@ -35,10 +61,18 @@ class Roles:
         if isinstance(label, str) and "," in label and not self._matching([key(label)]):
             flags = tuple(str(options.pop("label")).split(","))
         for role, column in options.items():
-            name = self._resolve(role, column)
-            # Grouping by the text or the question is reasonable; any other double use is a slip.
-            if name in self.columns.values() and role != "group":
-                raise ColumnError(f"{self.table.where}: {quote(name)} has two roles. Choose another {role} column.")
+            try:
+                name = self._resolve(role, column)
+            except ColumnError:
+                if role == "weight" and self.table.split in ("val", "test"):  # Their rows are scored alike.
+                    continue
+                raise
+            # A group may be any column, and a feature one of several texts. Any other double use is a slip.
+            also_text = kind_of(role) == "feature" and "text 2" in options and name in headers("text", self.columns)
+            if name in self.columns.values() and role != "group" and not also_text:
+                raise ColumnError(
+                    f"{self.table.where}: {quote(name)} has two roles. Choose another {kind_of(role)} column."
+                )
             self.columns[role] = name
         self.flags = list(dict.fromkeys(self._resolve("label", column) for column in flags))
 
@@ -55,7 +89,7 @@ class Roles:
         raise ColumnError(
             f"{self._top()}: there is no column {quote(column)}. The columns are {listing(known)}. "
             + (f"Did you mean {quote(close[0])}? " if close else "")
-            + f"Set --data.{role}_column to one of them, or to a position from 0 to {len(known) - 1}."
+            + f"Set {option(role)} to one of them, or to a position from 0 to {len(known) - 1}."
         )
 
     def _top(self) -> str:
@@ -72,7 +106,7 @@ class Roles:
     def _only(self, role: str, found: list[str]) -> str | None:
         if len(found) > 1:
             places = ", ".join(f"{quote(name)} (position {self.table.names.index(name)})" for name in found[:12])
-            raise UserError(f"{self._top()}: the {role} could be in {places}. Choose with --data.{role}_column.")
+            raise UserError(f"{self._top()}: the {kind_of(role)} could be in {places}. Choose with {option(role)}.")
         return found[0] if found else None
 
     def find(self, role: str, *tiers: Iterable[str]) -> bool:
@@ -82,6 +116,19 @@ class Roles:
             if role not in self.columns and (found := self._only(role, self._matching(keys, self._free()))):
                 self.columns[role] = found
         return role in self.columns
+
+    def find_trained(self, kind: str) -> list[str]:
+        """Give each role of this kind the column that it had in training. Returns the columns that are not here.
+
+        Those keep their roles, and their cells are empty: a JSON row may leave out what it has no value for.
+        """
+        hints = {role: name for role, name in self.request.hints.items() if kind_of(role) == kind}
+        absent = []
+        for role, name in hints.items():
+            found = None if self.table.fixed else self._only(role, self._matching([key(name)]))
+            self.columns[role] = found or name
+            absent += [name] * (found is None)
+        return absent
 
     def need(self, role: str, extra: str = "") -> None:
         if role in self.columns:
@@ -182,11 +229,11 @@ class Roles:
         return "nli" if (text, pair) in names.PAIRS and text != "text" else None
 
     def describe(self) -> str:
-        def show(name: str) -> str:
-            return f"column {quote(name) if self.table.headed else name}"
-
-        roles = [role for role in ("text", "pair", "label", "group", "split") if role in self.columns]
-        parts = [f"{role} from {show(self.columns[role])}" for role in roles]
+        parts = []
+        for kind in ("text", "pair", "label", "feature", "weight", "group", "split"):
+            if found := [name for name in headers(kind, self.columns) if name in self.table.names]:
+                shown, s = " and ".join(map(quote, found) if self.table.headed else found), "s" * (len(found) > 1)
+                parts.append(f"{kind}{s * (kind == 'feature')} from column{s} {shown}")
         parts += [f"labels from the 0/1 columns {listing(self.flags)}"] if self.flags else []
         unused = [name for name in self._free() if name not in self.columns.values()]
         return ", ".join(parts) + (f" (not used: {listing(unused)})" if unused and self.table.headed else "")

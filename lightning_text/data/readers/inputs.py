@@ -1,19 +1,26 @@
 """Rows to predict, streamed in order."""
 
+import logging
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from lightning_text.data.readers import names
 from lightning_text.data.readers.archives import Packed
-from lightning_text.data.readers.columns import Roles
+from lightning_text.data.readers.cells import Cells
+from lightning_text.data.readers.columns import Columns, Roles, requested
 from lightning_text.data.readers.folders import tables_at
 from lightning_text.data.readers.label_rules import label_name
-from lightning_text.data.readers.table import Request, cell_text, row_text
+from lightning_text.data.readers.table import Request, Table, cell_text, listing, quote, row_text
+from lightning_text.errors import UserError
+from lightning_text.text.features import Feature, TextWithFeatures
+from lightning_text.text.roles import headers, of_kind
+
+log = logging.getLogger(__name__)
 
 
 class InputRow(NamedTuple):
-    text: str
+    text: str  # It carries the row's feature cells, if the model reads any.
     pair: str | None
     group: str | None  # None if the input has no group column, or the row has no id.
     fields: dict[str, Any]  # The row's own columns, ready for JSON.
@@ -24,29 +31,47 @@ def read_inputs(
     path: str | Packed,
     *,
     pairs: bool,
-    text_column: str | int | None = None,
+    text_column: Columns = None,
     pair_column: str | int | None = None,
     group_column: str | int | None = None,
     encoding: str | None = None,
     hints: Mapping[str, str] | None = None,
     on_note: Callable[[str], object] | None = None,
     max_unpacked_gb: float | None = None,
+    features: Sequence[Feature] = (),
+    feature_columns: Columns = None,
 ) -> Iterator[InputRow]:
     """One `InputRow` for each row of a file, a folder or standard input ("-"), rows with empty text included.
 
     `hints` are the training corpus's `columns`. `on_note` is told the columns chosen and anything guessed or skipped.
+    `features` are the model's, and `feature_columns` their columns here if those have other names.
     """
-    given = {"text": text_column, "pair": pair_column if pairs else None, "group": group_column}
-    options = {role: column for role, column in given.items() if column is not None}
+    options = requested(text_column, feature_columns, pair=pair_column if pairs else None, group=group_column)
+    if feature_columns is not None and len(of_kind("feature", options)) != len(features):
+        wanted = (
+            f"{listing(feature.name for feature in features)}: give one for each" if features else "none: remove it"
+        )
+        raise UserError(f"--data.feature_columns does not fit the model, whose feature columns are {wanted}.")
     request = Request(
         options, hints=hints or {}, encoding=encoding, plain=True, pairs=pairs, max_unpacked_gb=max_unpacked_gb
     )
     notes: list[str] = []
-    for table in tables_at(path, request, notes):
+    return input_rows(tables_at(path, request, notes), request, features, notes, on_note)
+
+
+def input_rows(
+    tables: Iterable[Table],
+    request: Request,
+    features: Sequence[Feature],
+    notes: list[str],
+    on_note: Callable[[str], object] | None = None,
+) -> Iterator[InputRow]:
+    for table in tables:
         if not table.sample:
             continue
         roles = Roles(table, request)
-        if pairs:
+        _find_trained_columns(roles, features)
+        if request.pairs:
             roles.find_pair(required=True)
             roles.need("text")
             roles.need("pair")
@@ -56,16 +81,43 @@ def read_inputs(
         if not table.fixed:
             notes.append(f"{table.where}: {roles.describe()}.")
         _tell(on_note, notes, table.notes)
-        text, pair, group = (roles.columns.get(role) for role in ("text", "pair", "group"))
+        read, pair, group = Cells(roles), roles.columns.get("pair"), roles.columns.get("group")
         for line, row in table.rows:
+            cells = read.features(line, row).values()
             yield InputRow(
-                row_text(table, line, row, text or ""),
+                with_features(read.text(line, row), cells, features, table.at(line)) if cells else read.text(line, row),
                 row_text(table, line, row, pair) if pair is not None else None,
                 label_name(row.get(group)) or None if group is not None else None,
                 {name: _jsonable(cell) for name, cell in row.items()},
                 line,
             )
         _tell(on_note, notes, table.notes)
+
+
+def with_features(text: str, cells: Iterable[str], features: Sequence[Feature], place: str) -> str:
+    """The text, carrying cells that are known to be readable."""
+    cells = tuple(cells)
+    for feature, cell in zip(features, cells):
+        try:
+            feature.code(cell)
+        except ValueError as reason:
+            raise UserError(
+                f"{place}: the model reads {quote(feature.name)} as a number, but it is {quote(cell)}, {reason}. "
+                "Write it as in 1234.5, or leave it empty."
+            ) from None
+    return TextWithFeatures.of(text, cells)
+
+
+def _find_trained_columns(roles: Roles, features: Sequence[Feature]) -> None:
+    """The several texts and the features of a model that was trained on a table. What is absent counts as empty."""
+    table, texts, absent = roles.table, headers("text", roles.request.hints), list[str]()
+    # With none of its text columns, the input has the text in one piece, under any usual name.
+    if len(texts) > 1 and "text" not in roles.columns and set(map(names.key, texts)) & set(map(names.key, table.names)):
+        absent += roles.find_trained("text")
+    if features and "feature" not in roles.columns:
+        absent += roles.find_trained("feature")
+    if absent:
+        log.warning("%s lacks columns that the model reads, so they count as empty: %s.", table.where, listing(absent))
 
 
 def _tell(on_note: Callable[[str], object] | None, *pending: list[str]) -> None:

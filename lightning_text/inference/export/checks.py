@@ -13,6 +13,7 @@ from lightning_text.errors import UserError
 from lightning_text.inference.predictor import Predictor
 from lightning_text.runtime.predictor import BasePredictor
 from lightning_text.tasks.base import Evaluation
+from lightning_text.text.features import TextWithFeatures
 from lightning_text.text.schema import TextSchema
 
 log = logging.getLogger(__name__)
@@ -33,7 +34,15 @@ def probes(schema: TextSchema) -> tuple[list[str], list[str]]:
     ordinary = made_up_texts(schema, [1, 2, 7, 20, 45, schema.tokenizer.max_length + 5], seed=1)
     extra = " ".join(schema.vocabulary.extra_words[:2] + schema.vocabulary.extra_words[-2:])
     texts = [*ordinary, "", "xqzj jjwv vvkq", extra, "好。很好！Καλημέρα, мир. สวัสดีครับ 🙂"]
-    return [*texts, texts[3], ""], [*texts[::-1], texts[3], ""]
+    firsts = [TextWithFeatures.of(text, _made_up_cells(schema, row)) for row, text in enumerate([*texts, texts[3]])]
+    return [*firsts, ""], [*texts[::-1], texts[3], ""]
+
+
+def _made_up_cells(schema: TextSchema, row: int) -> list[str]:
+    choices = (
+        [*map(str, each.knots), "1e30"] if each.knots else [*each.categories, "xqzj"] for each in schema.features
+    )
+    return [values[-row % len(values)] for values in choices]
 
 
 def difference(run: BasePredictor, bundle: BasePredictor, embeds: bool) -> float:
@@ -55,8 +64,8 @@ def milliseconds(bundle: BasePredictor) -> float:
     times: list[float] = []
     texts = made_up_texts(bundle.schema, [20] * 51, seed=2)
     for text, pair in pairwise(texts):
-        started = time.perf_counter()
-        bundle.records(text, pair if bundle.schema.pairs else None)
+        row, started = TextWithFeatures.of(text, _made_up_cells(bundle.schema, 0)), time.perf_counter()
+        bundle.records(row, pair if bundle.schema.pairs else None)
         times.append(time.perf_counter() - started)
         if sum(times) > 0.1 and len(times) >= 5:
             break

@@ -7,6 +7,8 @@ from typing import Any
 
 from lightning_text.models.base import Model
 from lightning_text.safe_text import printable
+from lightning_text.text.roles import headers
+from lightning_text.text.schema import TextSchema
 
 _ANSWERS = {
     "label": "one `label`, and the `probabilities` of all labels",
@@ -68,6 +70,7 @@ def model_card(model: Model, description: dict[str, Any], result: dict[str, Any]
             "```",
             "",
             f"For {rows}, a record has {_ANSWERS.get(decoder['answer'], 'the answer').format(threshold=threshold)}.",
+            *_table_columns(schema),
         ],
         "Data": [
             f"It was trained on {schema.train_rows:,} rows of {_as_text(schema.dataset)}, whose fingerprint is "
@@ -89,6 +92,15 @@ def model_card(model: Model, description: dict[str, Any], result: dict[str, Any]
     return (
         "\n\n".join([title, opening, *(f"## {name}\n\n" + "\n".join(lines) for name, lines in sections.items())]) + "\n"
     )
+
+
+def _table_columns(schema: TextSchema) -> list[str]:
+    if not schema.tabular:
+        return []
+    columns = [(name, "text") for kind in ("text", "pair") for name in headers(kind, schema.columns)]
+    columns += [(feature.name, feature.describe()) for feature in schema.features]
+    reading = "It reads these columns, so give `predict` a dict for each row. The bundle lists their categories."
+    return ["", reading, "", *_table(["Column", "Holds"], ((_as_text(name), holds) for name, holds in columns))]
 
 
 def _scores(result: dict[str, Any]) -> list[str]:

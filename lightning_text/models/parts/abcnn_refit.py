@@ -9,7 +9,12 @@ from torch import Tensor, nn
 
 @torch.no_grad()
 def fit_linear(
-    layer: nn.Linear, kind: Literal["logistic", "svm"], inputs: Tensor, labels: np.ndarray, class_weights: Tensor | None
+    layer: nn.Linear,
+    kind: Literal["logistic", "svm"],
+    inputs: Tensor,
+    labels: np.ndarray,
+    class_weights: Tensor | None,
+    row_weights: np.ndarray | None = None,
 ) -> None:
     """Set `layer` to scikit-learn's logistic regression or linear SVM, at its default penalty."""
     from sklearn.linear_model import LogisticRegression
@@ -22,6 +27,8 @@ def fit_linear(
     if len(classes) > 1:
         model = LogisticRegression(max_iter=1000) if kind == "logistic" else LinearSVC(random_state=0)
         weights = None if class_weights is None else class_weights.cpu().double().numpy()[labels]
+        if row_weights is not None:
+            weights = row_weights if weights is None else weights * row_weights
         model.fit(inputs.cpu().double().numpy(), labels, sample_weight=weights)
         scored = classes[-len(model.coef_) :]  # Of two classes only the second has a score.
         weight[scored], bias[scored] = model.coef_, model.intercept_

@@ -17,13 +17,16 @@ _LIBLINEAR_CELLS, _LIBLINEAR_CELLS_PER_ROW = 15_000_000, 5000
 class Machines:
     """The squared hinge loss with an L2 penalty, which covers the bias too, as in liblinear.
 
-    `features` is a CSR matrix; `targets` and `weights` are [N, K].
+    `features` is a CSR matrix; `targets` and `weights` are [N, K]. Its last `others` columns are not counts of words.
     """
 
-    def __init__(self, features: Any, targets: np.ndarray, weights: np.ndarray, seed: int) -> None:
+    def __init__(self, features: Any, targets: np.ndarray, weights: np.ndarray, seed: int, others: int = 0) -> None:
         self.features, self.targets, self.weights, self.seed = features, targets, weights, seed
         rows, classes = targets.shape
-        self.leanings = leanings(features, targets) if classes <= _MOST_CLASSES_TO_SCALE else None
+        self.leanings = None
+        if classes <= _MOST_CLASSES_TO_SCALE:
+            words = features[:, :-others] if others else features
+            self.leanings = np.pad(leanings(words, targets), ((0, others), (0, 0)), constant_values=1)
         self.weight = np.zeros((features.shape[1], classes), dtype=np.float32)
         self.bias = np.zeros(classes, dtype=np.float32)
         self._duals = np.zeros((rows, classes), dtype=np.float32)

@@ -21,6 +21,7 @@ from lightning_text.runtime.server.messages import EmbedRequest, Prediction, Pre
 from lightning_text.runtime.server.metrics import Metrics
 from lightning_text.runtime.stream import row_strings
 from lightning_text.text.records import Record
+from lightning_text.text.roles import headers
 
 _ERRORS = {401: "The key is missing or wrong", 413: "The body is too large", 422: "Not valid", 429: "The queue is full"}
 _FUNCTIONS = {"label": "softmax", "labels": "sigmoid"}
@@ -79,7 +80,8 @@ class Routes:
         """The model, its labels and the limits."""
         predictor, schema = self.predictor, self.predictor.schema
         model = {"model_id": predictor.name, "task": predictor.task, "dataset": schema.dataset}
-        reading = {"pairs": schema.pairs, "max_input_length": schema.tokenizer.max_length}
+        reading: dict[str, Any] = {"pairs": schema.pairs, "max_input_length": schema.tokenizer.max_length}
+        reading["text_columns"], reading["feature_columns"] = (headers(k, schema.columns) for k in ("text", "feature"))
         answers = {"labels": predictor.labels, "abstains": predictor.decoder.abstention is not None}
         return Answer(model | answers | reading | asdict(self.limits) | {"version": __version__})
 

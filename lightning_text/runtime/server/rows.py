@@ -5,6 +5,7 @@ from itertools import islice
 from pathlib import PurePath
 
 from lightning_text.data.readers.archives import Packed
+from lightning_text.data.readers.columns import column_list
 from lightning_text.data.readers.inputs import InputRow, read_inputs
 from lightning_text.data.unpacking import Member
 from lightning_text.errors import UserError
@@ -37,7 +38,13 @@ def read_rows(
     file = Packed(PurePath(f"request{suffix}"), len(body), 0, member)
     text, pair, group = (columns[f"{role}_column"] for role in ("text", "pair", "group"))
     rows = read_inputs(
-        file, pairs=schema.pairs, text_column=text, pair_column=pair, group_column=group, hints=schema.columns
+        file,
+        pairs=schema.pairs,
+        text_column=text and column_list(text),
+        pair_column=pair,
+        group_column=group,
+        hints=schema.columns,
+        features=schema.features,
     )
     try:
         return list(islice(rows, most))

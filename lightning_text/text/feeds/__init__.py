@@ -4,7 +4,7 @@ A feed is a dataclass of plain values and arrays that is called with some parts 
 it directly. A bundle stores its name and fields, and calls the same code for the inputs of its graph.
 """
 
-from lightning_text.text.feeds.base import Feed, Rows
+from lightning_text.text.feeds.base import FeatureValues, Feed, Rows
 from lightning_text.text.feeds.counts import NgramRows, PairCounts, QueryLikelihood, SharedIdf, TfidfRows, TokenIdf
 from lightning_text.text.feeds.pieces import WordPieces
 from lightning_text.text.feeds.words import Letters, TokenArrays, WordBytes, WordIds, WordKeys
@@ -27,5 +27,6 @@ FEEDS: dict[str, type[Feed]] = {
         PairCounts,
         TfidfRows,
         WordPieces,
+        FeatureValues,
     )
 }

@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain, count
 from typing import Any
 
 import numpy as np
 
+from lightning_text.text.features import codes_of, expand
 from lightning_text.text.lexicon import UNKNOWN, Indices, Lexicon
 from lightning_text.text.schema import TextSchema
 from lightning_text.text.tokenizer import LONGEST_TOKEN
@@ -27,12 +28,20 @@ class Feed:
         return False
 
 
+class FeatureValues(Feed):
+    """[B, width]: the feature columns."""
+
+    def __call__(self, features: np.ndarray) -> np.ndarray:
+        return features
+
+
 @dataclass(eq=False)
 class Rows:
     """A batch on the host. A bundle names what each feed reads by these attributes."""
 
     text: TokenizedTexts
     pair: TokenizedTexts | None = None
+    features: np.ndarray | None = field(default=None, kw_only=True)
 
     @classmethod
     def read(cls, schema: TextSchema, texts: Sequence[str], pairs: Sequence[str] | None = None) -> tuple["Rows", Any]:
@@ -56,7 +65,8 @@ class Rows:
             arrays = chain.from_iterable(sentences), sizes, map(len, sentences), map(len, documents)
             forms, lengths, sentence_sizes, counts = (np.fromiter(values, np.int64) for values in arrays)
             sides.append(TokenizedTexts(lexicon, forms, lengths, sentence_sizes, counts, column.copy))
-        return cls(*sides), np.array([any(cut for _, cut in row) for row in zip(*found)])
+        features = expand(codes_of(texts, schema.features), schema.features) if schema.features else None
+        return cls(*sides, features=features), np.array([any(cut for _, cut in row) for row in zip(*found)])
 
     @property
     def lexicon(self) -> Lexicon:
@@ -77,4 +87,5 @@ class Rows:
         used = np.zeros(len(self.lexicon.spellings), dtype=bool)
         used[np.concatenate([[UNKNOWN], *(side.forms for side in sides)])] = True
         lexicon, renumbered = LexiconPart(self.lexicon, np.flatnonzero(used)), np.cumsum(used) - 1
-        return Rows(*(replace(side, lexicon=lexicon, forms=renumbered[side.forms]) for side in sides))
+        sides = [replace(side, lexicon=lexicon, forms=renumbered[side.forms]) for side in sides]
+        return Rows(*sides, features=None if self.features is None else self.features[rows])
