@@ -42,6 +42,7 @@ def main(argv: list[str]) -> None:
     with executor_from(args) as executor:
         from lightning_text.experiments.suite.plan import Plan
         from lightning_text.experiments.suite.runner import run_suite, trainings, wandb_group
+        from lightning_text.training.wandb_state import say_unless_online
 
         plan = Plan(suite, typed)
         folder = Path(args.run_dir or plan.default_folder).expanduser().absolute()
@@ -51,9 +52,11 @@ def main(argv: list[str]) -> None:
             for training in trainings(plan, folder):
                 print(printable(f"{training}: {'finished' if training.finished else 'to run'}"))
             return
+        if tracked := next((entry.checked for entry in plan.entries if entry.checked.wandb), None):
+            say_unless_online(executor.remote)
         leaderboard = run_suite(plan, folder, executor)
     show(leaderboard, folder)
-    if tracked := next((entry.checked for entry in plan.entries if entry.checked.wandb), None):
+    if tracked:
         from lightning_text.experiments.leaderboard.wandb_summary import log_to_wandb
 
         try:

@@ -66,5 +66,9 @@ def _sweep(argv: list[str]) -> dict[str, Any]:
     with executor_from(args) as executor:
         from lightning_text.experiments.sweep.plan import Plan
         from lightning_text.experiments.sweep.search import search
+        from lightning_text.training.wandb_state import say_unless_online
 
-        return search(Plan(spec, overrides), args.run_dir, executor, args.storage, args.study)
+        plan = Plan(spec, overrides)
+        if plan.tracked:
+            say_unless_online(executor.remote)
+        return search(plan, args.run_dir, executor, args.storage, args.study)

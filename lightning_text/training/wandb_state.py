@@ -1,8 +1,10 @@
 """Where a W&B run would go, and why. The host, the login and the mode are whatever wandb's own settings say."""
 
+import logging
 import os
 from typing import Any, Literal, NamedTuple
 
+log = logging.getLogger(__name__)
 _PROBE_SECONDS = 3
 
 
@@ -31,6 +33,14 @@ def wandb_state(probe: bool = True) -> WandbState:
     if problem := login_problem(settings) or (probe and _server_problem(settings)):
         return WandbState("offline", host, problem, False)
     return WandbState("online", host, f"there is a login for {host}.")
+
+
+def say_unless_online(remote: bool) -> None:
+    """For the command that starts many trainings, whose own messages go only to their logs."""
+    state = wandb_state()
+    if state.mode != "online":
+        where = " That is so on this machine. Each machine of the cluster has its own login." if remote else ""
+        log.log(logging.INFO if state.asked_for else logging.WARNING, "%s%s", state, where)
 
 
 def current_settings() -> Any:

@@ -118,13 +118,26 @@ def test_a_server_that_fails_during_training_costs_a_warning(server, tiny_args, 
 
 
 def test_each_trial_of_a_sweep_is_an_online_run_of_its_own(server, lt_run, tmp_path):
-    os.environ["WANDB_TAGS"] = "mine"
+    os.environ.update(WANDB_TAGS="mine", WANDB_RUN_ID="exported", WANDB_RESUME="must")
     code, _, err = lt_run(
         *write_sweep(tmp_path, {"model.skill": {"choice": [0.6, 0.7]}}), "--study=toy", "--wandb=true"
     )
     assert code == 0, err
     found = [(run["groupName"], "mine" in run["tags"], run["exit_codes"]) for run in server.runs.values()]
-    assert found == [("toy", True, [0])] * 2
+    assert found == [("toy", True, [0])] * 2 and "W&B is offline" not in err
+
+
+@pytest.mark.parametrize("command", ["sweep", "benchmark"])
+def test_a_sweep_or_suite_says_first_and_once_why_it_is_offline(server, lt_run, tmp_path, command):
+    del os.environ["WANDB_API_KEY"]
+    argv = write_sweep(tmp_path, {"model.skill": {"choice": [0.6, 0.7]}})
+    if command == "benchmark":
+        suite = {"models": {"toy": {"config": "base.yaml"}}, "datasets": ["sample_sentences"], "seeds": 2}
+        (tmp_path / "toy.yaml").write_text(yaml.safe_dump(suite))
+    code, _, err = lt_run(command, *argv[1:], "--wandb=true")
+    before, *between, _ = err.split("\n[")
+    assert code == 0 and before.count(f"W&B is offline: there is no login for {server.url}") == 1, err
+    assert between and "W&B" not in "".join(between) and not server.requests
 
 
 def with_programs():

@@ -22,6 +22,9 @@ from lightning_text.errors import UserError
 from lightning_text.experiments.executors.base import Job, Outcome
 from lightning_text.experiments.executors.placement import Place
 
+# Each of these names one W&B run, which all the jobs would then write over.
+_ONE_RUN = ("WANDB_RUN_ID", "WANDB_RESUME", "WANDB_RESUME_FROM", "WANDB_FORK_FROM")
+
 
 class ChildError(Exception):
     """An error that has already been put into words."""
@@ -136,7 +139,8 @@ def _run_job(call: bytes, env: dict[str, str], log: Path | None, place: Place) -
     os.setsid()  # So that whatever the job starts can be killed with it
     del sys.argv[1:]  # W&B records them, and the parent's may hold a database password.
     os.environ.clear()
-    os.environ.update({"PYTORCH_NVML_BASED_CUDA_CHECK": "1"} | env)
+    os.environ["PYTORCH_NVML_BASED_CUDA_CHECK"] = "1"
+    os.environ.update({name: value for name, value in env.items() if name not in _ONE_RUN})
     if log:
         log.parent.mkdir(parents=True, exist_ok=True)
         with log.open("ab") as file:

@@ -82,6 +82,11 @@ class Plan:
         self.listed = self.defaults + points  # Trial n is listed[n]; the sampler chooses the rest.
         self.trials = min(spec.trials or len(self.listed), len(self.listed)) if grid else spec.trials or _DEFAULT_TRIALS
 
+    @property
+    def tracked(self) -> bool:
+        """Whether the trials log to W&B."""
+        return any(config["wandb"] for config in self._configs.values())
+
     def as_of(self, edition: Edition) -> "Plan":
         """What the same command comes to with that edition's shipped files and defaults."""
         plan = Plan(*self._asked, edition)
