@@ -115,7 +115,7 @@ def _watch_embedders(model: Model) -> Iterator[list[tuple[Indices, Tensor]]]:
         for name, module in model.named_modules():
             if name == "embedder" or isinstance(module, Embedder):
                 stack.enter_context(module.register_forward_hook(cut))
-        if model.device.type == "cuda":  # cuDNN's recurrences have no backward pass in eval mode.
+        if model.device.type != "cpu":  # cuDNN's recurrences have no backward pass in eval mode.
             stack.callback(setattr, torch.backends.cudnn, "enabled", torch.backends.cudnn.enabled)
             torch.backends.cudnn.enabled = False
         yield seen

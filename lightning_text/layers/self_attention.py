@@ -62,9 +62,9 @@ class EncoderLayer(nn.Module):
 def sinusoids(length: int, like: Tensor) -> Tensor:
     """[length, width of `like`]: sines in the even features and cosines in the odd ones."""
     like = at_least_float32(like[:1])
-    features = torch.arange(like.shape[-1]).to(like)
+    features, places = (torch.arange(count, device=like.device).to(like) for count in (like.shape[-1], length))
     odd = features % 2
-    angles = torch.arange(length).to(like)[:, None] / 10000 ** ((features - odd) / len(features))
+    angles = places[:, None] / 10000 ** ((features - odd) / len(features))
     return torch.where(odd == 0, angles.sin(), angles.cos())
 
 

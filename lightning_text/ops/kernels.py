@@ -18,6 +18,7 @@ from torch.utils.checkpoint import checkpoint
 from lightning_text.ops.tracing import exporting
 
 _plain: ContextVar[bool] = ContextVar("plain_kernels", default=False)
+WITHOUT_FLOAT64 = {"mps"}
 
 
 def use_tuned(tensor: Tensor) -> bool:
@@ -31,14 +32,15 @@ def to_device(array: Any, device: torch.device, dtype: torch.dtype | None = None
         host = array if isinstance(array, Tensor) else torch.from_numpy(np.ascontiguousarray(array))
         if dtype is not None:
             host = host.to(dtype)
-        if device.type == "cuda" and host.is_cpu:  # From pinned memory the copy does not wait for the GPU.
+        # From pinned memory the copy does not wait for the GPU. On MPS such a copy can read memory that is gone.
+        if device.type not in ("cpu", "mps") and host.is_cpu:
             return host.pin_memory().to(device, non_blocking=True)
         return host if device == host.device else host.to(device)
 
 
 def widest_float(tensor: Tensor) -> torch.dtype:
     """float64, on the devices that have it."""
-    return tensor.dtype if tensor.device.type == "mps" else torch.float64
+    return tensor.dtype if tensor.device.type in WITHOUT_FLOAT64 else torch.float64
 
 
 def certainly_none(mask: Tensor) -> bool:

@@ -25,6 +25,8 @@ def encode(encoder: Any, inputs: Mapping[str, Tensor], first_only: bool) -> tupl
     if supports(encoder) and (exporting() or use_tuned(inputs["input_ids"])):
         states = top_states(encoder, inputs, first_only)
         return states, encoder.pooler(states) if first_only else None
+    if supports(encoder):  # Given a 2-D mask, transformers waits for the device to see whether it masks anything.
+        inputs = {**inputs, "attention_mask": _as_bias(inputs["attention_mask"].bool(), encoder.dtype)}
     output = encoder(**inputs)
     return output.last_hidden_state, output.get("pooler_output")
 
@@ -42,7 +44,7 @@ def top_states(encoder: Any, inputs: Mapping[str, Tensor], first_only: bool) -> 
         return layout.unpad(padded).values
 
     x = pack(encoder.embeddings(input_ids=inputs["input_ids"], token_type_ids=inputs.get("token_type_ids")))
-    bias = torch.zeros_like(mask, dtype=x.dtype).masked_fill(~mask, -math.inf)[:, None, None]
+    bias = _as_bias(mask, x.dtype)
     for layer in encoder.encoder.layer:
         maps = layer.attention.self
         keys, values = pad(maps.key(x)), pad(maps.value(x))
@@ -51,6 +53,10 @@ def top_states(encoder: Any, inputs: Mapping[str, Tensor], first_only: bool) -> 
             return _rest(layer, _attend(maps, maps.query(x)[:, None], keys, values, bias)[:, 0], x)[:, None]
         x = _rest(layer, pack(_attend(maps, pad(maps.query(x)), keys, values, bias)), x)
     return pad(x)
+
+
+def _as_bias(mask: Tensor, dtype: torch.dtype) -> Tensor:
+    return torch.zeros_like(mask, dtype=dtype).masked_fill(~mask, -math.inf)[:, None, None]
 
 
 def _attend(maps: Any, queries: Tensor, keys: Tensor, values: Tensor, bias: Tensor) -> Tensor:

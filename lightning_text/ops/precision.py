@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 import torch
 
@@ -14,14 +14,14 @@ _REDUCIBLE = {
 
 
 @contextmanager
-def full_precision(device: torch.device) -> Iterator[None]:
+def full_precision(device: torch.device, keep_autocast: bool = False) -> Iterator[None]:
     """No autocast, TF32 or bf16 products, whose rounding would let a row's result depend on its batch."""
     settings = ((backend, backend.fp32_precision) for backend in _REDUCIBLE.get(device.type, ()))
     reduced = [(backend, precision) for backend, precision in settings if precision not in ("none", "ieee")]
     for backend, _ in reduced:
         backend.fp32_precision = "ieee"
     try:
-        with torch.autocast(device.type, enabled=False):
+        with nullcontext() if keep_autocast else torch.autocast(device.type, enabled=False):
             yield
     finally:
         for backend, precision in reduced:

@@ -1,6 +1,7 @@
 """Recurrent layers over ragged text, on each path. The parameters are those of a stock module."""
 
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from typing import Any
 
 import torch
@@ -42,7 +43,11 @@ def _packed(cell: str, core: nn.RNNBase, x: Ragged, plan: TimeMajor, initial: Te
     packed = PackedSequence(values, torch.tensor(plan.counts, device="cpu"))
     initial = None if initial is None else initial.to(values.dtype)
     state = (initial, torch.zeros_like(initial)) if initial is not None and cell == "lstm" else initial
-    return core(packed, state)[0].data.index_select(0, plan.slots[0])
+    # Under any autocast cuDNN would run in fp16, whose small gradients vanish unless the loss is scaled, as fp16's is.
+    device = values.device.type
+    as_asked = values.is_cpu or torch.get_autocast_dtype(device) == torch.float16
+    with nullcontext() if as_asked else torch.autocast(device, enabled=False):
+        return core(packed, state)[0].data.index_select(0, plan.slots[0])
 
 
 def _native(cell: str, core: nn.RNNBase, layer: Any, x: Tensor, layout: Layout, initial: Tensor | None) -> Tensor:

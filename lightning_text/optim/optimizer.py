@@ -12,6 +12,7 @@ from torch.optim.rmsprop import rmsprop
 from torch.optim.sgd import sgd
 
 from lightning_text.errors import UserError
+from lightning_text.ops.kernels import use_tuned
 
 Kind = Literal["adam", "adamw", "sgd", "adagrad", "adadelta", "rmsprop"]
 Group = dict[str, Any]
@@ -96,6 +97,9 @@ class Optimizer(torch.optim.Optimizer):
         if not state and not group["weight_decay"] and not table.grad.is_sparse:
             table.add_(table.grad, alpha=-group["lr"])  # Rows without a gradient stay as they are.
             return
+        if not (use_tuned(table) or table.grad.is_sparse):
+            _update_and_mask(group, table, _laid_out_like(table, table.grad), state)
+            return
         rows, gradient = _touched(table.grad)
         values = table.index_select(0, rows)
         part = {name: whole if name == "step" else whole.index_select(0, rows) for name, whole in state.items()}
@@ -103,6 +107,16 @@ class Optimizer(torch.optim.Optimizer):
         _put_rows(table, rows, values)
         for name in state.keys() - {"step"}:
             _put_rows(state[name], rows, part[name])
+
+
+def _update_and_mask(group: Group, table: Tensor, gradient: Tensor, state: dict[str, Tensor]) -> None:
+    """Update every row and put back those without a gradient. Listing the others would wait for the GPU."""
+    touched = gradient.reshape(len(table), -1).any(1).view(-1, *[1] * (table.dim() - 1))
+    changed = [table, *(whole for name, whole in state.items() if name != "step")]
+    before = [whole.clone() for whole in changed]
+    _update(group, [table], [gradient], [state])
+    for new, old in zip(changed, before):
+        torch.where(touched, new, old, out=new)
 
 
 def _laid_out_like(parameter: Tensor, gradient: Tensor) -> Tensor:

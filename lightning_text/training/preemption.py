@@ -11,6 +11,8 @@ from pytorch_lightning.plugins.environments import LightningEnvironment, SLURMEn
 from lightning_text.training import slurm
 from lightning_text.training.run_lock import is_first_rank
 
+_VOTE_STEPS = 50  # The most steps that ranks on GPUs take before they hear of a signal
+
 
 class Preempted(SystemExit):
     """Exits as a shell reports a signal, with 128 plus its number."""
@@ -50,11 +52,14 @@ class Preemption(pl.Callback):
         if self.received:
             self.stop()
 
-    def agree(self, trainer: pl.Trainer, save: bool) -> tuple[bool, bool]:
+    def agree(self, trainer: Any, save: bool, epoch_over: bool) -> tuple[bool, bool]:
         """Whether any rank has had a signal, and whether any wants to `save`."""
         if trainer.world_size == 1:
             return bool(self.received), save
-        votes = torch.tensor([self.received, save], device=trainer.strategy.root_device)
+        device, interval = trainer.strategy.root_device, min(trainer.log_every_n_steps or _VOTE_STEPS, _VOTE_STEPS)
+        if device.type != "cpu" and not epoch_over and trainer.global_step % interval:
+            return False, False  # Reading the votes waits for the GPU, as logging does: do both at the same steps.
+        votes = torch.tensor([self.received, save], device=device)
         torch.distributed.all_reduce(votes, torch.distributed.ReduceOp.MAX)
         number, wanted = votes.tolist()
         self.received = number or self.received

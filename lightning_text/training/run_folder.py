@@ -204,7 +204,7 @@ class RunFolder(Checkpoint):
 
     def _at_rest(self, trainer: Any, epoch_over: bool) -> None:
         overdue = self.minutes is not None and time.monotonic() - self._saved_at >= 60 * self.minutes
-        stop, save = self.session.preemption.agree(trainer, epoch_over or overdue)
+        stop, save = self.session.preemption.agree(trainer, epoch_over or overdue, epoch_over)
         if stop or save:
             # After best.ckpt: a kill between the two repeats some steps, which rewrite the same best.ckpt.
             trainer.fit_loop.save(self.work / LAST)

@@ -1,6 +1,7 @@
 """The optimiser against torch's own, and its rule for embedding rows."""
 
 import io
+from contextlib import nullcontext
 from functools import partial
 
 import pytest
@@ -10,6 +11,7 @@ from torch import nn, optim
 from torch.testing import assert_close
 
 from lightning_text.errors import UserError
+from lightning_text.ops.kernels import plain_kernels
 from lightning_text.optim.optimizer import Optimizer, clip_gradients
 
 STOCK = {
@@ -63,15 +65,16 @@ def test_equals_torch_when_every_row_is_read(kind, options, sparse):
 @pytest.mark.parametrize("width", [3, 4, 6])
 def test_sparse_and_dense_gradients_move_the_same_rows(kind, options, width):
     results = []
-    for sparse in (False, True):
+    for sparse, path in ((False, nullcontext), (True, nullcontext), (False, plain_kernels)):  # The last is a GPU's.
         table, weight = parameters(width, torch.float32)
         optimizer = ours(table, weight, kind, options)
         for ids in BATCHES:
             old = table.detach().clone()
-            train(optimizer, table, weight, [ids], sparse)
+            with path():
+                train(optimizer, table, weight, [ids], sparse)
             assert (table != old).any(1).nonzero().flatten().tolist() == sorted(set(ids))
         results.append((table, weight, optimizer.state_dict()["state"]))
-    assert_close(*results)
+    assert_close(results[1:], [results[0]] * 2)
 
 
 @pytest.mark.parametrize("scales", [[1.0, 0.0], [0.0, 0.0]])
