@@ -17,6 +17,8 @@ _HOMES = {
     "RunConfig": "training.config",
     "load": "inference.loading",
     "Predictor": "inference.predictor",
+    "review": "inference.review",
+    "calibrate": "inference.calibrate",
     "export": "inference.export",
     "TextClassifier": "inference.estimators",
     "TextRegressor": "inference.estimators",

@@ -5,6 +5,7 @@ import hashlib
 import json
 import os
 import shutil
+import tempfile
 import uuid
 import zlib
 from collections.abc import Callable, Iterator
@@ -69,6 +70,27 @@ def atomic_path(path: Path) -> Iterator[Path]:
     finally:
         if partial.exists():
             partial.unlink()
+
+
+@contextmanager
+def new_folder_path(path: Path) -> Iterator[Path]:
+    """Yield an empty folder to fill; it becomes `path`, which must be new or empty, only once it is whole."""
+    folder = path.expanduser().absolute()
+    try:
+        if folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
+            raise UserError(f"{path} exists already. Choose another --output, or delete it first.")
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(".partial", f".{folder.name}.", folder.parent) as beside:
+            draft = Path(beside, "draft")
+            draft.mkdir()
+            yield draft
+            if folder.exists():
+                folder.rmdir()
+            draft.rename(folder)
+    except OSError as error:
+        raise UserError(
+            f"Could not write {path}: {error.strerror or error}. Free some space or choose another folder."
+        ) from error
 
 
 def write_text(path: Path, text: str) -> None:

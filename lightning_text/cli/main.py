@@ -19,6 +19,8 @@ COMMANDS = {
     "test": ("train", "test", "Score a run on its test split, or on other labelled data"),
     "predict": ("predict", "main", "Label new text"),
     "explain": ("explain", "main", "Show which words drove a prediction"),
+    "review": ("review", "main", "Show a classifier's mistakes and its suspect training labels"),
+    "calibrate": ("calibrate", "main", "Fit a classifier's probabilities, and let it decline to answer"),
     "export": ("export", "main", "Write a bundle that predicts without torch"),
     "serve": ("serve", "main", "Answer HTTP requests with a run or a bundle"),
     "inspect": ("inspect", "main", "Show what is in a dataset"),

@@ -17,7 +17,7 @@ _CALIBRATION, _ABSTENTION = "calibration.", "abstention."
 class Calibration:
     temperature: float
     bias: float = 0.0
-    thresholds: list[float] | None = None  # For multi-label data, one for each label
+    thresholds: float | list[float] | None = None  # For multi-label data: one for all labels, or one for each
     abstention: Abstention | None = None
 
     def to_tensors(self) -> dict[str, Tensor]:

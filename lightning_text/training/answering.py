@@ -10,6 +10,8 @@ from lightning_text.models.scoring import declined
 from lightning_text.tasks.base import Evaluation
 from lightning_text.text.records import Decoder
 
+Strings = tuple[list[str], list[str] | None]  # Texts, and for pairs the second texts
+
 
 class Share(NamedTuple):
     hits: int
@@ -49,7 +51,7 @@ def evaluation_of(model: Model, scores: np.ndarray, labels: Any) -> Evaluation:
     return evaluation
 
 
-def strings_of(table: pa.Table) -> tuple[list[str], list[str] | None]:
+def strings_of(table: pa.Table) -> Strings:
     return table["text"].to_pylist(), table["pair"].to_pylist() if "pair" in table.column_names else None
 
 

@@ -126,8 +126,8 @@ class Command(LightningCLI):
             del kept["checkpoint_minutes"]  # Stored studies and suites know their runs by configs that lack it.
         return kept
 
-    def build(self, model: Model | None = None) -> tuple[Model, TextDataModule]:
-        """The model (`model`, if given) and the DataModule of the data's task."""
+    def build(self, model: Model | None = None, reader: Any = None) -> tuple[Model, TextDataModule]:
+        """The model (`model`, if given) and the DataModule of the data's task, which follows `reader` or the model."""
         if model is None and not self.config.get("model"):
             raise UserError("Name a model with --config, such as --config configs/han.yaml (see `lt-run list models`).")
         for key in ("dataset", "vectors"):  # So that the run can be resumed and scored from any folder
@@ -135,7 +135,7 @@ class Command(LightningCLI):
         self.config.init_from = absolute_if_path(self.config.init_from, "init_from")
         self.instantiate()
         self.model = model or self.config_init.model
-        self.config_init.data.follow(self.model)
+        self.config_init.data.follow(reader or self.model)
         return self.model, self.config_init.data.specialised()
 
     def instantiate(self) -> None:

@@ -14,7 +14,7 @@ from lightning_text.training.answering import Share, coverage_and_precision, ref
 from lightning_text.training.checkpoints import load_model
 from lightning_text.training.command import Command, absolute_if_path, for_other_data
 from lightning_text.training.held_out import check_overlap
-from lightning_text.training.out_of_scope import allow_label, score_with_out_of_scope
+from lightning_text.training.out_of_scope import score_with_out_of_scope, with_label
 
 log = logging.getLogger(__name__)
 # These made the run's vocabulary, which the checkpoint now fixes.
@@ -44,10 +44,9 @@ def evaluate(name: Literal["validate", "test"], argv: Sequence[str]) -> dict[str
     model.mixed_precision_evaluation = command.config.trainer.precision is not None
     command.config.trainer.enable_checkpointing = False
     with redirect_stdout(sys.stderr):
-        _, data = command.build(model)
+        outside = command.config.out_of_scope_label
+        _, data = command.build(model, None if outside is None else with_label(model, outside))
         trainer, split = command.new_trainer(), "val" if name == "validate" else "test"
-        if (outside := command.config.out_of_scope_label) is not None:
-            allow_label(model, data, outside)
         rows, own = data.split(split), absolute_if_path(saved.get("dataset"), "dataset")
         check_overlap(model.schema, data.corpus, split, own_dataset=data.options.dataset == own)
         if trainer.is_global_zero:

@@ -23,12 +23,12 @@ from lightning_text.training.answering import (
 log = logging.getLogger(__name__)
 
 
-def allow_label(model: Model, data: TextDataModule, label: str) -> None:
-    """Have `data` read with the model's labels and this one."""
+def with_label(model: Model, label: str) -> SimpleNamespace:
+    """What a DataModule must follow to read the model's labels and this one."""
     if not model.task.decoder.gives_probabilities:
         raise UserError("--out_of_scope_label is for classifiers, and this run gives scores. Leave it out.")
     schema = replace(model.schema, labels=list(dict.fromkeys([*model.schema.labels, label])))
-    data.follow(SimpleNamespace(data_needs=replace(model.data_needs, schema=schema)))
+    return SimpleNamespace(data_needs=replace(model.data_needs, schema=schema))
 
 
 def score_with_out_of_scope(

@@ -1,7 +1,6 @@
 """Writing a bundle. Its folder appears only once it has been checked against the run."""
 
 import json
-import tempfile
 from copy import deepcopy
 from dataclasses import replace
 from os import PathLike
@@ -10,6 +9,7 @@ from typing import Any, Literal
 
 import lightning_text
 from lightning_text.errors import UserError
+from lightning_text.files import new_folder_path
 from lightning_text.inference.export import checks
 from lightning_text.inference.export.graphs import save_graphs
 from lightning_text.inference.export.quantize import quantize as to_int8
@@ -44,28 +44,14 @@ def export(
         quantize: int8 stores the weights in a quarter of the space, and changes the scores a little.
         trust: Allow importing a model class from outside this package.
     """
-    folder = Path(output).expanduser().absolute()
     if quantize not in (None, "int8"):
         raise UserError(f"--quantize takes only int8, not {quantize!r}.")
-    if folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
-        raise UserError(f"{output} exists already. Choose another --output, or delete it first.")
-    predictor, data_options, result = _open(run, trust)
-    try:
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(".partial", f".{folder.name}.", folder.parent) as beside:
-            draft = Path(beside, "bundle")
-            draft.mkdir()
-            description, exported = _write(predictor, draft, quantize, data_options)
-            exported = replace(exported, folder=folder)
-            card = model_card(predictor.model, description, result, exported)
-            (draft / files.CARD).write_text(card, encoding="utf-8")
-            if folder.exists():
-                folder.rmdir()
-            draft.rename(folder)
-    except OSError as error:
-        raise UserError(
-            f"Could not write {output}: {error.strerror}. Free some space or choose another folder."
-        ) from error
+    with new_folder_path(Path(output)) as draft:
+        predictor, data_options, result = _open(run, trust)
+        description, exported = _write(predictor, draft, quantize, data_options)
+        exported = replace(exported, folder=Path(output).expanduser().absolute())
+        card = model_card(predictor.model, description, result, exported)
+        (draft / files.CARD).write_text(card, encoding="utf-8")
     return exported
 
 

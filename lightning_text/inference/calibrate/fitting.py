@@ -1,0 +1,105 @@
+"""Fitting a classifier's calibration to its validation split."""
+
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from scipy import special
+
+from lightning_text.data.modules import TextDataModule
+from lightning_text.data.split import Split
+from lightning_text.errors import UserError
+from lightning_text.inference.calibrate import familiarity, rules
+from lightning_text.inference.calibrate.thresholds import Promise
+from lightning_text.models.base import Model
+from lightning_text.models.scoring import embedded, in_order
+from lightning_text.ops.precision import full_precision
+from lightning_text.tasks.base import Evaluation
+from lightning_text.tasks.calibration import CalibratedTask, Calibration
+from lightning_text.tasks.classification import MultiLabel
+from lightning_text.training.answering import Share, Strings, evaluation_of, right_rows, share, strings_of
+
+_FEW_ROWS = 100
+
+
+class Fitted(NamedTuple):
+    before: dict[str, float]  # Validation's metrics with no calibration
+    val: Evaluation
+    refused: np.ndarray | None  # For each validation row, if the model now abstains
+    known_recall: Share | None  # Of the out-of-scope texts that were given
+
+
+def fit_calibration(model: Model, data: TextDataModule, promise: Promise, outside: Strings | None) -> Fitted:
+    """Give the model's task a calibration, in place of any that it had."""
+    before, val = _fit_probabilities(model, data)
+    if promise.precision is None and promise.coverage is None:
+        if len(val.rows) < _FEW_ROWS:
+            promise.warnings.append(f"Validation has only {len(val.rows)} rows, so this calibration is rough.")
+        if outside is None:
+            return Fitted(before, val, None, None)
+    refused, known_recall = _fit_thresholds(model, data, val, promise, outside)
+    return Fitted(before, evaluation_of(model, val.scores, val.labels), refused, known_recall)
+
+
+def _fit_probabilities(model: Model, data: TextDataModule) -> tuple[dict[str, float], Evaluation]:
+    task, split = model.task, data.split("val")
+    assert isinstance(task, CalibratedTask) and split.labels is not None
+    outputs = torch.from_numpy(in_order(model, split, model, data.options.eval_batch_size)).to(model.device)
+    if not outputs.isfinite().all():
+        raise UserError("This model's scores on validation are not all numbers, so it cannot be calibrated.")
+
+    def scored() -> Evaluation:
+        return evaluation_of(model, task.scores(outputs).cpu().numpy(), split.labels)
+
+    task.calibration = None
+    before = scored().metrics
+    if isinstance(task, MultiLabel):
+        logits = outputs if task.prior is None else outputs + task.prior
+        temperature, bias = rules.fit_temperature_and_bias(logits.double().cpu().numpy(), split.labels)
+        same_labels = float(special.expit(special.logit(task.threshold.item()) / temperature + bias))
+        task.calibration = Calibration(temperature, bias, same_labels)
+    else:
+        task.calibration = Calibration(rules.fit_temperature(outputs.double().cpu().numpy(), split.labels))
+    val, rows = scored(), np.arange(min(len(split), 8))
+    with torch.inference_mode(), full_precision(model.device):
+        own = model.scores(split.batch(rows).to(model.device)).cpu().numpy()
+    if not np.allclose(own, val.scores[rows], atol=1e-3):
+        raise UserError(f"{type(model).__name__} has a `scores` of its own, which a temperature would not reach.")
+    return before, val
+
+
+def _fit_thresholds(
+    model: Model, data: TextDataModule, val: Evaluation, promise: Promise, outside: Strings | None
+) -> tuple[np.ndarray, Share | None]:
+    task, schema, encode = model.task, model.schema, partial(embedded, model)
+    assert isinstance(task, CalibratedTask) and task.calibration
+    rule = familiarity.from_training(model, data.split("train"), outside and outside[0])
+    signals = rule.signals(schema, val.scores, *strings_of(data.corpus.splits["val"]), encode)
+    known = None
+    if outside is not None:
+        known_scores = in_order(model, Split.from_strings(schema, *outside), model.scores)
+        known = familiarity.as_if_new(rule, rule.signals(schema, known_scores, *outside, encode))
+        rule = replace(rule, weights=familiarity.fit_weights(rule.weights, signals, known))
+
+    # A multi-label row is seldom wholly right, and is still worth answering.
+    right = right_rows(task.decoder, val.scores, val.labels) | schema.multilabel
+    levels = signals @ rule.weights, right, None if known is None else known @ rule.weights
+    rule = replace(rule, min_familiarity=promise.min_familiarity(*levels, schema.multilabel))
+    familiar, thresholds = ~rule.declines(val.scores, signals), task.calibration.thresholds
+    if not schema.multilabel:
+        rule = replace(rule, min_probability=promise.min_probability(val.scores.max(1), right, familiar))
+    elif promise.precision or promise.coverage:
+        assert isinstance(thresholds, float)
+        thresholds = promise.label_thresholds(val.scores, val.labels, familiar, schema.labels, thresholds)
+    task.calibration = replace(task.calibration, thresholds=thresholds, abstention=rule)
+
+    recall = None if known is None else share(rule.declines(known_scores, known))
+    if recall is not None and recall.value - (~familiar).mean() < 0.5:
+        promise.warnings.append(
+            f"The out-of-scope texts are hard to tell from the rest: {recall.value:.0%} of them are declined, and "
+            f"{(~familiar).mean():.0%} of validation is declined as unfamiliar. Check that file, ask for less "
+            "coverage, or try a model with a pretrained encoder."
+        )
+    return rule.declines(val.scores, signals), recall

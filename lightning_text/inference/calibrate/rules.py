@@ -1,0 +1,85 @@
+"""The statistics of calibration: a temperature, and the thresholds that keep a promise."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy import optimize, special
+
+from lightning_text.training.answering import exact_interval
+
+_COLDEST, _HOTTEST = 0.01, 100.0
+
+
+def fit_temperature(logits: np.ndarray, labels: np.ndarray) -> float:
+    """The divisor of logits [N, K] under which class ids [N] are likeliest."""
+    # As in Platt's method the targets are a little soft, or a split with no mistakes would ask for total certainty.
+    doubt = 1 / (len(labels) + 2)
+    target = (1 - doubt) * logits[np.arange(len(labels)), labels].mean() + doubt * logits.mean()
+
+    def loss(log_temperature: float) -> float:
+        scale = math.exp(-log_temperature)
+        return special.logsumexp(scale * logits, axis=1).mean() - scale * target
+
+    return math.exp(optimize.minimize_scalar(loss, bounds=np.log([_COLDEST, _HOTTEST]), method="bounded").x)
+
+
+def fit_temperature_and_bias(logits: np.ndarray, marks: np.ndarray) -> tuple[float, float]:
+    """Platt's method for logits and marks [N, K], with one pair of numbers for all labels."""
+    logits, marks = logits.ravel(), marks.ravel()
+    present, absent = marks.sum(), (~marks).sum()
+    targets = np.where(marks, (present + 1) / (present + 2), 1 / (absent + 2))
+
+    def loss(point: np.ndarray) -> tuple[float, np.ndarray]:
+        moved = point[0] * logits + point[1]
+        slopes = special.expit(moved) - targets
+        return (np.logaddexp(0, moved) - targets * moved).sum(), np.array([slopes @ logits, slopes.sum()])
+
+    bounds = [(1 / _HOTTEST, 1 / _COLDEST), (None, None)]
+    scale, bias = optimize.minimize(loss, [1.0, 0.0], jac=True, bounds=bounds).x
+    return float(1 / scale), float(bias)
+
+
+class Cut(NamedTuple):
+    threshold: float  # A value must be above it.
+    supported: bool  # Whether the rows were enough to show that the promise holds
+
+
+def cuts(values: np.ndarray, gains: np.ndarray, floor: float = 0.0) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Every threshold that separates values, falling to `floor`; how many pass each; and the sum of their gains.
+
+    A threshold lies midway between two values, where rounding is least likely to move a row across it.
+    """
+    order = np.argsort(-values, kind="stable")
+    falling = values[order].astype(np.float64)
+    following = np.append(falling[1:], floor)
+    last = np.flatnonzero(falling > following)
+    middles = np.append((falling[:-1] + falling[1:]) / 2, floor)
+    return middles[last], last + 1, np.cumsum(gains[order])[last]
+
+
+def for_precision(values: np.ndarray, right: np.ndarray, precision: float) -> Cut | None:
+    """The most right answers whose whole interval reaches the precision; failing that, whose share does."""
+    thresholds, passed, hits = cuts(values, right)
+    for supported, estimates in ((True, exact_interval(hits, passed)[0]), (False, hits / passed)):
+        if (enough := estimates >= precision).any():
+            return Cut(float(thresholds[np.where(enough, hits, -1).argmax()]), supported)
+    return None
+
+
+def letting_through(values: np.ndarray, rows: float, counted: np.ndarray | None = None, floor: float = 0.0) -> float:
+    """The highest threshold that this many of the `counted` values pass, or else as many as can."""
+    thresholds, _, passed = cuts(values, np.ones(len(values)) if counted is None else counted, floor)
+    return float(thresholds[np.argmax(passed >= min(rows - 1e-9, passed[-1]))]) if len(passed) else floor
+
+
+def separating(inside: np.ndarray, right: np.ndarray, outside: np.ndarray, floor: float) -> float:
+    """The threshold with the best sum of in-scope accuracy and out-of-scope recall."""
+    gains = np.concatenate([right / len(inside), np.full(len(outside), -1 / len(outside))])
+    thresholds, _, sums = cuts(np.concatenate([inside, outside]), gains, floor)
+    return float(thresholds[sums.argmax()])
+
+
+def rows_for_precision(precision: float) -> int:
+    """The fewest answers, all of them right, that support this precision."""
+    return math.ceil(math.log(0.025) / math.log(precision))
