@@ -96,8 +96,7 @@ def test_the_tokeniser_version_counts_only_where_it_reads_the_data_differently(t
     assert seeds_by_row(tmp_path) == [[0, 1], [2]]
 
 
-def test_every_format_up_to_the_current_one_is_read(tmp_path, monkeypatch):
-    monkeypatch.setattr(runs, "FORMAT", 2)
-    for number in (1, 2, 3):
+def test_every_format_up_to_the_current_one_is_read(tmp_path):
+    for number in range(1, runs.FORMAT + 2):
         make_run(tmp_path, "FastText", number, format=number)
-    assert seeds_by_row(tmp_path) == [[1, 2]]
+    assert seeds_by_row(tmp_path) == [list(range(1, runs.FORMAT + 1))]
