@@ -1,14 +1,19 @@
 # fastText with bigrams. The paper trains with per-example SGD, which is far slower:
-#   --model.optimizer sgd --model.lr 0.25 --data.batch_size 1
+#   --model.optimizer sgd --model.lr 0.25 --data.batch_size 1 --model.embedding_dim 10 --model.min_ngram_count 1
 model:
   class_path: lightning_text.models.FastText
   init_args:
+    embedding_dim: null
+    min_ngram_count: 2
+    label_prior: true
     optimizer: adagrad
-    lr: 0.2
+    lr: 1.5
+    eps: 0.003  # With a tiny one, a word seen once takes as large a step as the words that decide the label.
     schedule: linear
 data:
   dataset: sample_sentences
   batch_size: 512
+  min_batches: 100
   eval_batch_size: 1024
   bucket: false
   max_length: 3000

@@ -1,6 +1,5 @@
 # Label-embedding attentive model. The paper trains for longer at a constant rate, on the first 305 tokens:
 #   --model.lr 0.001 --model.embedding_lr 0.001 --model.schedule constant --data.max_length 305 --trainer.max_epochs 20
-# Three epochs suit tens of thousands of rows. A small set, such as the sample, needs a higher --trainer.max_epochs.
 model:
   class_path: lightning_text.models.LEAM
   init_args:
@@ -10,6 +9,7 @@ model:
 data:
   dataset: sample_sentences
   batch_size: 100
+  min_batches: 100
   max_length: 1000
 trainer:
   max_epochs: 3

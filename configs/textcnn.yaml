@@ -4,6 +4,7 @@ model:
   init_args:
     optimizer: adadelta
     lr: 1.0
+    label_prior: true
 data:
   dataset: sample_sentences
   batch_size: 50

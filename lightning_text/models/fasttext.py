@@ -17,10 +17,7 @@ from lightning_text.ops.batch import Batch, Text
 from lightning_text.ops.tracing import fed
 from lightning_text.tasks.classification import Classification
 from lightning_text.text.feeds.counts import NgramRows, hashed_ngrams
-from lightning_text.text.ngrams import (
-    pack_buckets,
-    unpack_buckets,
-)
+from lightning_text.text.ngrams import pack_buckets, unpack_buckets
 
 MOST_BUCKETS = 10**9
 
@@ -37,17 +34,20 @@ class FastText(Model):
         char_ngrams: list[int] | None = None,
         buckets: int | None = None,
         softmax: Literal["flat", "hierarchical"] = "flat",
+        min_ngram_count: int = 1,
         **kwargs: Any,
     ) -> None:
         """Set the architecture.
 
         Args:
             embedding_dim: The width of the vectors of words and n-grams. null takes one for each label, from 10
-                to 300: a narrower vector cannot keep many labels apart.
+                to 500: a narrower vector cannot keep many labels apart.
             ngrams: The longest word n-gram; 1 uses words alone.
             char_ngrams: Also use character n-grams of these lengths, such as [3, 4, 5, 6].
             buckets: What n-grams are hashed into. Default: 10 million, or 100 million beyond bigrams.
             softmax: A flat one, or a Huffman tree over the labels.
+            min_ngram_count: Give a vector only to buckets that training uses this often. An n-gram that occurs once
+                lets the model learn its row by heart instead of the words that rows share.
         """
         super().__init__(**kwargs)
         hashing = ngrams > 1 or char_ngrams
@@ -62,12 +62,12 @@ class FastText(Model):
         texts = (batch.text if batch.pair is None else batch.both for batch in data.split("train").batches(256))
         settings = self.options.ngrams, self.options.char_ngrams, self.buckets
         features = (found for text in texts for found in hashed_ngrams(text, *settings))
-        seen = torch.from_numpy(pack_buckets(features, self.buckets))
+        seen = torch.from_numpy(pack_buckets(features, self.buckets, self.options.min_ngram_count))
         if origin := self.origin_assets:
             if origin["buckets"] != self.buckets:
                 raise UserError(f"--model.buckets is fixed at {origin['buckets']} by the run that this starts from.")
             seen |= origin["seen"]
-        width = self.options.embedding_dim or origin.get("width") or min(max(len(self.schema.labels), 10), 300)
+        width = self.options.embedding_dim or origin.get("width") or min(max(len(self.schema.labels), 10), 500)
         return {"buckets": self.buckets, "seen": seen, "width": width}
 
     def row_ids(self) -> dict[str, Tensor]:

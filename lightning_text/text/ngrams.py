@@ -77,11 +77,13 @@ def _modulo(values: NDArray[np.uint64], buckets: int) -> Indices:
     return (values - values // np.uint64(buckets) * np.uint64(buckets)).view(np.int64)
 
 
-def pack_buckets(features: Iterable[Features], buckets: int) -> NDArray[np.int32]:
-    """One bit per bucket, set where some feature falls."""
-    seen = np.zeros(-(-buckets // 32) * 32, dtype=bool)
+def pack_buckets(features: Iterable[Features], buckets: int, least: int = 1) -> NDArray[np.int32]:
+    """One bit per bucket, set where at least `least` features fall."""
+    counts = np.zeros(-(-buckets // 32) * 32, dtype=np.min_scalar_type(least))
     for found in features:
-        seen[found.values] = True
+        used, times = (found.values, 1) if least == 1 else np.unique(found.values, return_counts=True)
+        counts[used] = np.minimum(counts[used].astype(np.int64) + times, least)
+    seen = counts == least
     return np.packbits(seen, bitorder="little").view(np.int32)
 
 

@@ -1,3 +1,5 @@
+from collections import Counter
+
 import numpy as np
 import pytest
 import torch
@@ -35,7 +37,8 @@ def mean_vector(model, data, tokens):
     options, words, table = model.options, model.schema.vocabulary.words, model.table.weight
     settings = options.ngrams, options.char_ngrams or [], model.buckets
     train = [row for column in data.split("train").columns.values() for row in column.tokens()]
-    seen = sorted({bucket for row in train for bucket in hashed(row, *settings)})
+    counts = Counter(bucket for row in train for bucket in hashed(row, *settings))
+    seen = sorted(bucket for bucket, count in counts.items() if count >= options.min_ngram_count)
     assert len(table) == len(words) + len(seen)
     vectors = [table[0]] + [table[words.index(token.lower())] for token in tokens if token.lower() in words[1:]]
     for bucket in hashed(tokens, *settings):
@@ -44,7 +47,14 @@ def mean_vector(model, data, tokens):
 
 
 @pytest.mark.parametrize(
-    "options", [{}, {"ngrams": 1}, {"ngrams": 5, "buckets": 1001}, {"char_ngrams": [1, 3, 4], "buckets": 5000}]
+    "options",
+    [
+        {},
+        {"ngrams": 1},
+        {"ngrams": 5, "buckets": 1001},
+        {"char_ngrams": [1, 3, 4], "buckets": 5000},
+        {"char_ngrams": [2, 3], "min_ngram_count": 3},
+    ],
 )
 def test_equals_the_equations(tmp_path, options):
     model, data, train = built("fasttext", "classification", tmp_path, **options)

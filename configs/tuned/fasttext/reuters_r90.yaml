@@ -5,9 +5,12 @@ model:
     ngrams: 1
     optimizer: adam
     lr: 0.03
+    eps: null
+    label_prior: false
     betas: [0.9, 0.9]
 data:
   dataset: reuters_r90
   batch_size: 64
+  min_batches: 1
 trainer:
   max_epochs: 10
