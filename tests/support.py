@@ -21,6 +21,10 @@ SMALL = {"hidden_size": 16, "filters": 16, "embedding_dim": WIDTH, "pair_hidden_
 
 def tiny_rows(kind):
     """Twelve rows of made-up words. In pairs, more shared words mean a higher label."""
+    if kind.endswith("regression"):
+        scores = dict(zip(["red", "green", "blue", 0, 1, 2], [0.5, 2.0, 3.5] * 2))
+        rows = tiny_rows("classification" if kind == "regression" else "nli")
+        return [row | {"label": scores[row["label"]]} for row in rows]
     rng = random.Random(0)
 
     def words(n):

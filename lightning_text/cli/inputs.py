@@ -138,7 +138,8 @@ def input_rows(options: argparse.Namespace, predictor: "BasePredictor") -> Itera
         flag = "--text_pair" if options.text_pair else "--data.pair_column"
         raise UserError(f"{run} reads single texts, not pairs. Remove {flag}.")
     if options.input is not None:
-        settings = {name: getattr(options, name) for name in _DATA_OPTIONS} | {"features": schema.features}
+        settings = {name: getattr(options, name) for name in _DATA_OPTIONS}
+        settings["features"] = schema.features
         return read_inputs(options.input, pairs=schema.pairs, hints=schema.columns, on_note=log.info, **settings)
     texts = _typed_texts(options, schema.features)
     if not schema.pairs:

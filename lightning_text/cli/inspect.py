@@ -35,7 +35,7 @@ def _parser() -> argparse.ArgumentParser:
         parser.add_argument(f"--data.{name}", dest=name, help=meaning, **settings)
 
     option("dataset", "the same as D", metavar="D")
-    option("task", "by default the columns decide", choices=("classification", "nli", "qa", "text"))
+    option("task", "by default the columns decide", choices=("classification", "nli", "qa", "regression", "text"))
     option("text_column", "the text's name or position (from 0), or [a,b] to join several", type=columns, metavar="C")
     for role, meaning in _COLUMNS.items():
         option(f"{role}_column", f"name or position (from 0) of {meaning}", type=column, metavar="C")
@@ -122,6 +122,9 @@ def _show(report: dict[str, Any], warnings: list[str]) -> None:
         table(["label", *splits, "all", "share"], rows)
         if len(labels) > _MOST_LABELS:
             say(f"... and {len(labels) - _MOST_LABELS:,} rarer labels; --json lists them all.")
+    if scores := report["scores"]:
+        rows = [[split, *(f"{value:.6g}" for value in found.values())] for split, found in scores.items()]
+        table(["scores", *next(iter(scores.values()))], rows)
     lengths = {f"{role} {unit}": points for role, units in report["lengths"].items() for unit, points in units.items()}
     table(["length", *next(iter(lengths.values()), ())], [[name, *points.values()] for name, points in lengths.items()])
     console.print()

@@ -7,10 +7,17 @@ if TYPE_CHECKING:
         ClassificationDataModule,
         NLIDataModule,
         QAMatchingDataModule,
+        RegressionDataModule,
         TextDataModule,
     )
 
-__all__ = ["ClassificationDataModule", "NLIDataModule", "QAMatchingDataModule", "TextDataModule"]
+__all__ = [
+    "ClassificationDataModule",
+    "NLIDataModule",
+    "QAMatchingDataModule",
+    "RegressionDataModule",
+    "TextDataModule",
+]
 
 
 def __getattr__(name: str) -> Any:

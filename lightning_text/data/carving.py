@@ -55,6 +55,9 @@ class _Units:
         if "label" not in table.column_names:
             return self.of_row, np.zeros_like(self.of_row)
         label = table["label"].combine_chunks()
+        if pa.types.is_floating(label.type):  # Bands of scores stand in for classes.
+            scores, bands = label.to_numpy(), min(max(len(label) // 10, 1), 10)
+            return self.of_row, np.sort(scores).searchsorted(scores) * bands // len(scores)
         if not pa.types.is_integer(label.type):
             return self.of_row[pc.list_parent_indices(label).to_numpy()], label.flatten().to_numpy()
         if self.task == "qa":  # Only "has a correct answer" counts.
@@ -132,6 +135,8 @@ def complete(corpus: Corpus, source: Source) -> Corpus:
     steps += ["no val split"] * ("val" not in splits)
     if "weight" in splits["train"].column_names and not pc.max(splits["train"]["weight"]).as_py():
         raise UserError(f"Every training row of {corpus.name} has the weight 0. Check --data.weight_column.")
+    if corpus.task == "regression" and np.ptp(splits["train"]["label"].to_numpy().astype(np.float32)) == 0:
+        raise UserError(f"Every training row of {corpus.name} has the same score. Check --data.label_column.")
     protocol = "; ".join(filter(None, [corpus.protocol, *steps])) or "the data's own splits"
     splits = {name: splits[name] for name in SPLITS if name in splits}
     return part_places(replace(corpus, splits=splits, protocol=protocol, notes=notes))

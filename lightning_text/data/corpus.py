@@ -40,6 +40,7 @@ class Source:
     max_unpacked_gb: float | None = None  # What a compressed file may unpack to. By default, its own size decides.
     feature_columns: tuple[str | int, ...] | None = None
     weight_column: Column = None
+    fractions_are_classes: bool = False  # As the first release read them, unless `task` says otherwise
 
 
 @dataclass
@@ -47,9 +48,10 @@ class Corpus:
     """Labelled text in Arrow tables, one per split, with these columns.
 
     - `text`: large_string. The premise or question of a pair.
-    - `pair`: large_string, for "nli" and "qa". The hypothesis or candidate answer.
+    - `pair`: large_string, for "nli", "qa" and a "regression" of pairs. The hypothesis or candidate answer.
     - `label`: int32 index into `labels`, or a list of them if `multilabel`. For "qa", 1 is correct and
       `labels` is ["0", "1"]. With two classes the positive one is index 1. Absent for "text".
+      For "regression" it is the float64 score, and `labels` is empty.
     - `group`: string. Rows that stay in one split. Always there for "qa", where it names the question.
     - `feature`, `feature 2`, ...: string. The cells of the feature columns, "" where empty.
     - `weight`: float64. What the row counts for in training.
@@ -76,6 +78,10 @@ class Corpus:
     columns: dict[str, str] = field(default_factory=dict)  # Role ("text", "pair", ...) to the file's header.
     fingerprint: str = ""  # Of the parsed, split content; independent of the file's name and form.
     places: dict[str, pa.Table] = field(default_factory=dict)
+
+    @property
+    def pairs(self) -> bool:
+        return any("pair" in table.column_names for table in self.splits.values())
 
 
 def join_places(corpus: Corpus) -> dict[str, pa.Table]:

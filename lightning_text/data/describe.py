@@ -7,6 +7,7 @@ import torch
 
 from lightning_text.data.corpus import Corpus
 from lightning_text.data.features import fit_features
+from lightning_text.data.inspection import score_scale
 from lightning_text.data.reading import count_uses, same_since
 from lightning_text.data.schema import Schema
 from lightning_text.data.split import label_array
@@ -34,7 +35,8 @@ def describe(corpus: Corpus, options: Any, pretrained: Pretrained | None, earlie
     if earlier is not None:
         vocabulary = vocabulary.after(earlier)
     train, classes = corpus.splits["train"], len(corpus.labels)
-    labels = label_array(train, classes)
+    scored = corpus.task == "regression"
+    labels = None if scored else label_array(train, classes)
     counts = [] if labels is None else labels.sum(0) if labels.ndim == 2 else np.bincount(labels, minlength=classes)
     schema = Schema(
         dataset=corpus.name,
@@ -49,6 +51,8 @@ def describe(corpus: Corpus, options: Any, pretrained: Pretrained | None, earlie
         tokenizer=tokenizer,
         vocabulary=vocabulary,
         features=fit_features(corpus, options.get("categorical_columns")),
+        scores_pairs=scored and corpus.pairs,
+        scale=score_scale(train) if scored else {},
         same_since=same_since(corpus, tokenizer, spellings),
         trained_rows=torch.from_numpy(np.unique(row_keys(train))),
     )

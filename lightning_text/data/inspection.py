@@ -33,6 +33,7 @@ def inspect_corpus(corpus: Corpus, categorical: Sequence[str | int] | None = Non
         "groups": {name: pc.count_distinct(column).as_py() for name, column in grouped.items()},
         "labels": {label: sum(counts[label] for counts in by_split.values()) for label in corpus.labels},
         "labels_by_split": by_split,
+        "scores": {name: score_scale(table) for name, table in splits.items() if corpus.task == "regression"},
         "label_words": dict(zip(corpus.labels, corpus.label_words or [])),
         "lengths": {
             column: _lengths([chunk for table in splits.values() for chunk in table[column].chunks])
@@ -56,6 +57,11 @@ def inspect_corpus(corpus: Corpus, categorical: Sequence[str | int] | None = Non
         "notes": [*corpus.notes, *feature_notes(features)],
         "fingerprint": corpus.fingerprint,
     }
+
+
+def score_scale(table: pa.Table) -> dict[str, float]:
+    scores = table["label"].to_numpy()
+    return {name: float(getattr(scores, name)()) for name in ("mean", "std", "min", "max")}
 
 
 def leaks(corpus: Corpus) -> dict[str, int]:
@@ -129,7 +135,7 @@ def _repeats(table: pa.Table, multilabel: bool) -> tuple[int, int]:
 
 
 def _label_counts(table: pa.Table, corpus: Corpus) -> dict[str, int]:
-    if "label" not in table.column_names:
+    if not corpus.labels:
         return {}
     ids = pc.list_flatten(table["label"]) if corpus.multilabel else table["label"]
     return dict(zip(corpus.labels, np.bincount(ids.to_numpy(), minlength=len(corpus.labels)).tolist()))

@@ -25,7 +25,7 @@ else:
 
 
 class TextDataModule(pl.LightningDataModule):
-    """Any dataset, with the task left to the data. The three subclasses each fix a task."""
+    """Any dataset, with the task left to the data. The four subclasses each fix a task."""
 
     fixed_task: ClassVar[TaskName | None] = None
 
@@ -95,7 +95,8 @@ class TextDataModule(pl.LightningDataModule):
             multilabel: Whether a row may have several labels. Default: as the data shows.
             label_delimiter: What separates labels within a cell.
             encoding: The files' encoding. Default: detected.
-            tokenizer_version: The rules for splitting text and ignoring case. 1 reads it as the first release did.
+            tokenizer_version: The rules for splitting text and ignoring case. 1 reads data as the first release did,
+                when labels with fractions were classes.
             max_unpacked_gb: What a compressed file may unpack to. Default: 100 times its size, and at least 0.5 GB.
             min_batches: Where the training split gives fewer batches than this, an epoch goes over it several times.
             feature_columns: Columns of categories or numbers that the model reads beside the text.
@@ -121,7 +122,7 @@ class TextDataModule(pl.LightningDataModule):
 
     def specialised(self) -> "TextDataModule":
         """The DataModule of this data's task, with what has been loaded so far."""
-        modules = (ClassificationDataModule, NLIDataModule, QAMatchingDataModule)
+        modules = (ClassificationDataModule, NLIDataModule, QAMatchingDataModule, RegressionDataModule)
         cls = next((module for module in modules if module.fixed_task == self.corpus.task), TextDataModule)
         module = cls(**self.options)
         module._prepared = self._prepared
@@ -211,3 +212,9 @@ class QAMatchingDataModule(TextDataModule):
     """Candidate answers, grouped by question and marked correct or wrong."""
 
     fixed_task = "qa"
+
+
+class RegressionDataModule(TextDataModule):
+    """Texts, or pairs of texts, that each have a number to predict."""
+
+    fixed_task = "regression"

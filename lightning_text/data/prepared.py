@@ -7,6 +7,7 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 
+from lightning_text.data.catalogue import NAMES
 from lightning_text.data.corpus import Corpus, Source
 from lightning_text.data.describe import describe
 from lightning_text.data.features import feature_codes
@@ -22,7 +23,7 @@ from lightning_text.errors import UserError
 from lightning_text.text.roles import headers
 from lightning_text.text.schema import TaskName
 
-_SAMPLES: dict[str | None, str] = {"nli": "sample_nli", "qa": "sample_qa"}
+_SAMPLES: dict[str | None, str] = {"nli": "sample_nli", "qa": "sample_qa", "regression": "sample_similarity"}
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,8 @@ class PreparedData:
         dataset = self.options.dataset or _SAMPLES.get(task or fallback, "sample_sentences")
         options |= {"dataset": dataset, "task": task, "fallback_task": fallback}
         options |= {name: tuple(value) or None for name, value in options.items() if isinstance(value, list)}
-        source = Source(**options)
+        version = self.needs.schema.tokenizer.version if self.needs.schema else self.options.tokenizer_version
+        source = Source(**options, fractions_are_classes=version == 1)
         return load_corpus(source) if self.needs.schema is None else _corpus_for(self.needs.schema, source)
 
     @cached_property
@@ -127,7 +129,12 @@ def _corpus_for(schema: Schema, source: Source) -> Corpus:
     # A file like the training file is read from the same columns, even if others have more usual names.
     options = {f"{role}_column": schema.columns.get(role) for role in ("text", "pair", "label")}
     trained_on: dict[str, Any] = {option: name for option, name in options.items() if getattr(source, option) is None}
+    trained_on = {} if source.dataset in NAMES else trained_on
     try:
-        return load_corpus(replace(source, **trained_on))
+        corpus = load_corpus(replace(source, **trained_on))
     except ColumnError:
-        return load_corpus(source)
+        corpus = load_corpus(source)
+    if corpus.pairs != schema.pairs:
+        reads = "pairs of texts. Name the second with --data.pair_column" if schema.pairs else "single texts, not pairs"
+        raise UserError(f"{corpus.name} does not fit the model, which scores {reads}.")
+    return corpus

@@ -34,7 +34,7 @@ class Example(NamedTuple):
     """One row, with the lower-case words that decide its label and those put there to mislead."""
 
     text: str
-    label: Any  # An index into the sample's labels, or a tuple of them.
+    label: Any  # An index into the sample's labels, a tuple of them, or a score.
     evidence: tuple[str, ...]
     distractors: tuple[str, ...]
     pair: str | None = None
@@ -137,11 +137,22 @@ def _qa(rng: Random) -> list[Example]:
     ]
 
 
+def _similarity(rng: Random) -> list[Example]:
+    """The score is the share of four facts on which two lists agree, from 0 to 5."""
+    things, states, kept = rng.sample(THINGS, 8), rng.sample(range(len(STATES)), 4), rng.randint(0, 4)
+    facts = list(zip(things, states))
+    others = [rng.choice(((thing, state ^ 1), (other, state))) for (thing, state), other in zip(facts, things[4:])]
+    lists = [facts, rng.sample(facts[:kept] + others[kept:], 4)]
+    first, second = (" ".join(f"The {thing} is {STATES[state]}." for thing, state in each) for each in lists)
+    return [Example(first, 1.25 * kept, tuple(things[:4]), (), second)]
+
+
 class Sample(NamedTuple):
     task: str
     labels: tuple[str, ...]
     make: Callable[[Random], list[Example]]  # One row, or one question's candidates.
     multilabel: bool = False
+    scores_pairs: bool = False
 
 
 SAMPLES = {
@@ -151,6 +162,7 @@ SAMPLES = {
     "sample_nli": Sample("nli", ("entailment", "neutral", "contradiction"), _nli),
     "sample_paraphrase": Sample("nli", ("different", "paraphrase"), _paraphrase),
     "sample_qa": Sample("qa", ("0", "1"), _qa),
+    "sample_similarity": Sample("regression", (), _similarity, scores_pairs=True),
 }
 
 
@@ -158,6 +170,8 @@ def _mislabel(rng: Random, sample: Sample, rows: list[Example]) -> list[Example]
     labels = [row.label for row in rows]
     if sample.task == "qa":
         wrong = labels[1:] + labels[:1]
+    elif sample.task == "regression":
+        wrong = [1.25 * rng.randint(0, 4)]
     elif sample.multilabel:
         wrong = [tuple(sorted((topic + 1) % len(sample.labels) for topic in labels[0]))]
     else:

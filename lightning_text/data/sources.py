@@ -30,7 +30,8 @@ def load_corpus(source: Source) -> Corpus:
         raise UserError(f"--data.phrases does not apply to {name}: only {sets} have labelled phrases. Remove it.")
     if name in catalogue.NAMES:
         _check_built_in(source)
-        source = replace(source, fallback_task=None)  # It plays no part, so all models share one cached copy.
+        # These play no part, so all models share one cached copy.
+        source = replace(source, fallback_task=None, fractions_are_classes=False)
     files, read = _locate(source)
     corpus = cached_corpus(source, files, lambda: _build(source, read))
     if name in catalogue.NAMES and Path(name).exists() and data_dir() != Path.cwd():
@@ -103,6 +104,6 @@ def _build(source: Source, read: Callable[[], Corpus]) -> Corpus:
     if source.task == "text" and corpus.task != "text":
         return recast.as_text(corpus)
     corpus = replace(corpus, task=source.task or corpus.task)
-    if source.labels is not None and corpus.task != "text":
+    if source.labels is not None and corpus.task not in ("text", "regression"):
         return recast.with_labels(corpus, list(source.labels))
     return corpus

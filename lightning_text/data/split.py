@@ -18,12 +18,14 @@ from lightning_text.text.roles import of_kind
 
 
 def label_array(table: pa.Table, classes: int) -> np.ndarray | None:
-    """[N] class ids, [N, K] booleans for multi-label data, or None without labels."""
+    """[N] class ids, [N, K] booleans for multi-label data, [N] scores, or None without labels."""
     if "label" not in table.column_names:
         return None
     column = table["label"].combine_chunks()
     if pa.types.is_integer(column.type):
         return column.to_numpy().astype(np.int64)
+    if pa.types.is_floating(column.type):
+        return column.to_numpy().astype(np.float32)
     hot = np.zeros((len(column), classes), dtype=bool)
     hot[pc.list_parent_indices(column).to_numpy(), column.flatten().to_numpy()] = True
     return hot

@@ -70,7 +70,7 @@ def _feature_views(model: Model, batch: Batch, prediction: dict[str, Any]) -> li
 
 
 def _targets(model: Model, logits: Tensor, prediction: dict[str, Any]) -> list[tuple[str, Tensor]]:
-    """What to differentiate: a ranking score, or a label's log-odds, which unlike its probability do not saturate."""
+    """What to differentiate: a score, or a label's log-odds, which unlike its probability do not saturate."""
     if "score" in prediction:
         return [("the score", model.task.scores(logits)[0])]
     labels, (row,) = model.schema.labels, logits

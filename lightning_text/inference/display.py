@@ -85,8 +85,10 @@ def card(
     own: list[View],
     gradients: Sequence[View],
     notes: list[str],
+    regression: bool = False,
 ) -> Card:
-    sides = ["Question", "Answer"] if "score" in prediction else ["First", "Second"] if len(texts) > 1 else [""]
+    ranked = "score" in prediction and not regression
+    sides = ["Question", "Answer"] if ranked else ["First", "Second"] if len(texts) > 1 else [""]
 
     def part(view: View) -> Passage | Matrix | Chart:
         if isinstance(view, Highlight):

@@ -12,9 +12,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 from pytorch_lightning.utilities.seed import isolate_rng
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_consistent_length, check_is_fitted
+from sklearn.utils.validation import check_array, check_consistent_length, check_is_fitted, column_or_1d
 
 from lightning_text.data.frames import arrow
 from lightning_text.errors import UserError
@@ -133,6 +133,18 @@ class TextClassifier(ClassifierMixin, TextEstimator):
         ordered = np.zeros((len(columns), len(self.classes_)), columns.dtype)
         ordered[:, [int(label.removeprefix("class")) for label in self.predictor_.labels]] = columns
         return ordered
+
+
+class TextRegressor(RegressorMixin, TextEstimator):
+    """y is a number for each row. `result_` has the validation scores."""
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        scores = column_or_1d(check_array(y, dtype=float, ensure_2d=False, input_name="y"), warn=True)
+        self._train(X, {"label": scores}, {"data.label_column": "label", "data.task": "regression"}, sample_weight)
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        return np.array(self.predictor_.predict(*self._rows(X)), dtype=float)
 
 
 def _texts(X: Any) -> tuple[list[str], list[str] | None]:

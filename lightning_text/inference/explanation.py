@@ -20,6 +20,7 @@ class Explanation:
     own: list[View]  # The model's own views, such as its attention
     gradients: list[Highlight]  # Gradient times input, where none of those weighs the words
     notes: list[str] = field(default_factory=list)
+    regression: bool = False  # A score is otherwise that of an answer to a question.
 
     @property
     def views(self) -> list[View]:
@@ -35,7 +36,7 @@ class Explanation:
     def card(self, place: str = "") -> Card:
         """Cut to size and scaled, ready to draw. `place` says where the text came from."""
         texts = [self.text] if self.pair is None else [self.text, self.pair]
-        return card(place, texts, self.prediction, self.own, self.gradients, self.notes)
+        return card(place, texts, self.prediction, self.own, self.gradients, self.notes, self.regression)
 
     def html(self, *, fragment: bool = False) -> str:
         """A self-contained page, or a fragment to put inside another."""

@@ -64,7 +64,7 @@ class Predictor(BasePredictor):
         notes = ["A text is too long for the model, which read only its first part."] * scored.truncated
         if prediction.get("abstain"):
             notes.append("The model abstains: it is unsure, or the text is unlike its training data.")
-        return Explanation(self.name, text, pair, prediction, own, gradients, notes)
+        return Explanation(self.name, text, pair, prediction, own, gradients, notes, schema.task == "regression")
 
 
 def load(

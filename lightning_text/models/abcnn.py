@@ -16,11 +16,12 @@ from lightning_text.errors import UserError
 from lightning_text.layers.matching import without_shared_words
 from lightning_text.models.parts.abcnn_features import Feature, PairFeatures
 from lightning_text.models.parts.abcnn_network import GRID, Block, Network, Similarity, Standardiser
-from lightning_text.models.parts.abcnn_refit import fit_linear
+from lightning_text.models.parts.abcnn_refit import fit_linear, fit_scores
 from lightning_text.models.parts.abcnn_settings import choose_settings
 from lightning_text.models.views import HeatMap, View
 from lightning_text.models.words import PairModel
 from lightning_text.ops.batch import Batch, Text
+from lightning_text.tasks.regression import Regression
 from lightning_text.text.lexicon import UNKNOWN, Indices
 
 log = logging.getLogger(__name__)
@@ -71,6 +72,7 @@ class BCNN(PairModel):
             normalize_attention: Make the pooling weights sum to 1, as the authors' code does (abcnn2, abcnn3).
             first_block_epochs: Train the first block alone for this many epochs, then freeze it and add the rest.
             refit: Before each validation, fit this classifier to the output layer's inputs, and predict with it.
+                For regression, either is ridge regression.
             freeze_embeddings: Keep pretrained vectors as they are. Without pretrained vectors the table is trained.
         """
         super().__init__(freeze_embeddings=freeze_embeddings, **kwargs)
@@ -188,7 +190,11 @@ class BCNN(PairModel):
             self.standardiser.measure([torch.cat(parts) for parts in zip(*compared)])
         inputs, task = torch.cat(list(map(self._inputs, compared, batches))), getattr(self.task, "pointwise", self.task)
         weights = None if train.weights is None else train.weights[ordered]
-        fit_linear(layer, kind, inputs, np.asarray(train.labels)[ordered], cast(Any, task).weights, weights)
+        labels = np.asarray(train.labels)[ordered]
+        if isinstance(task, Regression):
+            fit_scores(layer, inputs, task.standardised(labels), weights)
+        else:
+            fit_linear(layer, kind, inputs, labels, cast(Any, task).weights, weights)
 
     # The paper's two further steps: blocks trained in turn, and a classifier refitted to their output.
 

@@ -28,7 +28,7 @@ class ANMM1(PairModel):
     """aNMM-1 (Yang et al., 2016): word similarities weighted by their value, and attention over the question."""
 
     name = "anmm1"
-    tasks = ("paraphrase", "qa")
+    tasks = ("paraphrase", "qa", "pair_regression")
     home_task = "qa"
     limit = "Its output is one score for a pair of texts, which can separate two classes and no more."
 

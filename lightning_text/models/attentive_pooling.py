@@ -14,7 +14,7 @@ from lightning_text.ops.batch import Batch, Text
 from lightning_text.ops.grid import Grid
 from lightning_text.ops.kernels import tanh
 from lightning_text.ops.ragged import Ragged
-from lightning_text.tasks.heads import PairHead
+from lightning_text.tasks.heads import pair_head
 
 
 class PooledMatcher(PairModel):
@@ -42,8 +42,8 @@ class PooledMatcher(PairModel):
         if self.attentive:
             # Small, or the tanh saturates and the attention is uniform.
             self.bilinear = nn.Parameter(torch.randn(width, width) / width)
-        ranks = self.schema.task == "qa"
-        self.head = self.score_head() if ranks else PairHead(width, self.task.outputs, self.options.dropout)
+        ranks, head = self.schema.task == "qa", pair_head(self.schema.task)
+        self.head = self.score_head() if ranks else head(width, self.task.outputs, self.options.dropout)
 
     def forward(self, batch: Batch) -> Tensor:
         question, answer = self._encode(batch)  # [T, c] each

@@ -36,6 +36,7 @@ from lightning_text.tasks.base import LOWER_IS_BETTER, ClassWeights, Evaluation,
 from lightning_text.tasks.calibration import CalibratedTask
 from lightning_text.tasks.classification import Classification, MultiLabel
 from lightning_text.tasks.ranking import Ranking
+from lightning_text.tasks.regression import Regression
 from lightning_text.text.schema import TaskName
 
 _KIND_WORDS = {
@@ -44,6 +45,8 @@ _KIND_WORDS = {
     "nli": "pairs with more than two classes",
     "paraphrase": "pairs with two classes",
     "qa": "answers to rank",
+    "regression": "single texts with a score",
+    "pair_regression": "pairs with a score",
     "text": "unlabelled text",
 }
 
@@ -55,7 +58,15 @@ class Model(pl.LightningModule):
     """
 
     name: ClassVar[str] = ""
-    tasks: ClassVar[tuple[str, ...]] = ("classification", "multilabel", "nli", "paraphrase", "qa")
+    tasks: ClassVar[tuple[str, ...]] = (
+        "classification",
+        "multilabel",
+        "nli",
+        "paraphrase",
+        "qa",
+        "regression",
+        "pair_regression",
+    )
     home_task: ClassVar[TaskName] = "classification"  # Used where a file's columns do not decide.
     limit: ClassVar[str] = ""  # Why the other tasks are out of reach
     reads_vectors: ClassVar[bool] = False  # Whether --data.vectors means anything to it
@@ -106,7 +117,7 @@ class Model(pl.LightningModule):
             plateau_decay: The plateau schedule's factor.
             class_weights: balanced, a weight for each class, or some by name, as in {urgent: 3}; the rest then weigh 1.
                 For multi-label data they weigh the positives.
-            label_smoothing: The share of each target that is spread evenly.
+            label_smoothing: The share of each target that is spread evenly. Regression has no classes to spread it on.
             ranking_loss: For QA: cross-entropy on each pair, or a hinge between a correct and a wrong answer.
             margin: The hinge's margin.
             negatives: Wrong answers drawn for each correct one; null takes all of the question's own.
@@ -157,7 +168,7 @@ class Model(pl.LightningModule):
         return self.task.loss(self(batch), batch)
 
     def scores(self, batch: Batch) -> Tensor:
-        """Probabilities [B, K], or ranking scores [B]."""
+        """Probabilities [B, K], or ranking or regression scores [B]."""
         return self.task.scores(self(batch))
 
     def tuning_scores(self, batch: Batch) -> Tensor:
@@ -219,6 +230,10 @@ class Model(pl.LightningModule):
         return (2**16, MOST_CELLS) if word_by_word else (2**18, math.inf)
 
     def build_task(self) -> Task:
+        if self.schema.task == "regression":
+            if self.options.class_weights is not None:
+                raise UserError("Regression has no classes for --model.class_weights. Use --data.weight_column.")
+            return Regression(self.schema)
         kind = MultiLabel if self.schema.multilabel else Classification
         task = kind(self.schema, self.options.class_weights, self.options.label_smoothing)
         if isinstance(task, MultiLabel) and self.options.label_prior:

@@ -1,6 +1,7 @@
 """Devlin, Chang, Lee and Toutanova (2019), BERT: Pre-training of Deep Bidirectional Transformers."""
 
-from typing import Any, Literal, Self
+from dataclasses import replace
+from typing import Any, Literal, Self, cast
 
 import torch
 from torch import Tensor, nn
@@ -12,7 +13,7 @@ from lightning_text.models.views import Highlight, View
 from lightning_text.ops import packed_bert
 from lightning_text.ops.batch import Batch, Text
 from lightning_text.pretrained import hub_encoder
-from lightning_text.tasks.heads import TextHead
+from lightning_text.tasks.heads import TextHead, pair_head
 
 
 class BERT(HubModel):
@@ -29,6 +30,7 @@ class BERT(HubModel):
         frozen_layers: int = 0,
         dropout: float = 0.1,
         lr: float = 3e-5,
+        siamese: bool | None = None,
         **kwargs: Any,
     ) -> None:
         """Choose the encoder.
@@ -40,19 +42,24 @@ class BERT(HubModel):
             frozen_layers: Keep the embeddings and this many of the lowest layers as they are.
             dropout: Dropout before the output layer. The encoder's own comes from its config.
             lr: The learning rate, before the schedule.
+            siamese: Encode a pair's texts apart and compare their vectors, as Sentence-BERT does. Null: only for
+                regression under mean pooling, where a sentence encoder's cosine is already a good score.
         """
         super().__init__(lr=lr, **kwargs)
         if freeze_encoder and frozen_layers:
             raise UserError("--model.frozen_layers does not apply with --model.freeze_encoder. Leave one out.")
 
     def build_layers(self) -> None:
-        width = self.build_encoder(joins_pairs=True)
+        options, schema = self.options, self.schema
+        usual = schema.task == "regression" and options.pooling == "mean"
+        self.siamese = schema.pairs and (usual if options.siamese is None else options.siamese)
+        width = self.build_encoder(joins_pairs=not self.siamese)
         self._freeze()
         first_token, own = self.options.pooling == "cls", getattr(self.encoder, "pooler", None)
         if own is not None:
             own.requires_grad_(first_token)
         self.pooler = nn.Linear(width, width) if first_token and own is None else None
-        self.head = TextHead(width, self.task.outputs, self.options.dropout)
+        self.head = (pair_head(schema.task) if self.siamese else TextHead)(width, self.task.outputs, options.dropout)
         nn.init.normal_(self.head.output.weight, std=0.02)
         nn.init.zeros_(self.head.output.bias)
         self.train(self.training)
@@ -64,7 +71,7 @@ class BERT(HubModel):
         return self
 
     def forward(self, batch: Batch) -> Tensor:
-        return self.head(self._pooled(batch))
+        return self.head(*map(self.embed, batch.sides)) if self.siamese else self.head(self._pooled(batch))
 
     def embed(self, text: Text) -> Tensor:
         return self._pooled(Batch.of(text))
@@ -78,6 +85,9 @@ class BERT(HubModel):
         return pooled if self.pooler is None else self.pooler(states[:, 0]).tanh()
 
     def views(self, batch: Batch) -> list[View]:
+        if self.siamese and batch.pair is not None:
+            each = (self.views(Batch.of(text)) for text in batch.sides)
+            return [replace(cast(Highlight, view), side=side) for side, views in enumerate(each) for view in views]
         inputs = self.encoder_inputs(*batch.texts)
         layers = [weights[0] for weights in hub_encoder.attention_weights(self.encoder, inputs)]
         # Word boundaries need a fast tokeniser, and windowed attention has no square matrix to multiply.

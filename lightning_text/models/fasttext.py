@@ -81,6 +81,8 @@ class FastText(Model):
             raise UserError(
                 f"--model.softmax hierarchical picks one label, and {schema.dataset} has several per text. Use flat."
             )
+        if self.options.softmax == "hierarchical" and not schema.labels:
+            raise UserError(f"--model.softmax hierarchical picks a label, and {schema.dataset} has scores. Use flat.")
         settings = self.options.ngrams, self.options.char_ngrams, self.buckets
         self.features = NgramRows(len(schema.vocabulary), *settings, self.assets["seen"].numpy())
         weight = torch.empty(self.features.bucket_rows.end, width).uniform_(-1 / width, 1 / width)

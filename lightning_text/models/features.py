@@ -1,6 +1,6 @@
 """Joining a table's feature columns to any model, which need not know of them."""
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -41,7 +41,7 @@ def start_features(model: Any, train: Split) -> None:
     def loss() -> Tensor:
         optimizer.zero_grad()
         penalty = weight.square().sum() / (2 * len(batch))  # As scikit-learn's C = 1
-        total = model.task.loss(own + batch.features @ weight.T + bias, batch) + penalty
+        total = model.task.loss(own + cast(Tensor, batch.features) @ weight.T + bias, batch) + penalty
         total.backward()
         return total
 

@@ -20,6 +20,8 @@ class LEAM(TextModel):
     """Label-embedding attentive model (Wang et al., 2018): attends to the phrases that resemble some label."""
 
     name = "leam"
+    tasks = ("classification", "multilabel", "nli", "paraphrase", "qa")
+    limit = "It attends with a vector for each label, and a score has no labels."
     missing_spread = 0.01
     zero_options = ("radius",)
 

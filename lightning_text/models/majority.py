@@ -8,10 +8,11 @@ from lightning_text.data.modules import TextDataModule
 from lightning_text.models.baseline import Baseline
 from lightning_text.models.views import Bars, View
 from lightning_text.ops.batch import Batch
+from lightning_text.tasks.regression import Regression
 
 
 class Majority(Baseline):
-    """Majority class: every row gets the label frequencies of the training split, so candidate answers all tie."""
+    """Majority class: every row gets the label frequencies of the training split, or its mean score."""
 
     name = "majority"
     own_features = True  # It reads nothing of a row, and so stays a floor.
@@ -22,6 +23,9 @@ class Majority(Baseline):
     def initialize(self, data: TextDataModule) -> None:
         train = data.split("train")
         labels, weights = np.asarray(train.labels), np.ones(len(train)) if train.weights is None else train.weights
+        if isinstance(self.task, Regression):
+            self.logits.fill_(float(np.average(self.task.standardised(labels), weights=weights)))
+            return
         rows = weights @ labels if self.schema.multilabel else np.bincount(labels, weights, self.task.outputs)
         # Half a row for each outcome keeps the loss finite for a label that train lacks.
         counts = torch.tensor(rows, dtype=torch.float32) + 0.5
@@ -33,4 +37,4 @@ class Majority(Baseline):
 
     def views(self, batch: Batch) -> list[View]:
         shares = torch.tensor(self.schema.label_counts) / self.schema.train_rows
-        return [Bars("Share of training rows", self.schema.labels, shares)]
+        return [Bars("Share of training rows", self.schema.labels, shares)] if self.schema.labels else []

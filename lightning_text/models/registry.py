@@ -12,7 +12,7 @@ from typing import Any
 
 from lightning_text.errors import UserError
 
-TASK_KINDS = ("classification", "multilabel", "nli", "paraphrase", "qa")
+TASK_KINDS = ("classification", "multilabel", "nli", "paraphrase", "qa", "regression", "pair_regression")
 
 
 @dataclass(frozen=True)

@@ -28,6 +28,8 @@ class Seq2SeqAttention(WordModel):
     """Sequence to sequence with attention (Bahdanau et al., 2015): generates a text's labels one by one."""
 
     name = "seq2seq_attn"
+    tasks = ("classification", "multilabel", "nli", "paraphrase", "qa")
+    limit = "It generates labels, not numbers."
 
     def __init__(
         self,

@@ -16,7 +16,7 @@ from lightning_text.data.modules import TextDataModule
 from lightning_text.data.split import Split
 from lightning_text.errors import UserError
 from lightning_text.models.baseline import Baseline
-from lightning_text.models.parts.tfidf_linear import fit_logistic
+from lightning_text.models.parts.tfidf_linear import fit_logistic, fit_ridge
 from lightning_text.models.parts.tfidf_svm import Machines, platt
 from lightning_text.models.views import Highlight, View
 from lightning_text.ops.bags import weighted_bags
@@ -24,6 +24,7 @@ from lightning_text.ops.batch import Batch
 from lightning_text.ops.tracing import fed
 from lightning_text.progress_lines import Progress
 from lightning_text.tasks.base import ClassWeights, Evaluation
+from lightning_text.tasks.regression import Regression
 from lightning_text.text.characters import Characters
 from lightning_text.text.feeds.counts import TfidfRows
 from lightning_text.text.lexicon import Indices
@@ -63,6 +64,7 @@ class TFIDF(Baseline):
             character_ngrams: Also use the runs of 1 to this many characters that two or more training rows have.
             max_characters: Take those runs from about this many characters at the start of each text.
             classifier: Logistic regression, or support vector machines with probabilities fitted on validation.
+                For scores, either is ridge regression.
             balance: Without class weights, weigh a one-label row by its class's rarity to this power. 1 is balanced.
             max_weights: Keep fewer features where features times classes would be more than this.
         """
@@ -102,7 +104,7 @@ class TFIDF(Baseline):
         train = data.split("train")
         log.info("Fitting %s to %s features.", self.name or type(self).__name__, f"{self.vectorizer.width:,}")
         problem = (self._matrix(train), *self._targets(train))
-        if len(self.candidates) == 1 and self.options.classifier != "svm":
+        if len(self.candidates) == 1 and not self._svm:
             self._keep(*self._solver(*problem)(self.candidates[0]), self.candidates[0])
         elif "val" in data.corpus.splits:
             val = data.split("val")
@@ -122,7 +124,7 @@ class TFIDF(Baseline):
         return self._logits(scores)
 
     def views(self, batch: Batch) -> list[View]:
-        label = 1 if self.schema.task == "qa" else int(self(batch).argmax())
+        label = 1 if self.schema.task in ("qa", "regression") else int(self(batch).argmax())
         column = self.weight[:, label] if self.weight.shape[1] > 1 else self.weight[:, 0] * (2 * label - 1)
         views: list[View] = []
         for name, shares in self.vectorizer.shares(batch.text, batch.pair, column.cpu().double().numpy()).items():
@@ -130,14 +132,20 @@ class TFIDF(Baseline):
             views.append(Highlight("TF-IDF times weight", tokens, torch.from_numpy(shares), int(name == "pair")))
         return views
 
+    @property
+    def _svm(self) -> bool:
+        return self.options.classifier == "svm" and self.schema.task != "regression"
+
     def _solver(self, matrix: Any, targets: np.ndarray, weights: np.ndarray) -> Solver:
-        if self.options.classifier == "svm":
+        if self.schema.task == "regression":
+            return partial(fit_ridge, matrix, targets, weights)
+        if self._svm:
             return Machines(matrix, targets, weights, self.seed, len(self._means)).fit
         return partial(fit_logistic, matrix, targets, weights, seed=self.seed)
 
     def _choose(self, problem: Any, held_out: Any, truth: Evaluation) -> tuple[Any, Any, float, float, float]:
         """The weights and biases that score best on held-out rows, their c, and the scale and shift they were given."""
-        fit, svm, best = self._solver(*problem), self.options.classifier == "svm", -math.inf
+        fit, svm, best = self._solver(*problem), self._svm, -math.inf
         for candidate in self.candidates:
             found = fit(candidate)
             score = self._validate(truth, held_out @ found[0] + found[1])
@@ -180,7 +188,7 @@ class TFIDF(Baseline):
         return np.array([mean for feature in self.schema.features for mean in feature.means], dtype=np.float32)
 
     def _logits(self, scores: Tensor) -> Tensor:
-        if self.schema.multilabel:
+        if self.schema.multilabel or self.schema.task == "regression":
             return scores
         # One class against the rest: the softmax of these is each class's probability over their sum.
         return F.logsigmoid(torch.cat([-scores, scores], 1) if scores.shape[1] == 1 else scores)
@@ -200,12 +208,14 @@ class TFIDF(Baseline):
         return sparse.vstack(parts, format="csr")
 
     def _targets(self, train: Split) -> tuple[np.ndarray, np.ndarray]:
-        """[N, scores] each: whether a row has the label, and how much that row weighs."""
+        """[N, scores] each: whether a row has the label, or its score; and how much that row weighs."""
         labels, task = train.labels, getattr(self.task, "pointwise", self.task)
         assert labels is not None
-        weights = np.ones(task.outputs, dtype=np.float32) if task.weights is None else np.asarray(task.weights)
         # The solvers divide by a row's weight.
         by_row = np.float32(1) if train.weights is None else train.weights.clip(1e-9)[:, None]
+        if isinstance(task, Regression):
+            return task.standardised(labels)[:, None], np.ones((len(labels), 1), dtype=np.float32) * by_row
+        weights = np.ones(task.outputs, dtype=np.float32) if task.weights is None else np.asarray(task.weights)
         if self.schema.multilabel:
             return labels, np.where(labels, weights, 1) * by_row
         if task.weights is None:
@@ -217,7 +227,9 @@ class TFIDF(Baseline):
     def _validate(self, truth: Evaluation, scores: np.ndarray) -> float:
         evaluation = replace(truth, scores=self.task.scores(self._logits(torch.from_numpy(scores))).numpy())
         self.task.tune(evaluation)
-        return self.task.metrics(evaluation)[self.task.metric_names[0]]
+        metrics = self.task.metrics(evaluation)
+        # A correlation would not notice a penalty that shrinks every score towards the mean.
+        return -metrics["rmse"] if "rmse" in metrics else metrics[self.task.metric_names[0]]
 
 
 def _truth(split: Split, rows: Indices) -> Evaluation:
@@ -229,7 +241,7 @@ class HypothesisOnly(TFIDF):
     """Hypothesis only: TF-IDF on the second text alone, which shows how much of the label its wording gives away."""
 
     name = "hypothesis_only"
-    tasks = ("nli", "paraphrase")
+    tasks = ("nli", "paraphrase", "pair_regression")
     home_task = "nli"
     limit = "It reads the second text of a labelled pair."
     reads = ("pair",)

@@ -12,7 +12,7 @@ from lightning_text.models.views import View
 from lightning_text.ops.batch import Batch, Text
 from lightning_text.ops.ragged import Ragged
 from lightning_text.pretrained.word_input import choose_input
-from lightning_text.tasks.heads import PairHead, ScoreHead, TextHead
+from lightning_text.tasks.heads import ScoreHead, TextHead, pair_head
 from lightning_text.text.schema import TaskName
 
 
@@ -103,7 +103,8 @@ class TextModel(WordModel):
 
     def build_head(self, width: int) -> nn.Module:
         if self.schema.pairs:
-            return PairHead(width, self.task.outputs, self.options.dropout, self.options.pair_hidden_size)
+            head = pair_head(self.schema.task)
+            return head(width, self.task.outputs, self.options.dropout, self.options.pair_hidden_size)
         return TextHead(width, self.task.outputs, self.options.dropout)
 
     def build_layers(self) -> None:
@@ -125,7 +126,7 @@ class TextModel(WordModel):
 class PairModel(WordModel):
     """Reads two texts together: implement `build_matcher` and `forward`."""
 
-    tasks: ClassVar[tuple[str, ...]] = ("nli", "paraphrase", "qa")
+    tasks: ClassVar[tuple[str, ...]] = ("nli", "paraphrase", "qa", "pair_regression")
     home_task: ClassVar[TaskName] = "nli"
     limit = "It compares two texts."
 
@@ -137,8 +138,8 @@ class PairModel(WordModel):
         self.build_matcher()
 
     def score_head(self) -> nn.Module:
-        """What follows a model's single score: nothing under a pairwise loss, else a map to two logits."""
-        return nn.Identity() if self.negatives else ScoreHead()
+        """What follows a model's single score: nothing under a pairwise loss, else a map to the task's outputs."""
+        return nn.Identity() if self.negatives else ScoreHead(self.task.outputs)
 
     def encode_sides(self, encode: Callable[[Text], Ragged], batch: Batch) -> tuple[Ragged, Ragged]:
         """Run a shared encoder over both sides at once; without dropout, once per distinct text."""

@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 
 class Scored(NamedTuple):
-    scores: np.ndarray  # Probabilities [N, K], or ranking scores [N]
+    scores: np.ndarray  # Probabilities [N, K], or ranking or regression scores [N]
     truncated: int  # Rows with a text that was cut
     empty: int  # Rows with a text of no tokens
 
@@ -57,7 +57,7 @@ class BasePredictor(ABC):
 
     @property
     def task(self) -> str:
-        """classification, multilabel, nli, paraphrase, qa, or text for a language model."""
+        """classification, multilabel, nli, paraphrase, qa, regression, pair_regression, or text (a language model)."""
         return self.schema.kind
 
     @property
@@ -73,14 +73,14 @@ class BasePredictor(ABC):
         return self.records_of(self.score_all(firsts, seconds).scores, firsts, seconds, top_k) if firsts else []
 
     def predict(self, texts: Texts, pairs: Texts | None = None) -> Any:
-        """For each text its label; its list of labels if multi-label; its score for QA."""
+        """For each text its label; its list of labels if multi-label; its score for QA or regression."""
         scores, single = self._scores(texts, pairs)
         answers = [next(iter(record.values())) for record in self.decode(scores)]
         return answers[0] if single else answers
 
     def predict_proba(self, texts: Texts, pairs: Texts | None = None) -> np.ndarray:
         """[texts, labels], with the columns in the order of `labels`."""
-        if self.task in ("qa", "text"):
+        if not self.decoder.gives_probabilities:
             raise UserError("This model gives scores, not probabilities. Use predict, or rank for answers.")
         scores, single = self._scores(texts, pairs)
         return scores[0] if single else scores
@@ -104,8 +104,10 @@ class BasePredictor(ABC):
         return best_first(texts, self._scores(question, texts)[0])
 
     def require_ranking(self) -> None:
-        if self.task not in ("qa", "paraphrase"):
-            raise UserError(f"Only models of QA or of pairs with two classes can rank; this one does {self.task}.")
+        if self.task not in ("qa", "paraphrase", "pair_regression"):
+            raise UserError(
+                f"Only models of QA or of pairs with two classes or a score can rank; this one does {self.task}."
+            )
 
     def score(self, texts: Sequence[str], pairs: Sequence[str] | None) -> Scored:
         """Score one chunk of strings, of which there must be some. Every prediction passes through here."""

@@ -10,7 +10,7 @@ from lightning_text.ops.batch import Batch
 from lightning_text.text.lexicon import Indices
 from lightning_text.text.records import Decoder, Record
 
-LOWER_IS_BETTER = frozenset({"log_loss", "perplexity", "calibration_error"})
+LOWER_IS_BETTER = frozenset({"log_loss", "perplexity", "calibration_error", "rmse", "mae"})
 ClassWeights = Literal["balanced"] | list[float] | dict[Any, float] | None
 
 
@@ -19,7 +19,7 @@ class Evaluation:
     """A scored split, in row order."""
 
     rows: Indices
-    scores: np.ndarray  # Probabilities [N, K], or ranking scores [N]
+    scores: np.ndarray  # Probabilities [N, K], or ranking or regression scores [N]
     labels: np.ndarray
     groups: Indices
     metrics: dict[str, float] = field(default_factory=dict)

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor, nn
 
+from lightning_text.layers.matching import cosine
 from lightning_text.ops.dropout import Dropout
 
 
@@ -31,12 +32,29 @@ class PairHead(nn.Module):
 
 
 class ScoreHead(nn.Module):
-    """Two logits from one bounded score, such as a cosine, for training with cross-entropy."""
+    """From one bounded score, such as a cosine: two logits for cross-entropy, or the one output of regression."""
 
-    def __init__(self) -> None:
+    def __init__(self, outputs: int = 2) -> None:
         super().__init__()
+        self.outputs = outputs
         self.log_scale = nn.Parameter(torch.tensor(1.5))  # A log, so that a higher score always stays better.
         self.bias = nn.Parameter(torch.tensor(0.0))
 
     def forward(self, score: Tensor) -> Tensor:
-        return torch.stack([torch.zeros_like(score), self.log_scale.exp() * (score - 0.5) + self.bias], -1)
+        scaled = self.log_scale.exp() * (score - 0.5) + self.bias
+        return torch.stack([torch.zeros_like(score), scaled][-self.outputs :], -1)
+
+
+class SimilarityHead(PairHead):
+    """A pair's score starts from the cosine of its vectors, which a few thousand pairs could not teach a layer."""
+
+    def __init__(self, width: int, outputs: int, dropout: float, hidden_size: int = 256) -> None:
+        super().__init__(width, outputs, dropout, hidden_size)
+        self.from_cosine = ScoreHead(outputs)
+
+    def forward(self, first: Tensor, second: Tensor) -> Tensor:
+        return super().forward(first, second) + self.from_cosine(cosine(first, second))
+
+
+def pair_head(task: str) -> type[PairHead]:
+    return SimilarityHead if task == "regression" else PairHead

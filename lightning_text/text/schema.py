@@ -7,14 +7,17 @@ from lightning_text.text.features import Feature
 from lightning_text.text.tokenizer import Tokenizer
 from lightning_text.text.vocabulary import Vocabulary
 
-# "nli" is any labelled pair; "qa" ranks candidates within a group; "text" has no labels (language modelling).
-TaskName = Literal["classification", "nli", "qa", "text"]
+# "nli" is any labelled pair; "qa" ranks candidates within a group; "regression" gives a text or a pair a number;
+# "text" has no labels (language modelling).
+TaskName = Literal["classification", "nli", "qa", "regression", "text"]
 
 
-def task_kind(task: str, classes: int, multilabel: bool) -> str:
+def task_kind(task: str, classes: int, multilabel: bool, pairs: bool = False) -> str:
     """The entry that a model's `tasks` must have to train on such data."""
     if task == "nli" and classes == 2:
         return "paraphrase"
+    if task == "regression" and pairs:
+        return "pair_regression"
     return "multilabel" if multilabel and task == "classification" else task
 
 
@@ -32,10 +35,13 @@ class TextSchema:
     tokenizer: Tokenizer
     vocabulary: Vocabulary
     features: list[Feature] = field(default_factory=list, kw_only=True)  # The other columns that the model reads
+    # For regression: whether a row is two texts, and the mean, std, min and max of the training scores.
+    scores_pairs: bool = field(default=False, kw_only=True)
+    scale: dict[str, float] = field(default_factory=dict, kw_only=True)
 
     @property
     def pairs(self) -> bool:
-        return self.task in ("nli", "qa")
+        return self.task in ("nli", "qa") or self.scores_pairs
 
     @property
     def tabular(self) -> bool:
@@ -44,4 +50,4 @@ class TextSchema:
 
     @property
     def kind(self) -> str:
-        return task_kind(self.task, len(self.labels), self.multilabel)
+        return task_kind(self.task, len(self.labels), self.multilabel, self.pairs)

@@ -11,6 +11,7 @@ from lightning_text.models.base import Model
 from lightning_text.tasks.base import LOWER_IS_BETTER, Evaluation
 from lightning_text.tasks.classification import Classification, MultiLabel
 from lightning_text.tasks.ranking import Ranking
+from lightning_text.tasks.regression import Regression
 
 # A last gain this large is fast: in points of a score, or as a share of a loss.
 _FAST_GAIN, _FAST_FALL = 0.02, 0.1
@@ -35,10 +36,12 @@ def _no_better_than_a_constant(model: Model, val: Evaluation) -> Iterator[str]:
     elif isinstance(task, Classification):
         constant = f"always giving the majority class, {task.labels[counts.argmax()]!r}"
         floor = np.mean(val.labels == counts.argmax())
+    elif isinstance(task, Regression):
+        constant, floor = "always giving the mean score", np.sqrt(np.mean((val.labels - task.mean) ** 2))
     else:
         return
-    metric = task.metric_names[0]
-    if val.metrics[metric] <= floor + 1e-9:
+    metric = "rmse" if isinstance(task, Regression) else task.metric_names[0]
+    if (-1 if metric in LOWER_IS_BETTER else 1) * (val.metrics[metric] - floor) <= 1e-9:
         yield (
             f"Validation {metric} {val.metrics[metric]:.3f} is no better than {constant} ({floor:.3f}). "
             f"Check the columns and labels with `lt-run inspect`. {_remedy(model)}"
@@ -71,7 +74,7 @@ def _still_improving(history: Sequence[dict[str, Any]], monitor: str) -> Iterato
 
 def _remedy(model: Model) -> str:
     counts = model.schema.label_counts
-    uneven = model.schema.task != "qa" and min(counts) < _RARE * max(counts)
+    uneven = model.schema.task not in ("qa", "regression") and min(counts) < _RARE * max(counts)
     if uneven and model.options.class_weights is None:
         return "Some classes are rare: try --model.class_weights balanced with --monitor macro_f1, or add rows of them."
     return "Try a higher --trainer.max_epochs or another --model.lr." if model.by_gradient else "Try another model."

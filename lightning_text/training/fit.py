@@ -207,7 +207,7 @@ def _mirror(tracker: Tracker, options: Any, folder: Path, model: Model, corpus: 
     tracker.send(lambda run: log_summary(run, result))
     if matrix := result["report"].get(split, {}).get("confusion"):
         tracker.send(lambda run: log_confusion(run, split, corpus.labels, matrix))
-    if evaluation is not None and corpus.labels:
+    if evaluation is not None and corpus.task != "text":
         texts = corpus.splits[split] if options.wandb_text or not corpus.private else None
         tracker.send(lambda run: log_errors(run, model, evaluation, texts, corpus.places.get(split)))
     if options.wandb_checkpoint:

@@ -18,6 +18,7 @@ _REAL_COUNTERPART = {
     "sample_nli": "sick",
     "sample_paraphrase": "mrpc",
     "sample_qa": "wikiqa",
+    "sample_similarity": "stsb",
 }
 
 

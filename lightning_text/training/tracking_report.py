@@ -63,6 +63,8 @@ def worst_errors(model: Model, evaluation: Evaluation) -> tuple[np.ndarray, np.n
         best = np.full(groups.max() + 1, -np.inf)
         np.maximum.at(best, groups[labels == 1], scores[labels == 1])
         sizes = np.where(np.isfinite(best[groups]), scores - best[groups], 0)
+    elif model.schema.task == "regression":
+        sizes = np.abs(scores - labels)
     elif model.schema.multilabel:
         predicted = (record["labels"] for record in model.task.decode(scores))
         wrong = [set(guess) != set(target) for guess, target in zip(predicted, model.task.targets(labels))]

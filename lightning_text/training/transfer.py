@@ -119,7 +119,7 @@ def _copy_labels(
     weight: Tensor, labels: list[str], old: Tensor, old_labels: list[str], axes: list[int], kept: list[str]
 ) -> bool:
     """Copy the part of each kept label, and whatever follows the labels, such as a decoder's END. False if none can."""
-    places, old_places = [], []
+    places, old_places = list[Any](), list[Any]()
     for axis, (size, old_size) in enumerate(zip(weight.shape, old.shape)):
         for found, length, names in ((places, size, labels), (old_places, old_size, old_labels)):
             found.append([*map(names.index, kept), *range(len(names), length)] if axis in axes else range(length))

@@ -35,6 +35,8 @@ ROWS = {
     "snli": (23316, 9842, 9824),
     "scitail": (None, 1304, 2126),
     "sick": (4500, 500, 4927),
+    "sick_relatedness": (4500, 500, 4927),
+    "stsb": (5749, 1500, 1379),
     "mrpc": (4076 - 408, 408, 1725),
     "quora": (None, 10000, 10000),
     "wikiqa": (8672, 1130, 2351),
@@ -100,6 +102,12 @@ def test_the_file_gives_the_label(name, start, label, benchmarks):
     rows = load_split(name, "train").to_pylist()
     assert [ENTRIES[name].labels[row["label"]] for row in rows if row["text"].startswith(start)] == [label]
     assert len({row["label"] for row in rows[:20]}) == 2
+
+
+@pytest.mark.parametrize(("name", "scale", "first"), [("stsb", (0, 5), 5), ("sick_relatedness", (1, 5), 4.5)])
+def test_similarities_keep_their_scale(name, scale, first, benchmarks):
+    scores = load_split(name, "train")["label"].to_pylist()
+    assert ((min(scores), max(scores)), scores[0]) == (scale, first)
 
 
 def test_trecqa_does_not_put_correct_answers_first(benchmarks):

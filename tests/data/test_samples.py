@@ -22,12 +22,18 @@ def test_loaded_rows_are_the_examples_with_their_evidence(name):
         assert len({(row.text, row.pair) for rows in splits.values() for row in rows}) == sum(ROWS.values())
 
 
+def test_a_similarity_counts_the_sentences_that_both_texts_have():
+    for row in examples("sample_similarity")["val"]:
+        shared = set(re.findall(r"The .*?\.", row.text)) & set(re.findall(r"The .*?\.", row.pair))
+        assert (row.label == 1.25 * len(shared)) != row.noisy
+
+
 def test_documents_have_three_to_seven_sentences():
     assert {row.text.count(".") for row in examples("sample_documents")["train"]} == {3, 4, 5, 6, 7}
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", SAMPLES)
+@pytest.mark.parametrize("name", [name for name, sample in SAMPLES.items() if sample.labels])
 def test_word_order_beats_a_bag_of_words(name):
     from sklearn.feature_extraction.text import CountVectorizer
     from sklearn.linear_model import LogisticRegression

@@ -78,7 +78,12 @@ def test_the_narrower_setting_wins(tmp_path):
 
 @pytest.mark.parametrize(
     ("dataset", "baselines"),
-    [("sample_nli", {"hypothesis_only"}), ("sample_qa", {"overlap"}), ("sample_multilabel", set())],
+    [
+        ("sample_nli", {"hypothesis_only"}),
+        ("sample_qa", {"overlap"}),
+        ("sample_multilabel", set()),
+        ("sample_similarity", {"hypothesis_only", "cosine"}),
+    ],
 )
 def test_the_baselines_that_apply_are_always_there(tmp_path, dataset, baselines):
     assert {e.name for e in plan(tmp_path, datasets=[dataset]).entries} == {"fasttext", "majority", "tfidf", *baselines}

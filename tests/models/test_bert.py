@@ -76,6 +76,17 @@ def test_equals_the_equations(tmp_path, kind, pooling):
         torch.testing.assert_close(logits[row], model.head.output(vector))
 
 
+def test_a_sentence_encoder_scores_a_pair_from_the_cosine_of_its_texts_read_apart(tmp_path):
+    model, _, batch = built("bert", "pair_regression", tmp_path, pooling="mean")
+    texts, head = [side.strings()[2] for side in batch.sides], model.head
+    a, b = (plain(model, text)[0].mean(0) for text in texts)
+    line = head.from_cosine.log_scale.exp() * (F.cosine_similarity(a, b, 0) - 0.5) + head.from_cosine.bias
+    matched = head.output(head.hidden(torch.cat([a, b, a * b, a - b])).tanh())
+    torch.testing.assert_close(model(batch)[2], matched + line)
+    assert [(view.side, view.tokens) for view in model.views(one(model, "kab", "mif"))] == [(0, ["kab"]), (1, ["mif"])]
+    assert built("bert", "pair_regression", tmp_path, pooling="mean", siamese=False)[0].joined
+
+
 def test_rollout_sums_the_pieces_of_each_word(tmp_path):
     model, _, _ = built("bert", "nli", tmp_path)
     lower, upper = ((a.mean(0) + torch.eye(10)) / 2 for a in plain(model, "Kab lodan.", "mif")[1])

@@ -30,9 +30,16 @@ CASES = [
 AWKWARD = ["", WORDS[5], "xqz jjw vvk", " ".join(WORDS * 30), "好。很好！", " ".join(ONLY_IN_VECTORS), WORDS[5]]
 
 
+def is_perfect(model):
+    metrics = model.evaluation.metrics
+    if "rmse" in metrics:
+        return metrics["rmse"] < 0.25 * model.schema.scale["std"]
+    return metrics[model.task.metric_names[0]] == 1
+
+
 class StopWhenPerfect(pl.Callback):
     def on_validation_end(self, trainer, model):
-        trainer.should_stop = model.evaluation.metrics[model.task.metric_names[0]] == 1
+        trainer.should_stop = is_perfect(model)
 
 
 def train(name, kind, folder, seed=0, epochs=300):
@@ -70,8 +77,13 @@ def gradients(model, batch):
 
 
 def test_overfits_a_tiny_set(run):
-    score = run.model.evaluation.metrics[run.model.task.metric_names[0]]
-    assert score == 1 if run.model.by_gradient else 0 < score <= 1
+    metrics = run.model.evaluation.metrics
+    if run.model.by_gradient:
+        assert is_perfect(run.model), metrics
+    elif "rmse" in metrics:
+        assert metrics["rmse"] <= run.model.schema.scale["std"] + 1e-6
+    else:
+        assert 0 < metrics[run.model.task.metric_names[0]] <= 1
 
 
 def test_every_trainable_parameter_gets_a_gradient(run, tmp_path):
@@ -141,7 +153,7 @@ def test_a_saved_run_predicts_the_same_with_the_data_gone(run, tmp_path, monkeyp
     predictor = lightning_text.load(tmp_path)
     for batch, scores in zip(batches, expected):
         records = predictor.records(batch.text.strings(), batch.pair and batch.pair.strings())
-        got = [record["score"] if run.kind == "qa" else list(record["probabilities"].values()) for record in records]
+        got = [record["score"] if "score" in record else list(record["probabilities"].values()) for record in records]
         np.testing.assert_allclose(got, scores, atol=2e-4, rtol=2e-4)
 
 

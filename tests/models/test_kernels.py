@@ -39,7 +39,7 @@ def test_the_tuned_path_equals_the_plain_one(name, tmp_path):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", registry())
 def test_trains_in_bf16_and_is_scored_in_fp32(name, tmp_path):
-    kind = registry()[name].tasks[-1]
+    kind = "qa" if "qa" in registry()[name].tasks else registry()[name].tasks[-1]
     model, data = registry()[name].load()(**small_options(name, tmp_path)), TextDataModule(**write_tiny(kind, tmp_path))
     trainer(max_epochs=2, precision="bf16-mixed").fit(model, data)
     with torch.no_grad():

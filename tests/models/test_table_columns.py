@@ -14,6 +14,7 @@ from tests.support import built, tiny_rows
 
 OWN_LOSS = [("seq2seq_attn", "multilabel"), ("anmm1", "qa"), ("tfidf", "multilabel"), ("tfidf", "paraphrase")]
 CASES = [(entry.name, entry.tasks[0]) for entry in registry().values() if entry.tasks[0] in TASK_KINDS] + OWN_LOSS
+CASES += [("bilstm", "regression"), ("tfidf", "regression"), ("anmm1", "pair_regression")]
 EXPORTED = [("han", "classification"), ("bert", "nli"), ("tfidf", "classification"), *OWN_LOSS[:2]]
 
 
@@ -49,7 +50,7 @@ def test_features_change_the_scores_and_weights_the_loss(name, kind, tmp_path):
     assert once > none and twice - once == pytest.approx(once - none)  # A paper's further terms are not weighted.
 
 
-@pytest.mark.parametrize("kind", ["classification", "multilabel"])
+@pytest.mark.parametrize("kind", ["classification", "multilabel", "regression"])
 def test_a_weight_of_two_counts_as_the_row_twice(kind, tmp_path):
     model, _, batch, _ = on_a_table("textcnn", kind, tmp_path)
     repeated = batch.select(np.repeat(np.arange(12), 1 + np.arange(12) % 3))

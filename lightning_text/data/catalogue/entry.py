@@ -46,6 +46,7 @@ class Entry:
     hub: Hub | None = None
     caveat: str | None = None  # Shown with every run.
     shared_folder: str | None = None
+    scores_pairs: bool = False  # For regression: a row is two texts.
 
     @property
     def folder(self) -> str:

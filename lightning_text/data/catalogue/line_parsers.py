@@ -77,6 +77,10 @@ def zhang_csv(paths: list[Path], split: str) -> Iterator[Row]:
     return (Row("\n".join(filter(None, texts)), label) for label, *texts in csv.reader(lines(paths[0])))
 
 
+def scored_pairs(paths: list[Path], split: str) -> Iterator[Row]:
+    return (Row(text, score, pair) for text, pair, score in csv.reader(lines(paths[0])))
+
+
 def goemotions(paths: list[Path], split: str) -> Iterator[Row]:
     return (Row(text, labels.split(",")) for text, labels, _ in csv.reader(lines(paths[0]), delimiter="\t"))
 

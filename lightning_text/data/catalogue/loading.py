@@ -116,7 +116,7 @@ def _parse(entry: Entry, split: str, origin: _Origin, phrases: bool) -> pa.Table
 
     where = ", ".join(map(str, origin.paths))
     try:
-        table = _table(rows, entry.task, entry.multilabel, label_id)
+        table = _table(rows, entry, label_id)
     except (ValueError, LookupError, OSError, *DAMAGE) as error:
         raise UserError(f"{where} is not {entry.name}'s {split} data: {error}. Replace or remove it.") from error
     if not len(table):
@@ -138,11 +138,14 @@ def _hub_rows(entry: Entry, paths: list[Path]) -> Iterator[Row]:
                     yield Row(text, label, copy.pair and row[copy.pair], copy.group and row[copy.group])
 
 
-def _table(rows: Iterable[Any], task: str, multilabel: bool, label_id: Callable[[Any], int]) -> pa.Table:
+def _table(rows: Iterable[Any], facts: Entry | samples.Sample, label_id: Callable[[Any], Any]) -> pa.Table:
+    multilabel = facts.multilabel
     types = {"text": pa.large_string(), "pair": pa.large_string()}
     types |= {"label": pa.list_(pa.int32()) if multilabel else pa.int32(), "group": pa.string()}
-    unused = {"classification": ("pair", "group"), "nli": ("group",), "qa": ()}[task]
-    schema = pa.schema({name: kind for name, kind in types.items() if name not in unused})
+    if facts.task == "regression":
+        types["label"], label_id = pa.float64(), float
+    used = {"pair": facts.task in ("nli", "qa") or facts.scores_pairs, "group": facts.task == "qa"}
+    schema = pa.schema({name: kind for name, kind in types.items() if used.get(name, True)})
     batches, rows = [], iter(rows)
     while block := list(islice(rows, 50_000)):
         columns = {name: [getattr(row, name) for row in block] for name in schema.names}
@@ -153,6 +156,6 @@ def _table(rows: Iterable[Any], task: str, multilabel: bool, label_id: Callable[
 
 def _sample(name: str) -> Corpus:
     sample = samples.SAMPLES[name]
-    splits = {s: _table(rows, sample.task, sample.multilabel, int) for s, rows in samples.examples(name).items()}
+    splits = {s: _table(rows, sample, int) for s, rows in samples.examples(name).items()}
     task = cast(TaskName, sample.task)
     return Corpus(name, task, list(sample.labels), splits, sample.multilabel, synthetic=True, protocol=SAMPLE_PROTOCOL)

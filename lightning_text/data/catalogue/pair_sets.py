@@ -1,4 +1,4 @@
-"""Benchmarks that label a pair of texts, or rank the candidate answers to a question."""
+"""Benchmarks that label or score a pair of texts, or rank the candidate answers to a question."""
 
 from dataclasses import replace
 
@@ -43,6 +43,22 @@ _TRECQA = Entry(
     protocol="TRAIN (not TRAIN-ALL); raw: every question with candidates",
     credit="Wang, Smith and Mitamura 2007; Yao et al. 2013",
     licence=NO_LICENCE,
+)
+_SICK_ENTRY = Entry(
+    name="sick",
+    task="nli",
+    labels=_NLI,
+    codes=tuple(label.upper() for label in _NLI),
+    rows={"train": 4500, "val": 500, "test": 4927},
+    files={
+        split: (File(f"SICK_{name}.txt", f"{_SICK}sick_{name}.zip", member=f"SICK_{name}.txt"),)
+        for split, name in zip(_OURS, ("train", "trial", "test_annotated"))
+    },
+    parser="line_parsers.tsv",
+    options={"columns": (None, "text", "pair", None, "label"), "header": True},
+    protocol="SemEval-2014 splits, entailment labels",
+    credit="Marelli et al. 2014",
+    licence="CC BY-NC-SA 3.0",
 )
 
 ENTRIES = [
@@ -103,21 +119,32 @@ ENTRIES = [
         credit="Khot, Sabharwal and Clark 2018",
         licence="Apache-2.0, according to a third-party dataset card",
     ),
+    _SICK_ENTRY,
+    replace(
+        _SICK_ENTRY,
+        name="sick_relatedness",
+        task="regression",
+        labels=(),
+        codes=(),
+        scores_pairs=True,
+        options={"columns": (None, "text", "pair", "label", None), "header": True},
+        shared_folder="sick",
+        protocol="SemEval-2014 splits, relatedness from 1 to 5",
+    ),
     Entry(
-        name="sick",
-        task="nli",
-        labels=_NLI,
-        codes=tuple(label.upper() for label in _NLI),
-        rows={"train": 4500, "val": 500, "test": 4927},
-        files={
-            split: (File(f"SICK_{name}.txt", f"{_SICK}sick_{name}.zip", member=f"SICK_{name}.txt"),)
-            for split, name in zip(_OURS, ("train", "trial", "test_annotated"))
-        },
-        parser="line_parsers.tsv",
-        options={"columns": (None, "text", "pair", None, "label"), "header": True},
-        protocol="SemEval-2014 splits, entailment labels",
-        credit="Marelli et al. 2014",
-        licence="CC BY-NC-SA 3.0",
+        name="stsb",
+        task="regression",
+        labels=(),
+        scores_pairs=True,
+        rows={"train": 5749, "val": 1500, "test": 1379},
+        files=by_split(
+            *(f"stsb-en-{split}.csv" for split in _OURS.values()),
+            url="https://raw.githubusercontent.com/PhilipMay/stsb-multi-mt/main/data/",
+        ),
+        parser="line_parsers.scored_pairs",
+        protocol="official splits, similarity from 0 to 5",
+        credit="Cer et al. 2017; as CSV in PhilipMay/stsb-multi-mt",
+        licence="scores CC BY-SA 4.0; each source of texts has its own terms",
     ),
     Entry(
         name="mrpc",

@@ -21,6 +21,7 @@ from lightning_text.data.readers.label_rules import doubts, truth
 from lightning_text.data.readers.table import Request, Table, count, listing, quote
 from lightning_text.errors import UserError
 from lightning_text.safe_text import printable
+from lightning_text.text.numbers import is_number
 from lightning_text.text.schema import TaskName
 
 _UNLABELLED = " For text with no labels, use --data.task text."
@@ -65,7 +66,7 @@ def _choose(table: Table, source: Source, first: Roles | None) -> Roles:
         if "pair" in columns:
             raise UserError(f"--data.task {task} reads one text. Remove --data.pair_column, or use --data.task nli.")
     elif first is None or "pair" in first.columns:
-        required = first is not None or task is not None
+        required = first is not None or task in ("nli", "qa")
         if roles.find_pair(required) or required:
             roles.need("text")
             roles.need("pair")
@@ -74,6 +75,9 @@ def _choose(table: Table, source: Source, first: Roles | None) -> Roles:
     roles.find("text", *names.TEXT)
     if table.arrays and not table.headed and not columns:
         roles.find_by_content()
+    if task == "regression" and not roles.flags:
+        numeric = {names.key(name) for name in table.names if any(map(is_number, table.values(name)))}
+        roles.find("label", *(numeric.intersection(tier) for tier in (*names.LABEL, names.SCORE)))
     if task == "text":
         columns.pop("label", None)
     elif not roles.find_label(source.labels or ()) and (task or source.fallback_task) != "text":
@@ -86,7 +90,7 @@ def _choose(table: Table, source: Source, first: Roles | None) -> Roles:
         roles.need("label")
     if first and set(map(names.key, first.flags)) != set(map(names.key, roles.flags)):
         raise UserError(f"{table.where}: its label columns differ from those of {first.table.where}. Use the same.")
-    if "pair" in columns and "label" in columns and task is None and roles.pair_kind() == "qa":
+    if "pair" in columns and "label" in columns and task in (None, "regression") and roles.pair_kind() == "qa":
         ranked = all(truth(value) is not None for value in table.values(columns["label"]))
         if not ranked and source.text_column is not None and source.pair_column is None and first is None:
             del columns["pair"]  # The user chose the question, and the labels are not about the answers.
@@ -141,15 +145,16 @@ def _assemble(name: str, tables: Iterable[Table], source: Source, notes: list[st
         raise UserError(f"{where}: no row has a label. Fill them in, or set --data.label_column.{_UNLABELLED}")
 
     task = _pair_task(first, source) if "pair" in columns else "classification"
+    task = "regression" if cells.are_scores(columns.get("label", "")) else task
     if task == "qa" and source.task is None and not cells.are_binary():
         task = "nli"
         notes.append("The labels are not 0 and 1, so the pairs are classified, not ranked.")
     if task == "qa" and "group" not in columns:
         notes.append("Rows with the same question text are the candidates for one question.")
         splits = {split: t.append_column("group", t["text"].cast(pa.string())) for split, t in splits.items()}
-    labelling = cells.relevance() if task == "qa" else cells.classes()
+    labelling = {"qa": cells.relevance, "regression": cells.scores}.get(task, cells.classes)()
     splits = {split: t for split in splits if len(t := _labelled(splits[split], split, labelling, cells))}
-    if source.labels is None and not labelling.multilabel:
+    if source.labels is None and labelling.names and not labelling.multilabel:
         ids = np.concatenate([table["label"].to_numpy() for table in splits.values()])
         notes += doubts(dict(zip(labelling.names, np.bincount(ids, minlength=len(labelling.names)).tolist())))
     notes = list(dict.fromkeys(notes))

@@ -184,7 +184,7 @@ class Roles:
             self.columns["label"] = flags[0]
         else:
             self.flags = flags
-        return bool(flags)
+        return bool(flags) or self.find("label", names.SCORE)
 
     def find_by_content(self) -> None:
         """Of two columns with no names, the label is the one whose values are both fewer and shorter."""

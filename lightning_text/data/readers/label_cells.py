@@ -8,10 +8,11 @@ import pyarrow as pa
 
 from lightning_text.data.corpus import Source
 from lightning_text.data.readers import label_rules as rules
+from lightning_text.data.readers import score_cells
 from lightning_text.data.readers.columns import Roles
 from lightning_text.data.readers.label_rules import Cell
 from lightning_text.data.readers.multilabel import CellSplitter
-from lightning_text.data.readers.names import PLURAL_LABELS, key
+from lightning_text.data.readers.names import PLURAL_LABELS, SCORE, key
 from lightning_text.data.readers.table import MAX_LABEL_CHARS, cell_text, listing, quote
 from lightning_text.errors import UserError
 
@@ -20,7 +21,7 @@ from lightning_text.errors import UserError
 class Labelling:
     names: list[str]
     multilabel: bool
-    ids: pa.Array  # By cell code: an id or a list of them; null where the cell gives no label.
+    ids: pa.Array  # By cell code: an id, a list of them, or a score; null where the cell gives no label.
 
 
 class LabelCells:
@@ -80,6 +81,30 @@ class LabelCells:
     def are_binary(self) -> bool:
         cells = [cell for cell in self.codes if cell]
         return all(isinstance(cell, str) and rules.truth(cell) is not None for cell in cells)
+
+    def are_scores(self, header: str) -> bool:
+        """Asked for, or else numbers with fractions."""
+        source = self.source
+        if source.task or source.fractions_are_classes or source.multilabel or source.label_delimiter:
+            return source.task == "regression"
+        places = dict(zip(self.codes, self.places))
+        may_be_lists = source.multilabel is None and key(header) not in SCORE
+        if may_be_lists and self.plural and any("," in cell for cell in places if cell):
+            return False
+        if cell := score_cells.first_fraction(places, may_be_lists):
+            self.notes.append(
+                f"{places[cell]}: the label {quote(cell)} has a fraction, so the labels are scores to predict. "
+                "For classes, use --data.task classification, or nli for pairs."
+            )
+        return bool(cell)
+
+    def scores(self) -> Labelling:
+        if self.flags or self.source.multilabel or self.source.label_delimiter:
+            raise UserError(
+                "--data.task regression predicts one number for each row. Name its one column with "
+                "--data.label_column, and remove --data.multilabel and --data.label_delimiter."
+            )
+        return Labelling([], False, score_cells.scores(dict(zip(self.codes, self.places))))
 
     def relevance(self) -> Labelling:
         """For ranking answers: 1 is correct and 0 is not."""

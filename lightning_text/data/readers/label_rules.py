@@ -87,6 +87,8 @@ def doubts(counts: dict[str, int]) -> list[str]:
     if not 0 < len(words) <= len(counts) - len(words) >= 2:
         words = []
     notes = [f"Most labels are numbers, but not {listing(words)}; these are classes too."] if words else []
+    if not words and len(counts) > 20 and all(map(_NUMBER.fullmatch, counts)):
+        notes.append(f"The {len(counts):,} numbers are read as classes. For amounts, use --data.task regression.")
     single = [name for name, rows in counts.items() if rows == 1]
     if len(single) > 20 and 2 * len(single) > sum(counts.values()):
         notes.append("Most rows have a label of their own. Check --data.label_column.")

@@ -8,6 +8,7 @@ from lightning_text.data.readers import label_rules as rules
 from lightning_text.data.readers.label_rules import Cell
 from lightning_text.data.readers.table import listing, quote
 from lightning_text.errors import UserError
+from lightning_text.text.numbers import is_number
 
 
 @dataclass
@@ -71,6 +72,8 @@ class CellSplitter:
             )
         if found:
             self.notes.append(f"Label cells are split at {quote(found[0])}. --data.multilabel false keeps them whole.")
+            if all(map(is_number, cells)):
+                self.notes.append(f"If {quote(example)} is one number to predict, use --data.task regression.")
         else:
             self.notes.append(f"{place}: {quote(example)} is read as one label. --data.multilabel true splits it.")
         return found[0] if found else None

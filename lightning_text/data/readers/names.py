@@ -27,6 +27,8 @@ LABEL = (
     _words("topic topics tag tags labelname labeltext labelid coarselabel quality y"),
     _words("rating stars"),
 )
+# Taken for the label only where no other column could be it.
+SCORE = _words("score similarity similarityscore relatedness relatednessscore goldscore")
 PLURAL_LABELS = _words("labels categories classes topics tags")
 PAIRS = tuple(
     (first, second)

@@ -2,13 +2,14 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from lightning_text.experiments.leaderboard.runs import Run
+from lightning_text.tasks.correlation import CORRELATIONS
 from lightning_text.tasks.ranking_metrics import RANKING_METRICS, question_metrics
 from lightning_text.training.run_files import PREDICTIONS
 
@@ -20,6 +21,8 @@ METRIC_NAMES = {
     "map": "MAP",
     "mrr": "MRR",
     "p_at_1": "P@1",
+    "spearman": "Spearman",
+    "pearson": "Pearson",
 }
 
 
@@ -56,14 +59,24 @@ class Scores:
         return float(self.under(np.ones((len(self), 1)))[0])
 
 
+@dataclass(frozen=True)
+class Correlations(Scores):
+    """The rows are the predictions, the targets and each example's fold. The metric is the mean over the folds."""
+
+    def under(self, weights: np.ndarray) -> np.ndarray:
+        scores, targets, folds = self.table.toarray()
+        parts = (folds == fold for fold in np.unique(folds))
+        return np.mean([CORRELATIONS[self.metric](scores[rows], targets[rows], weights[rows]) for rows in parts], 0)
+
+
 def read_scores(run: Run, metric: str) -> Scores:
     """Raises ValueError unless the predictions are whole and give the recorded score."""
-    parts = []
+    parts: list[Scores] = []
     for part in run.parts:
         try:
             with (part.folder / PREDICTIONS).open(encoding="utf-8") as file:
                 records = [{**json.loads(line), "probabilities": None} for line in file]
-            scores = _scores(records, part.result, metric)
+            scores = _scores(records, part.result, metric, len(parts))
         except OSError as error:
             raise ValueError(f"Cannot read {PREDICTIONS}: {error.strerror}.") from error
         except (KeyError, IndexError, TypeError, ValueError) as error:
@@ -72,10 +85,13 @@ def read_scores(run: Run, metric: str) -> Scores:
         if len(records) != part.result["rows"]["test"] or not abs(scores.value - part.result["test"][metric]) < 1e-6:
             raise ValueError(f"{PREDICTIONS} does not give the recorded test {metric}.")
         parts.append(scores)
-    return Scores(metric, sparse.hstack([part.table for part in parts], format="csr"), parts[0].every_label)
+    return replace(parts[0], table=sparse.hstack([part.table for part in parts], format="csr"))
 
 
-def _scores(records: list[dict[str, Any]], result: dict[str, Any], metric: str) -> Scores:
+def _scores(records: list[dict[str, Any]], result: dict[str, Any], metric: str, fold: int = 0) -> Scores:
+    if metric in CORRELATIONS:
+        columns = np.array([(r["score"], r["target"], fold) for r in records], dtype=np.float32)  # As they were scored
+        return Correlations(metric, sparse.csr_array(columns.T.astype(float)))
     if metric in RANKING_METRICS:
         scores, labels, groups = (np.array([r[key] for r in records]) for key in ("score", "target", "group"))
         return Scores.averaging(question_metrics(scores, labels, groups)[:, RANKING_METRICS.index(metric)], metric)

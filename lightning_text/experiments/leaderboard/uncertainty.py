@@ -7,7 +7,7 @@ from itertools import combinations
 import numpy as np
 from scipy.special import ndtri, stdtr, stdtrit
 
-from lightning_text.experiments.leaderboard.scores import Scores
+from lightning_text.experiments.leaderboard.scores import Correlations, Scores
 
 ALPHA = 0.05
 RESAMPLES = 2000
@@ -26,6 +26,7 @@ class Estimate:
     seed_variance: float  # Of one seed's true score: the spread of the seeds, less what the finite test set explains
     freedom: float  # The degrees of freedom of that variance
     exact: bool  # Training has no randomness.
+    lowest: float = 0.0  # What the metric can fall to: -1 for a correlation
 
     @property
     def seed_term(self) -> float:
@@ -53,7 +54,8 @@ def estimate(
             variance = max(float(values.var(ddof=1) - by_chance), 0)
         exact = seeds > 1 and bool((resampled == resampled[0]).all())
         mean = means[index] if means else float(values.mean())
-        estimates.append(Estimate(mean, resampled.mean(0), size, seeds, variance, seeds - 1, exact))
+        lowest = -1.0 if isinstance(model[0], Correlations) else 0.0
+        estimates.append(Estimate(mean, resampled.mean(0), size, seeds, variance, seeds - 1, exact, lowest))
     return estimates
 
 
@@ -61,15 +63,17 @@ def interval(model: Estimate) -> tuple[float, float]:
     """The 95% interval of the mean.
 
     Resampling three seeds would understate their spread, so they enter by Student's t. The result takes Wilson's
-    shape, which keeps it within 0 and 1, and gives a perfect score some width.
+    shape, which keeps it within the metric's range, and gives a perfect score some width.
     """
     squared = _Z**2 * model.resampled.var(ddof=1)
     if model.seeds > 1:
         squared += stdtrit(model.freedom, 1 - ALPHA / 2) ** 2 * model.seed_term
-    p = min(max(model.mean, 0), 1)
+    span = 1 - model.lowest
+    p, squared = min(max((model.mean - model.lowest) / span, 0), 1), squared / span**2
     pull = squared / (p * (1 - p)) if 0 < p < 1 else _Z**2 / model.examples  # z^2 over the effective sample size
     centre, half = p + pull / 2, np.sqrt(pull * p * (1 - p) + pull**2 / 4)
-    return max(float((centre - half) / (1 + pull)), 0), min(float((centre + half) / (1 + pull)), 1)
+    low, high = max(float((centre - half) / (1 + pull)), 0), min(float((centre + half) / (1 + pull)), 1)
+    return model.lowest + span * low, model.lowest + span * high
 
 
 def against_best(models: Sequence[Estimate]) -> list[float]:

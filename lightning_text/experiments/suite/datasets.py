@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from lightning_text.data.catalogue import ENTRIES, NAMES
@@ -26,6 +27,7 @@ class Dataset:
     identity: str  # A catalogue name, or a fingerprint of the user's data
     folds: Sequence[int | None]
     layer: Layer
+    as_classes: "Dataset | None" = None  # A file of scores, as a suite begun by the first release read it
 
 
 def run_layers(layers: Sequence[Layer]) -> list[config.Layer]:
@@ -51,24 +53,29 @@ def choose_datasets(suite: Suite, typed: Layer) -> list[Dataset]:
     return [_dataset(key, layer, [suite.shared, layer, typed]) for key, layer in layers.items()]
 
 
-def _dataset(key: str, layer: Layer, layers: list[Layer]) -> Dataset:
+def _dataset(key: str, layer: Layer, layers: list[Layer], tell: bool = True) -> Dataset:
     given = {name: value for each in layers for name, value in each.set.items() if name.startswith("data.")}
     source = str(absolute_if_path(str(layer.set.get("data.dataset", key)), "dataset"))
     only_data = [Layer(each.config, {k: v for k, v in each.set.items() if k in given}) for each in layers]
     options = Command("fit", arguments([*only_data, Layer(set={"data.dataset": source})])).plain()["data"]
-    pinned = {"data.dataset": source}
+    pinned, as_classes = {"data.dataset": source}, None
     if source in NAMES:  # Known without a download, which is left to the runs
         facts = ENTRIES.get(source) or SAMPLES[source]
         name, identity, labels, several = source, source, len(facts.labels), facts.multilabel
-        task = options["task"] or facts.task
+        task, pairs = options["task"] or facts.task, facts.scores_pairs
     else:
         corpus = TextDataModule(**options).corpus
         name, identity, labels, several = corpus.name, corpus.fingerprint, len(corpus.labels), corpus.multilabel
         task = pinned["data.task"] = corpus.task
+        pairs = corpus.pairs
         if "test" not in corpus.splits:
             raise UserError(f"{name} has no test split to compare models on. Set --data.test_fraction above 0.")
-        for note in corpus.notes:
+        for note in corpus.notes if tell else ():
             log.info("%s: %s", name, note)
-    kind = task_kind(task, labels, several)
+        if task == "regression" and not options["task"]:
+            with suppress(UserError):
+                as_classes = _dataset(key, layer, [*layers, Layer(set={"data.tokenizer_version": 1})], tell=False)
+    kind = task_kind(task, labels, several, pairs)
     every_fold = options["folds"] and "data.fold" not in given
-    return Dataset(key, name, kind, pinned, identity, range(options["folds"]) if every_fold else [None], layer)
+    folds: Sequence[int | None] = range(options["folds"]) if every_fold else [None]
+    return Dataset(key, name, kind, pinned, identity, folds, layer, as_classes)

@@ -46,9 +46,10 @@ def remember(entries: Iterable[Entry], root: Path) -> None:
 def _continued(plan: Plan, entry: Entry, root: Path) -> Entry:
     for folder in sorted(_begun(entry, root), key=lambda folder: (folder != entry.folder, folder)):
         edition = _edition(_record(folder, root))
-        with suppress(UserError):  # Then this command is not the one that began those runs.
-            if (then := plan.entry(entry.name, entry.dataset, edition)).folder == folder:
-                return replace(then, seeds=entry.seeds)
+        for dataset in filter(None, [entry.dataset, entry.dataset.as_classes]):
+            with suppress(UserError):  # Then this command is not the one that began those runs.
+                if (then := plan.entry(entry.name, dataset, edition)).folder == folder:
+                    return replace(then, seeds=entry.seeds)
         if folder == entry.folder:  # The same settings, though they came from elsewhere then
             return plan.entry(entry.name, entry.dataset, Edition(defaults=edition.defaults))
     return entry

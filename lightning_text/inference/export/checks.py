@@ -17,7 +17,7 @@ from lightning_text.text.features import TextWithFeatures
 from lightning_text.text.schema import TextSchema
 
 log = logging.getLogger(__name__)
-TOLERANCE = 1e-4  # Of a score, or of its size where that is above 1
+TOLERANCE = 1e-4  # Of a score, or of its size where that is above 1. Regression counts in standard deviations.
 
 
 def made_up_texts(schema: TextSchema, lengths: list[int], seed: int) -> list[str]:
@@ -50,8 +50,9 @@ def difference(run: BasePredictor, bundle: BasePredictor, embeds: bool) -> float
     texts, seconds = probes(run.schema)
     pairs = seconds if run.schema.pairs else None
     alone = [bundle.run_model([text], pairs and [second]).scores for text, second in zip(texts, seconds)]
-    expected = run.score(texts, pairs).scores
-    compared = [(expected, bundle.run_model(texts, pairs).scores), (expected, np.concatenate(alone))]
+    expected, unit = run.score(texts, pairs).scores, run.schema.scale.get("std", 1)
+    found = (bundle.run_model(texts, pairs).scores, np.concatenate(alone))
+    compared = [(expected / unit, scores / unit) for scores in found]
     if embeds:
         vectors = run.embed(texts)
         compared += [(vectors, bundle.run_encoder(texts)), (vectors[3:4], bundle.run_encoder(texts[3:4]))]

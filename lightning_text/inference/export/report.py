@@ -79,6 +79,8 @@ def model_card(model: Model, description: dict[str, Any], result: dict[str, Any]
         "Scores": _scores(result),
         "Labels": _table(["Label", "Training rows"], zip(map(_as_text, schema.labels), schema.label_counts))
         if schema.labels and schema.task != "qa"
+        else ["Its training scores ran from {min:g} to {max:g}, with a mean of {mean:.4g}.".format(**schema.scale)]
+        if schema.scale
         else ["It has no labels."],
         "Limits": [f"- {limit}" for limit in _limits(model, description)],
         "Outside resources": [

@@ -8,6 +8,16 @@ from torch import Tensor, nn
 
 
 @torch.no_grad()
+def fit_scores(layer: nn.Linear, inputs: Tensor, targets: np.ndarray, row_weights: np.ndarray | None) -> None:
+    """Set `layer` to scikit-learn's ridge regression, at its default penalty."""
+    from sklearn.linear_model import Ridge
+
+    model = Ridge().fit(inputs.cpu().double().numpy(), targets, row_weights)
+    layer.weight.copy_(torch.from_numpy(model.coef_))
+    layer.bias.fill_(model.intercept_)
+
+
+@torch.no_grad()
 def fit_linear(
     layer: nn.Linear,
     kind: Literal["logistic", "svm"],

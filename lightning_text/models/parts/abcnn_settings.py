@@ -23,11 +23,17 @@ PAPER = {
     "paraphrase": Settings(3, 60, ["closeness", "grid"], ["lengths", "rouge"], swap_pairs=True),
     "nli": Settings(3, 33, ["cosine", "distance"], ["negation", "lengths", "unshared_lengths"], unshared_network=True),
 }
+# The paper has no regression. This takes what it found for similar meanings in the other three.
+SETTINGS = PAPER | {
+    "pair_regression": Settings(3, 60, ["cosine", "distance"], ["lengths", "word_counts", "rouge"], True),
+}
 
 
 def choose_settings(kind: str, options: Mapping[str, Any]) -> Settings:
     """The paper's settings for this kind of task, under whichever options are not null."""
-    settings = PAPER[kind]._replace(**{name: options[name] for name in Settings._fields if options[name] is not None})
+    settings = SETTINGS[kind]._replace(
+        **{name: options[name] for name in Settings._fields if options[name] is not None}
+    )
     for name, choices in (("similarities", get_args(Similarity)), ("features", get_args(Feature))):
         chosen = getattr(settings, name)
         if len(set(chosen) & set(choices)) < len(chosen):

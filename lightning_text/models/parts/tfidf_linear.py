@@ -1,4 +1,4 @@
-"""Logistic regression on sparse TF-IDF vectors."""
+"""Logistic and ridge regression on sparse TF-IDF vectors."""
 
 import warnings
 from typing import Any
@@ -8,7 +8,15 @@ import numpy as np
 from lightning_text.progress_lines import Progress
 from lightning_text.text.tfidf import tfidf, token_shares
 
-__all__ = ["Progress", "fit_logistic", "tfidf", "token_shares"]
+__all__ = ["Progress", "fit_logistic", "fit_ridge", "tfidf", "token_shares"]
+
+
+def fit_ridge(features: Any, targets: np.ndarray, weights: np.ndarray, c: float) -> tuple[np.ndarray, np.ndarray]:
+    """Weights [features, 1] and a bias [1] for `targets` [N, 1]."""
+    from sklearn.linear_model import Ridge
+
+    model = Ridge(alpha=1 / c, solver="lsqr").fit(features, targets[:, 0], weights[:, 0])
+    return model.coef_[:, None].astype(np.float32), np.array([model.intercept_], dtype=np.float32)
 
 
 def fit_logistic(

@@ -5,7 +5,15 @@ it directly. A bundle stores its name and fields, and calls the same code for th
 """
 
 from lightning_text.text.feeds.base import FeatureValues, Feed, Rows
-from lightning_text.text.feeds.counts import NgramRows, PairCounts, QueryLikelihood, SharedIdf, TfidfRows, TokenIdf
+from lightning_text.text.feeds.counts import (
+    NgramRows,
+    PairCounts,
+    QueryLikelihood,
+    SharedIdf,
+    TfidfCosine,
+    TfidfRows,
+    TokenIdf,
+)
 from lightning_text.text.feeds.pieces import WordPieces
 from lightning_text.text.feeds.words import Letters, TokenArrays, WordBytes, WordIds, WordKeys
 
@@ -28,5 +36,6 @@ FEEDS: dict[str, type[Feed]] = {
         TfidfRows,
         WordPieces,
         FeatureValues,
+        TfidfCosine,
     )
 }

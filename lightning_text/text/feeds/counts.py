@@ -86,6 +86,23 @@ class SharedIdf(_Counted):
         return words, self.words.idf(words.keys) * words.found_in(Grams.of(answer), self.ignored)
 
 
+class TfidfCosine(_Counted):
+    """[B]: the cosine of vectors of count * (1 + idf). A word that train lacks counts as the rarest."""
+
+    def __call__(self, first: TokenizedTexts, second: TokenizedTexts) -> np.ndarray:
+        words, shares = self.by_word(first, second)
+        return words.total(shares)
+
+    def by_word(self, first: TokenizedTexts, second: TokenizedTexts) -> tuple[Grams, np.ndarray]:
+        """What each word of the first text adds."""
+        a, b = Grams.of(first), Grams.of(second)
+        lengths = np.sqrt(a.total(self._products(a, a)) * b.total(self._products(b, b)))
+        return a, self._products(a, b) / lengths.clip(1)[a.rows]
+
+    def _products(self, words: Grams, other: Grams) -> np.ndarray:
+        return (1 + self.words.idf(words.keys)) ** 2 * words.counts_in(other)
+
+
 @dataclass(eq=False)
 class QueryLikelihood(_Counted):
     """[B]: the log probability of each question under its answer's unigram distribution, with Dirichlet smoothing."""

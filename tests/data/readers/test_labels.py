@@ -25,11 +25,12 @@ def table(*labels):
     ],
 )
 def test_label_order_does_not_depend_on_row_order(files, labels):
-    assert files.read(table(*labels)).labels == files.read(table(*reversed(labels))).labels == labels
+    for order in (labels, labels[::-1]):
+        assert files.read(table(*order), task="classification").labels == labels
 
 
 def test_one_spelling_for_numbers_and_booleans(files):
-    numbers = files.rows(table("1", "1.0", " 1 ", "1.0E+00", "0", "1.10", "1.1"))
+    numbers = files.rows(table("1", "1.0", " 1 ", "1.0E+00", "0", "1.10", "1.1"), task="classification")
     assert [label for _, label in numbers] == ["1", "1", "1", "1", "0", "1.10", "1.1"]
     for form in ("csv", "jsonl", "xlsx", "parquet"):
         assert files.rows(table(True, False), f"data.{form}") == [("row 0", "true"), ("row 1", "false")]

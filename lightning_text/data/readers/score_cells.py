@@ -1,0 +1,53 @@
+"""Label cells as numbers to predict: whether they are, and what they are."""
+
+import re
+from collections.abc import Mapping
+
+import pyarrow as pa
+
+from lightning_text.data.readers.label_rules import Cell, are_combinations
+from lightning_text.data.readers.table import quote
+from lightning_text.errors import UserError
+from lightning_text.text.numbers import decimal_mark, is_missing, is_number, read_number, why_not_a_number
+
+LARGEST = 1e15  # Its square must fit in single precision.
+Places = Mapping[Cell | None, str]  # Every distinct cell, and where it first came
+
+
+def first_fraction(places: Places, may_be_lists: bool) -> str | None:
+    """A cell with a fraction, if the labels are numbers. With `may_be_lists`, 1,2 can also be two labels."""
+    if any(isinstance(cell, tuple) for cell in places):
+        return None
+    filled = [cell for cell in places if isinstance(cell, str) and not is_missing(cell)]
+    numbers = [cell for cell in filled if is_number(cell)]
+    # A few words among many numbers are slips, which `scores` reports.
+    if len(numbers) < len(filled) and len(numbers) <= max(10, 2 * (len(filled) - len(numbers))):
+        return None
+    mark = decimal_mark(numbers)
+    if mark != "." and may_be_lists and _are_lists(filled):
+        return None
+    written = (cell for cell in numbers if re.search(r"[.,][0-9]|[eE]-", cell))
+    return next((cell for cell in written if (read_number(cell, mark) or 0) % 1), None)
+
+
+def _are_lists(cells: list[str]) -> bool:
+    """No list repeats a label, as 2,2 would, or pads one, as 3,05 would."""
+    if any(re.fullmatch(r"([0-9]+),(\1|0[0-9]+)", cell) for cell in cells):
+        return False
+    return any(cell.count(",") > 1 for cell in cells) or are_combinations(cells, ",")
+
+
+def scores(places: Places) -> pa.Array:
+    """Each cell's number; null where it has none."""
+    mark = decimal_mark(cell for cell in places if isinstance(cell, str))
+    found = []
+    for cell, place in places.items():
+        text = ", ".join(cell) if isinstance(cell, tuple) else cell or ""
+        found.append(number := read_number(text, mark))
+        if (number is None and not is_missing(text)) or abs(number or 0) > LARGEST:
+            fault = f"which is beyond {LARGEST:g}" if number else why_not_a_number(text)
+            raise UserError(
+                f"{place}: the score is {quote(text)}, {fault}. Write it as in 1234.5, or leave it empty. "
+                "If the labels are classes, train with --data.task classification, or nli for pairs."
+            )
+    return pa.array(found, pa.float64())

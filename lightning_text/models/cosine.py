@@ -1,0 +1,53 @@
+"""TF-IDF cosine, the baseline that models of similarity must beat."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from lightning_text.data.modules import TextDataModule
+from lightning_text.models.baseline import Baseline
+from lightning_text.models.views import Highlight, View
+from lightning_text.ops.batch import Batch
+from lightning_text.ops.tracing import fed
+from lightning_text.tasks.regression import Regression
+from lightning_text.text.feeds.counts import TfidfCosine
+from lightning_text.text.word_counts import Statistics
+
+
+class Cosine(Baseline):
+    """TF-IDF cosine: the cosine of two texts' TF-IDF vectors, put on the scores' scale by a straight line."""
+
+    name = "cosine"
+    tasks = ("pair_regression",)
+    home_task = "regression"
+    limit = "It scores how alike two texts are."
+    task: Regression
+
+    def gather(self, data: TextDataModule) -> dict[str, Any]:
+        return {"words": Statistics.gather_distinct(data.split("train").columns.values())}
+
+    def build_layers(self) -> None:
+        self.cosine = TfidfCosine(self.assets["words"])
+        self.line = nn.Linear(1, 1).requires_grad_(False)
+
+    def initialize(self, data: TextDataModule) -> None:
+        from sklearn.linear_model import LinearRegression
+
+        train = data.split("train")
+        cosines = np.concatenate([self.cosine(*batch.sides) for batch in train.batches()])
+        line = LinearRegression().fit(cosines[:, None], self.task.standardised(train.labels), train.weights)
+        self.line.weight.fill_(line.coef_[0])
+        self.line.bias.fill_(line.intercept_)
+
+    def forward(self, batch: Batch) -> Tensor:
+        return self.line(batch.text.layout.tensor(fed(self.cosine, *batch.sides), self.line.weight.dtype)[:, None])
+
+    def views(self, batch: Batch) -> list[View]:
+        views: list[View] = []
+        for side, (text, other) in enumerate((batch.sides, batch.sides[::-1])):
+            (words, shares), (tokens,) = self.cosine.by_word(text, other), text.tokens()
+            weights = torch.from_numpy(np.bincount(words.firsts, shares, len(tokens))).float()
+            views.append(Highlight("Share of the cosine", tokens, weights, side))
+        return views
