@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 PYTEST := $(BIN)/pytest -n 2 --dist loadgroup
 
-.PHONY: demo install lint test test-fast bench bench-peers leaderboard
+.PHONY: demo install lint test test-fast bench gpu-check bench-peers leaderboard
 
 demo: install
 	$(BIN)/lt-run fit --config configs/han.yaml
@@ -29,6 +29,9 @@ test-fast: install
 
 bench: install
 	$(BIN)/python -m benchmarks $(ARGS)
+
+gpu-check: install
+	$(BIN)/python -m benchmarks.gpu_check $(ARGS)
 
 # Optional: `make bench` then also times the fastText library and flair.
 bench-peers:

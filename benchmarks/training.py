@@ -31,6 +31,7 @@ class Case:
     batch_size: int
     stock: Any
     options: dict[str, Any] = field(default_factory=dict)  # Of the DataModule
+    vectors: str | None = "spacy_lg"  # Ours starts from these.
 
     @property
     def name(self) -> str:
@@ -61,14 +62,17 @@ def peak_mb() -> float:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
 
 
-def ours(case: Case, seconds: int, seed: int, precision: str = "32-true") -> dict[str, float]:
+def ours(
+    case: Case, seconds: int, seed: int, precision: str = "32-true", device: torch.device = DEVICE, wandb: bool = True
+) -> dict[str, float]:
     """One epoch of the real command, or its first `seconds`, with batching, logging and W&B on the clock."""
-    recipe = {"optimizer": "adam", "lr": 1e-3, "schedule": "constant", "weight_decay": 0}
+    recipe = {"optimizer": "adam", "lr": 1e-3, "schedule": "constant", "weight_decay": 0, "embedding_dim": 300}
     trainer = {"max_epochs": 1, "max_time": {"seconds": seconds}, "limit_val_batches": 1, "precision": precision}
     config = {
         "model": {"class_path": find_model(case.model).class_path, "init_args": recipe},
-        "data": case.data | {"vectors": "spacy_lg"},
-        "trainer": trainer,
+        "data": case.data | {"vectors": case.vectors},
+        "trainer": trainer | {"accelerator": device.type},
+        "wandb": wandb,
         "seed_everything": seed,
     }
     with tempfile.TemporaryDirectory() as folder:
@@ -76,11 +80,13 @@ def ours(case: Case, seconds: int, seed: int, precision: str = "32-true") -> dic
     return {"rows_per_s": result["train_rows_per_s"], "peak_mb": peak_mb()}
 
 
-def stock(case: Case, seconds: int, seed: int, improved: bool = False) -> dict[str, float]:
+def stock(
+    case: Case, seconds: int, seed: int, improved: bool = False, device: torch.device = DEVICE
+) -> dict[str, float]:
     """The bare loop. `improved` adds length buckets, SparseAdam for the word table and fused Adam for the rest."""
     torch.manual_seed(seed)
     data = TextDataModule(**case.data)
-    model = case.stock(len(data.schema.vocabulary), len(data.schema.labels)).to(DEVICE)
+    model = case.stock(len(data.schema.vocabulary), len(data.schema.labels)).to(device)
     kind = ContestLoader if data.schema.task == "qa" else TrainLoader
     loader = kind(data.split("train"), case.batch_size, bucket=improved, seed=seed, epoch=int, shard=Shard())
     batches = iter(loader.against(Negatives(50, "question")) if isinstance(loader, ContestLoader) else loader)
@@ -90,7 +96,7 @@ def stock(case: Case, seconds: int, seed: int, improved: bool = False) -> dict[s
         inputs = batch.labels, *model.inputs(batch)
         started = time.perf_counter()
         model.zero_grad()
-        loss = model.loss(*(tensor.to(DEVICE) for tensor in inputs))
+        loss = model.loss(*(tensor.to(device) for tensor in inputs))
         loss.backward()
         for optimizer in optimizers:
             optimizer.step()

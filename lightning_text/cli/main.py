@@ -28,6 +28,7 @@ COMMANDS = {
     "sweep": ("sweep", "main", "Search hyperparameters with Optuna"),
     "benchmark": ("benchmark", "main", "Run models x datasets x seeds and compare them"),
     "leaderboard": ("leaderboard", "main", "Compare finished runs"),
+    "doctor": ("doctor", "main", "Show this machine's set-up, and train a few steps on each device"),
 }
 WITHOUT_TORCH = ("predict", "serve")  # The commands of packaging/runtime
 
