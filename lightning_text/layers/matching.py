@@ -21,5 +21,5 @@ def cosine(first: Tensor, second: Tensor) -> Tensor:
 def without_shared_words(batch: Batch) -> Batch:
     """Each pair with the words that both of its texts have deleted from both."""
     first, second = batch.sides
-    same = Grid.same_word(first, second)
+    same = Grid.same_word(first.on_host, second.on_host)
     return replace(batch, text=first.keep(~same.any()), pair=second.keep(~same.T.any()))

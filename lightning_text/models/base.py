@@ -2,7 +2,6 @@
 
 import math
 import time
-from contextlib import nullcontext
 from typing import Any, ClassVar, Literal, Self, cast
 
 import numpy as np
@@ -298,7 +297,7 @@ class Model(pl.LightningModule):
             if not isinstance(data, TextDataModule):
                 raise UserError("Pass a lightning_text DataModule to the Trainer, or first call model.build(data).")
             with torch.device("cpu"):  # Lightning calls this with the GPU as torch's default; data is on the host.
-                self.build(data)
+                self.cpu().build(data)  # It has also set `self.device`, and moves the layers only later.
         self.seed = self.trainer.strategy.broadcast(self.seed)  # Ranks must shuffle alike to shard the batches.
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
@@ -451,7 +450,7 @@ class Model(pl.LightningModule):
 
     def _score(self, batch: Batch) -> Evaluation:
         score = self.tuning_scores if self._tunes else self.scores
-        with nullcontext() if self.mixed_precision_evaluation else full_precision(self.device):
+        with full_precision(self.device, keep_autocast=self.mixed_precision_evaluation):
             return Evaluation.of(batch, score(batch))
 
     def _evaluate(self, split: str) -> dict[str, float]:

@@ -100,8 +100,7 @@ class Seq2SeqAttention(WordModel):
     def loss(self, batch: Batch) -> Tensor:
         if not isinstance(self.task, LabelGeneration):
             return super().loss(batch)
-        assert batch.labels is not None
-        tensor, sequences = batch.text.layout.tensor, self.task.sequences(batch.labels)
+        tensor, sequences = batch.text.layout.tensor, self.task.sequences(batch.host_labels)
         memory, state, previous = self._begin(batch)
         rows, added = np.arange(len(batch)), self._added(batch)
         outputs, targets, owners = [], [], []

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from lightning_text.ops.kernels import to_device
 from lightning_text.ops.layout import Host, Layout
 from lightning_text.text.feeds import Feed
 from lightning_text.text.lexicon import UNKNOWN, Indices
@@ -44,6 +45,11 @@ class Text(TokenizedTexts):
         """[T], equal where the words are. Ids cannot tell: unknown words share one."""
         return self.layout.tensor(self.lexicon.keys[self.forms])
 
+    @property
+    def on_host(self) -> "Text":
+        """For work that decides shapes, whose result would otherwise be waited for."""
+        return self if self.device.type == "cpu" else replace(self, device=torch.device("cpu"))
+
     def distinct_ids(self) -> tuple[Indices, Tensor]:
         """The sorted distinct vocabulary ids, and each token's index among them."""
         ids, index = np.unique(self.lexicon.ids[self.forms], return_inverse=True)
@@ -61,7 +67,7 @@ class Text(TokenizedTexts):
 
     def cut(self, most: int) -> "Text":
         """At most the first `most` tokens of each text. A text that is cut becomes one sentence."""
-        return self if self.layout.longest <= most else self._cut(most)
+        return self if self.layout.longest <= most else replace(self.on_host._cut(most), device=self.device)
 
     def _cut(self, most: int) -> "Text":
         places, whole = self.layout.positions, self.layout.lengths[self.layout.rows] <= most
@@ -99,6 +105,7 @@ class Batch:
     contests: Indices | None = None
     features: Tensor | None = None  # [B, F], a table's feature columns as numbers
     weights: Tensor | None = None  # [B], what each row counts for in the loss
+    _host_labels: Tensor | None = field(default=None, repr=False, kw_only=True)
 
     @classmethod
     def of(cls, text: Text) -> "Batch":
@@ -118,6 +125,12 @@ class Batch:
         """The one text of each row, or both."""
         return (self.text,) if self.pair is None else self.sides
 
+    @property
+    def host_labels(self) -> Tensor:
+        """`labels` on the CPU, to be read without waiting for the device."""
+        assert self.labels is not None, "this batch has no labels"
+        return self.labels.cpu() if self.labels.is_cpu or self._host_labels is None else self._host_labels
+
     @cached_property
     def both(self) -> Text:
         """All first texts, then all second texts, so that a shared encoder runs once."""
@@ -130,10 +143,12 @@ class Batch:
             None if self.pair is None else self.pair.select(rows),
             self.rows[rows],
             groups=None if self.groups is None else self.groups[rows],
-            **{name: tensor[torch.from_numpy(rows)] for name, tensor in self._by_row().items()},
+            **{name: tensor[to_device(rows, tensor.device)] for name, tensor in self._by_row().items()},
+            _host_labels=None if self._host_labels is None else self._host_labels[rows],
         )
 
     def to(self, device: torch.device | str, non_blocking: bool = False) -> "Batch":
+        """The copy waits for the device only where it must, whatever `non_blocking` is: Lightning never sets it."""
         device = torch.device(device)
         if device == self.text.device:
             return self
@@ -141,7 +156,8 @@ class Batch:
             self,
             text=replace(self.text, device=device),
             pair=None if self.pair is None else replace(self.pair, device=device),
-            **{name: tensor.to(device, non_blocking=non_blocking) for name, tensor in self._by_row().items()},
+            **{name: to_device(tensor, device) for name, tensor in self._by_row().items()},
+            _host_labels=None if self.labels is None else self.host_labels,
         )
 
     def _by_row(self) -> dict[str, Any]:
