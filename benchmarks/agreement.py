@@ -33,7 +33,9 @@ class _Watch(pl.Callback):
         self.counts_waits = counts_waits
         self.batch: Batch | None = None
 
-    def on_validation_batch_start(self, trainer: pl.Trainer, model: Any, batch: Batch, *args: Any, **_: Any) -> None:
+    def on_validation_batch_start(
+        self, trainer: pl.Trainer, model: Any, batch: Batch, index: int, loader: int = 0
+    ) -> None:
         self.batch = self.batch or batch.to("cpu")  # A baseline takes no steps.
 
     def on_train_batch_end(self, trainer: pl.Trainer, model: Any, outputs: Any, batch: Batch, index: int) -> None:
