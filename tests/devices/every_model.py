@@ -83,15 +83,16 @@ VARIANTS = [
     ("textcnn", "multilabel", {"class_weights": "balanced", "label_prior": True}),
     ("fasttext", "classification", {"softmax": "hierarchical"}),
     ("bilstm", "classification", {"layers": 2, "class_weights": "balanced"}),
+    ("bert", "pair_regression", {"pooling": "mean"}),
     ("abcnn3", "nli", {"max_words": 3, "refit": "logistic"}),
 ]
-# A file's models share their code for a task, and all models share regression's. Every model runs on its first task.
+# Every model runs on its first task. A file's models share their code for the others, and pairs cover regression.
 _ONE_OF_EACH_FILE = {entry.module: name for name, entry in registry().items()}.values()
 PLAIN = [
     (name, kind, {})
     for name, entry in registry().items()
     for kind in entry.tasks
-    if kind == entry.tasks[0] or name == "textcnn" or (name in _ONE_OF_EACH_FILE and "regression" not in kind)
+    if kind == entry.tasks[0] or name == "textcnn" or (name in _ONE_OF_EACH_FILE and kind != "regression")
 ]
 CASES = {"-".join([*case[:2], *map(str, case[2].values())]): case for case in PLAIN + VARIANTS}
 
