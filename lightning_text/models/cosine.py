@@ -13,7 +13,6 @@ from lightning_text.ops.batch import Batch
 from lightning_text.ops.tracing import fed
 from lightning_text.tasks.regression import Regression
 from lightning_text.text.feeds.counts import TfidfCosine
-from lightning_text.text.word_counts import Statistics
 
 
 class Cosine(Baseline):
@@ -25,11 +24,19 @@ class Cosine(Baseline):
     limit = "It scores how alike two texts are."
     task: Regression
 
+    def __init__(self, character_ngrams: int | None = 4) -> None:
+        """Set what is counted.
+
+        Args:
+            character_ngrams: Count the runs of 1 to this many characters. null counts words.
+        """
+        super().__init__()
+
     def gather(self, data: TextDataModule) -> dict[str, Any]:
-        return {"words": Statistics.gather_distinct(data.split("train").columns.values())}
+        return {"counts": TfidfCosine.gather(data.split("train").columns.values(), self.options.character_ngrams)}
 
     def build_layers(self) -> None:
-        self.cosine = TfidfCosine(self.assets["words"])
+        self.cosine = TfidfCosine(self.assets["counts"])
         self.line = nn.Linear(1, 1).requires_grad_(False)
 
     def initialize(self, data: TextDataModule) -> None:
@@ -47,7 +54,7 @@ class Cosine(Baseline):
     def views(self, batch: Batch) -> list[View]:
         views: list[View] = []
         for side, (text, other) in enumerate((batch.sides, batch.sides[::-1])):
-            (words, shares), (tokens,) = self.cosine.by_word(text, other), text.tokens()
+            (words, shares), (tokens,) = self.cosine.by_gram(text, other), text.tokens()
             weights = torch.from_numpy(np.bincount(words.firsts, shares, len(tokens))).float()
             views.append(Highlight("Share of the cosine", tokens, weights, side))
         return views

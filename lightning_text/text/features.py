@@ -1,6 +1,8 @@
 """A table's other columns as numbers that a model can read beside the text."""
 
 import math
+import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -44,9 +46,9 @@ class Feature:
     def fit(cls, name: str, counts: Mapping[str, int], categorical: bool = False) -> "Feature":
         """`counts` says how many training rows have each cell."""
         if categorical or not _are_numbers(counts):
-            folded: dict[str, int] = {}
+            folded: Counter[str] = Counter()
             for cell, rows in counts.items():
-                folded[cell.casefold()] = folded.get(cell.casefold(), 0) + rows
+                folded[_folded(cell)] += rows
             common = sorted((cell for cell in folded if folded[cell] > 1), key=lambda cell: (-folded[cell], cell))
             kept, total = common[:MOST_CATEGORIES], sum(folded.values())
             return cls(name, kept, [], [folded[cell] / total for cell in kept])
@@ -72,7 +74,7 @@ class Feature:
     def code(self, cell: str) -> float:
         """The number, or the category's index; NaN for neither. A word in place of a number is a ValueError."""
         if not self.knots:
-            return self._index.get(cell.casefold(), math.nan)
+            return self._index.get(_folded(cell), math.nan)
         if (number := read_number(cell)) is None and not is_missing(cell):
             raise ValueError(why_not_a_number(cell))
         return math.nan if number is None else number
@@ -104,6 +106,11 @@ def codes_of(texts: Sequence[str], features: Sequence[Feature]) -> np.ndarray:
 def expand(codes: np.ndarray, features: Sequence[Feature]) -> np.ndarray:
     """[N, features] to [N, the sum of their widths]."""
     return np.hstack([feature.expand(column) for feature, column in zip(features, codes.T)], dtype=np.float32)
+
+
+def _folded(cell: str) -> str:
+    """Equal for one category typed in two ways."""
+    return unicodedata.normalize("NFKC", cell).casefold().removesuffix(".")
 
 
 def _are_numbers(cells: Iterable[str]) -> bool:

@@ -35,7 +35,9 @@ def test_a_column_shows_its_decimal_mark():
 
 
 def test_a_category_is_one_hot_less_its_share_and_an_unseen_one_is_an_average_row():
-    feature = Feature.fit("queue", Counter(["Billing"] * 3 + ["billing", "app", "app", "", "", "once", "twice"]))
+    feature = Feature.fit(
+        "queue", Counter(["Billing"] * 3 + ["ｂｉｌｌｉｎｇ", "app", "App.", "", "", "once", "twice"])
+    )
     assert (feature.categories, feature.means) == (["billing", "", "app"], [0.4, 0.2, 0.2])
     rows = [TextWithFeatures.of("x", [cell]) for cell in ("BILLING", "", "once", "never seen")]
     expected = [[0.6, -0.2, -0.2], [-0.4, 0.8, -0.2], [0, 0, 0], [0, 0, 0]]

@@ -18,6 +18,7 @@ from lightning_text.data.readers.columns import Roles, requested
 from lightning_text.data.readers.folders import tables_at
 from lightning_text.data.readers.label_cells import LabelCells, Labelling
 from lightning_text.data.readers.label_rules import doubts, truth
+from lightning_text.data.readers.score_cells import without_totals
 from lightning_text.data.readers.table import Request, Table, count, listing, quote
 from lightning_text.errors import UserError
 from lightning_text.safe_text import printable
@@ -154,6 +155,8 @@ def _assemble(name: str, tables: Iterable[Table], source: Source, notes: list[st
         splits = {split: t.append_column("group", t["text"].cast(pa.string())) for split, t in splits.items()}
     labelling = {"qa": cells.relevance, "regression": cells.scores}.get(task, cells.classes)()
     splits = {split: t for split in splits if len(t := _labelled(splits[split], split, labelling, cells))}
+    if task == "regression":
+        splits = {split: without_totals(table, notes) for split, table in splits.items()}
     if source.labels is None and labelling.names and not labelling.multilabel:
         ids = np.concatenate([table["label"].to_numpy() for table in splits.values()])
         notes += doubts(dict(zip(labelling.names, np.bincount(ids, minlength=len(labelling.names)).tolist())))

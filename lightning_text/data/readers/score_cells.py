@@ -51,3 +51,13 @@ def scores(places: Places) -> pa.Array:
                 "If the labels are classes, train with --data.task classification, or nli for pairs."
             )
     return pa.array(found, pa.float64())
+
+
+def without_totals(table: pa.Table, notes: list[str]) -> pa.Table:
+    """A spreadsheet's last row may be the sum of the others. As a score it would outweigh them all."""
+    found = table["label"].to_numpy()
+    others, last = found[:-1], found[-1]
+    if len(others) < 10 or abs(last) <= 2 * abs(others).max() or abs(last - others.sum()) > 1e-3 * abs(last):
+        return table
+    notes.append(f"Skipped {table['file'][-1]}, line {table['line'][-1]}: its score is the total of those above it.")
+    return table[:-1]

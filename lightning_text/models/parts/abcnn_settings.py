@@ -23,9 +23,11 @@ PAPER = {
     "paraphrase": Settings(3, 60, ["closeness", "grid"], ["lengths", "rouge"], swap_pairs=True),
     "nli": Settings(3, 33, ["cosine", "distance"], ["negation", "lengths", "unshared_lengths"], unshared_network=True),
 }
-# The paper has no regression. This takes what it found for similar meanings in the other three.
+# The paper has no regression. These draw on all three, and add a feature that sees spelling.
 SETTINGS = PAPER | {
-    "pair_regression": Settings(3, 60, ["cosine", "distance"], ["lengths", "word_counts", "rouge"], True),
+    "pair_regression": Settings(
+        3, 60, ["cosine", "distance"], ["lengths", "word_counts", "rouge", "character_cosine"], True
+    ),
 }
 
 

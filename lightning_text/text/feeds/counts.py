@@ -1,20 +1,22 @@
 """Feeds that hash or count words: fastText's n-grams, and what two texts share."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from lightning_text.text.characters import Characters
 from lightning_text.text.feeds.base import Feed
 from lightning_text.text.lexicon import UNKNOWN, Indices
 from lightning_text.text.ngrams import BucketRows, Features, character_ngrams, word_ngrams
 from lightning_text.text.tfidf import Vectorizer
 from lightning_text.text.tokens import TokenizedTexts
-from lightning_text.text.word_counts import Grams, Statistics, keys_of
+from lightning_text.text.word_counts import Grams, Statistics, Unit, keys_of
 
 END = UNKNOWN  # Unknown words have no row in fastText's table, which leaves theirs to the </s> that ends every text.
+_COMPARED_CHARACTERS = 1000  # At the start of each text
 _NEGATIONS = keys_of(["no", "not", "nobody", "n't"])
 
 
@@ -86,21 +88,38 @@ class SharedIdf(_Counted):
         return words, self.words.idf(words.keys) * words.found_in(Grams.of(answer), self.ignored)
 
 
+@dataclass(eq=False)
 class TfidfCosine(_Counted):
-    """[B]: the cosine of vectors of count * (1 + idf). A word that train lacks counts as the rarest."""
+    """[B]: the cosine of vectors of (1 + log count) * (1 + idf). What train lacks counts as the rarest."""
+
+    @staticmethod
+    def gather(columns: Iterable[TokenizedTexts], character_ngrams: int | None) -> dict[str, Any]:
+        """Count the runs of 1 to this many characters, or else the words."""
+        if not character_ngrams:
+            return Statistics.gather_distinct(columns)
+        unit, texts = Characters(character_ngrams, _COMPARED_CHARACTERS), (each.distinct_rows()[0] for each in columns)
+        parts = (
+            text.select(np.arange(len(text))[at : at + 1024]) for text in texts for at in range(0, len(text), 1024)
+        )
+        return Statistics.gather(parts, unit) | unit._asdict()
 
     def __call__(self, first: TokenizedTexts, second: TokenizedTexts) -> np.ndarray:
-        words, shares = self.by_word(first, second)
-        return words.total(shares)
+        grams, shares = self.by_gram(first, second)
+        return grams.total(shares)
 
-    def by_word(self, first: TokenizedTexts, second: TokenizedTexts) -> tuple[Grams, np.ndarray]:
-        """What each word of the first text adds."""
-        a, b = Grams.of(first), Grams.of(second)
+    def by_gram(self, first: TokenizedTexts, second: TokenizedTexts) -> tuple[Grams, np.ndarray]:
+        """What each word or run of the first text adds."""
+        counts = self.gathered
+        unit: Unit = Characters(counts["longest"], counts["most"]) if "longest" in counts else (0,)
+        a, b = Grams.of(first, unit), Grams.of(second, unit)
         lengths = np.sqrt(a.total(self._products(a, a)) * b.total(self._products(b, b)))
         return a, self._products(a, b) / lengths.clip(1)[a.rows]
 
-    def _products(self, words: Grams, other: Grams) -> np.ndarray:
-        return (1 + self.words.idf(words.keys)) ** 2 * words.counts_in(other)
+    def _products(self, grams: Grams, other: Grams) -> np.ndarray:
+        """The two vectors' product in each gram's column, shared among its occurrences."""
+        own, theirs = grams.counts_in(grams), grams.counts_in(other)
+        frequencies = (1 + np.log(own)) * (1 + np.log(theirs.clip(1))) * (theirs > 0)
+        return frequencies * (1 + self.words.idf(grams.keys)) ** 2 / own
 
 
 @dataclass(eq=False)
@@ -121,6 +140,11 @@ class PairCounts(_Counted):
 
     features: list[str]
     stop_words: Indices
+    characters: dict[str, Any] = field(default_factory=dict)  # From `TfidfCosine.gather`
+
+    @cached_property
+    def _cosine(self) -> TfidfCosine:
+        return TfidfCosine(self.characters)
 
     def __call__(self, *sides: TokenizedTexts) -> np.ndarray:
         first, second = map(Grams.of, sides)
@@ -135,6 +159,8 @@ class PairCounts(_Counted):
                 case "rouge":
                     bigrams, skips = ([Grams.of(text, gaps) for text in sides] for gaps in ([1], range(6)))
                     columns += [_rouge(first, second), _rouge(*bigrams), _rouge(*skips)]
+                case "character_cosine":
+                    columns.append(self._cosine(*sides))
                 case "negation":
                     negations = [side.total(np.isin(side.keys, _NEGATIONS)) for side in (first, second)]
                     columns.append(np.any(negations, axis=0))
