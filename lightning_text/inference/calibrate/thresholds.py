@@ -86,7 +86,7 @@ class Promise:
                 cut = found
             else:
                 unreached.append(label)
-                thresholds.append(max(self.precision or 0, (float(values.max()) + 1) / 2))
+                thresholds.append(max(self.precision or 0, (float(values.max(initial=0)) + 1) / 2))
                 continue
             thresholds.append(cut.threshold)
             unsupported += [label] * (not cut.supported)

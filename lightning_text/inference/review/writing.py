@@ -20,6 +20,7 @@ from lightning_text.inference.trained_on import open_classifier, scored
 from lightning_text.models.base import Model
 from lightning_text.safe_text import printable
 from lightning_text.text.reliability import reliability
+from lightning_text.text.roles import TEXT_JOINT
 from lightning_text.training.answering import right_rows
 from lightning_text.training.checkpoints import find_checkpoint
 
@@ -124,5 +125,6 @@ def _render(**parts: Any) -> str:
 
 
 def _shown(value: str | list[str]) -> str:
-    text = " ".join(value.split()) if isinstance(value, str) else ", ".join(value) or "no label"
+    text = value if isinstance(value, str) else ", ".join(value) or "no label"
+    text = " ".join(text.replace(TEXT_JOINT, " ¶ ").split())
     return printable(text[:_CHARACTERS]) + "…" * (len(text) > _CHARACTERS)
