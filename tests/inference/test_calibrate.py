@@ -224,7 +224,8 @@ def test_data_may_move_but_not_change(tmp_path):
     assert calibrate(new, tmp_path / "again").result["val"] == new.result["val"]
 
 
+@pytest.mark.parametrize("kind", ["qa", "regression"])
 @pytest.mark.parametrize("command", ["calibrate", "review"])
-def test_a_model_that_gives_no_labels_is_refused(saved, lt_run, tmp_path, command):
-    code, _, err = lt_run(command, "--ckpt_path", saved("qa"), "--output", tmp_path / "new")
+def test_a_model_that_gives_no_labels_is_refused(saved, lt_run, tmp_path, command, kind):
+    code, _, err = lt_run(command, "--ckpt_path", saved(kind), "--output", tmp_path / "new")
     assert code == 2 and "is for classifiers" in err and not list(tmp_path.iterdir())

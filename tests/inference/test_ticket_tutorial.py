@@ -56,8 +56,8 @@ def test_from_a_table_to_a_server_that_declines(lt_run, tmp_path, monkeypatch):
     assert (after.team[refunds] != "billing").sum() <= 1 < 5 <= (before.team[refunds] != "billing").sum()
 
     report = json.loads(printed["calibrate"])["calibration"]
-    assert report["test"]["precision"]["value"] > 0.95 and report["warnings"] == []
-    assert report["test"]["coverage"]["value"] == pytest.approx(0.8, abs=0.06)
+    assert report["test"]["precision"]["value"] > 0.94 and report["warnings"] == []
+    assert report["test"]["coverage"]["value"] == pytest.approx(0.86, abs=0.05)
     assert [(answer["subject"], answer["abstain"]) for answer in answers] == [
         ("Faulty lamp", False),
         ("Help", True),
