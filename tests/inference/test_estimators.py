@@ -19,7 +19,7 @@ from lightning_text import TextClassifier
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("error::UserWarning")]
 WORDS = ["apple", "berry", "cherry"]
 TEXTS = [f"one {WORDS[row % 3]} number {row}" for row in range(60)]
-QUICK = {"model.buckets": 100, "data.batch_size": 4, "trainer.max_epochs": 4}
+QUICK = {"model.buckets": 100, "data.batch_size": 4, "data.min_batches": 1, "trainer.max_epochs": 4}
 
 
 def test_it_cross_validates_quietly_and_leaves_nothing(tmp_path, monkeypatch, capfd):

@@ -13,10 +13,10 @@ def word(number):
     return "".join(chr(97 + number // 26**place % 26) for place in range(3))
 
 
-def texts(keys, noise, vocabulary=3000):
+def texts(keys, noise):
     rng = random.Random(0)
     rows = (
-        [f"key{word(key)}" for key in row] + [word(rng.randrange(vocabulary)) for _ in range(noise)] for row in keys
+        [f"key{word(key)}" for key in row] + [word(rng.randrange(3000)) for _ in range(noise)] for row in keys
     )
     return [" ".join(rng.sample(row, len(row))) for row in rows]
 

@@ -43,7 +43,7 @@ def test_only_a_large_last_gain_asks_for_more_epochs(tmp_path, scores, fast):
 def test_a_rare_class_gets_a_warning_that_names_the_options(tmp_path, lt_run):
     rows = [f"word{row % 7} other{row % 11},{'rare' if row % 20 == 0 else 'usual'}" for row in range(400)]
     (tmp_path / "rare.csv").write_text("\n".join(["text,label", *rows]))
-    arguments = ["--config=configs/tfidf.yaml", "--data.dataset", tmp_path / "rare.csv", "--wandb=false"]
+    arguments = ["--model=TFIDF", "--data.dataset", tmp_path / "rare.csv", "--wandb=false"]
     code, _, err = lt_run("fit", *arguments, "--run_dir", tmp_path / "run")
     stored = json.loads((tmp_path / "run/result.json").read_text())["warnings"]
     assert (code, len(stored)) == (0, 2)
