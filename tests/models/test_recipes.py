@@ -15,9 +15,7 @@ def word(number):
 
 def texts(keys, noise):
     rng = random.Random(0)
-    rows = (
-        [f"key{word(key)}" for key in row] + [word(rng.randrange(3000)) for _ in range(noise)] for row in keys
-    )
+    rows = ([f"key{word(key)}" for key in row] + [word(rng.randrange(3000)) for _ in range(noise)] for row in keys)
     return [" ".join(rng.sample(row, len(row))) for row in rows]
 
 
