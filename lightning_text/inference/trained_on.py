@@ -30,7 +30,9 @@ def open_classifier(
             "`lt-run test` scores it, and its predictions.jsonl has each test row."
         )
     options = {key: value for key, value in checkpoint.get("datamodule_hyper_parameters", {}).items() if key[0] != "_"}
-    data = TextDataModule(**options | ({"dataset": absolute_if_path(dataset, "dataset")} if dataset else {}))
+    if dataset:
+        options["dataset"] = absolute_if_path(dataset, "dataset")
+    data = TextDataModule(**options)
     data.follow(model)
     advice = "If that data has moved, say where with --data.dataset. If you have edited it, train on it again first."
     try:

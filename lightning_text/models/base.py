@@ -337,7 +337,7 @@ class Model(pl.LightningModule):
         # Each epoch has its own random stream, so only a run that stops within one needs `epoch_state`.
         stream = np.random.SeedSequence([self.seed, self.current_epoch, self.global_rank])
         torch.manual_seed(int(stream.generate_state(1)[0]))
-        if self.trainer.overfit_batches and isinstance(loader := self.trainer.train_dataloader, TrainLoader):
+        if cast(Any, self.trainer).overfit_batches and isinstance(loader := self.trainer.train_dataloader, TrainLoader):
             loader.epoch = lambda: 0
         for optimizer in self.trainer.optimizers:
             self._set_rates(optimizer, self.global_step, self.current_epoch)

@@ -34,7 +34,7 @@ def declined(
 ) -> np.ndarray | None:
     """Each row's `abstain`, or None if the model always answers."""
     rule = model.task.decoder.abstention
-    return rule and rule(model.schema, scores, texts, pairs, lambda some: embedded(model, some))
+    return rule(model.schema, scores, texts, pairs, lambda some: embedded(model, some)) if rule else None
 
 
 def records_of(model: "Model", batch: Batch, scores: np.ndarray) -> list[Record]:

@@ -152,11 +152,12 @@ class Batch:
         device = torch.device(device)
         if device == self.text.device:
             return self
+        moved: dict[str, Any] = {name: to_device(tensor, device) for name, tensor in self._by_row().items()}
         return replace(
             self,
             text=replace(self.text, device=device),
             pair=None if self.pair is None else replace(self.pair, device=device),
-            **{name: to_device(tensor, device) for name, tensor in self._by_row().items()},
+            **moved,
             _host_labels=None if self.labels is None else self.host_labels,
         )
 

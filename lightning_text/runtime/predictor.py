@@ -132,7 +132,8 @@ class BasePredictor(ABC):
     ) -> list[Record]:
         """The whole records of scored strings. Whether to abstain depends on the text as well as on its scores."""
         rule = self.decoder.abstention
-        return with_abstain(self.decode(scores, top_k), rule and rule(self.schema, scores, texts, pairs, self.embed))
+        declined = rule(self.schema, scores, texts, pairs, self.embed) if rule else None
+        return with_abstain(self.decode(scores, top_k), declined)
 
     def chunks(self, sized_rows: Iterable[tuple[Row, int]]) -> Iterator[list[Row]]:
         """Group rows, each given with its size in characters, into amounts fit for `score`."""

@@ -65,4 +65,4 @@ def _usual_words(schema: TextSchema, columns: list[Sequence[str]]) -> np.ndarray
     uses = vocabulary.counts[np.where(ids < len(vocabulary), ids, 0)]
     usual = uses / (uses + 1)
     sums = sum(np.add.reduceat(usual[side.forms], side.sizes.cumsum() - side.sizes) for side in sides)
-    return sums / sum(side.sizes for side in sides)
+    return np.divide(sums, sum(side.sizes for side in sides))

@@ -64,7 +64,9 @@ class Decoder:
 
     @classmethod
     def from_plain(cls, plain: dict[str, Any]) -> "Decoder":
-        return cls(**plain | ({"abstention": Abstention(**plain["abstention"])} if "abstention" in plain else {}))
+        if "abstention" in plain:
+            plain = plain | {"abstention": Abstention(**plain["abstention"])}
+        return cls(**plain)
 
     def _probabilities(self, scores: np.ndarray, top_k: int | None) -> list[dict[str, float]]:
         if top_k is None:

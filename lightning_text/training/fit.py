@@ -150,7 +150,7 @@ class _Announce(pl.Callback):
     def __init__(self, run: RunFolder, tracker: Tracker | None, config: dict[str, Any]) -> None:
         self.run, self.tracker, self.config = run, tracker, config
 
-    def on_train_start(self, trainer: pl.Trainer, model: Any) -> None:
+    def on_train_start(self, trainer: Any, model: Any) -> None:
         if not trainer.is_global_zero:
             return
         if not trainer.fast_dev_run:

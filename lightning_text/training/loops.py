@@ -6,7 +6,7 @@ enters its epoch from the top like any other, and then passes over the batches t
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import pytorch_lightning as pl
 import torch
@@ -80,7 +80,7 @@ class FitLoop(_FitLoop):
     def load_state_dict(self, state_dict: dict[str, Any], prefix: str = "") -> None:
         super().load_state_dict(state_dict, prefix)
         self.place = state_dict[f"{prefix}state_dict"].get("place")
-        whole_epochs = self.epoch_progress.current.started - bool(self.place)
+        whole_epochs = cast(Any, self.epoch_progress.current).started - bool(self.place)
         self.epoch_progress.reset()
         self.epoch_progress.increment_by(whole_epochs)
         for loop in (self, self.epoch_loop, self.epoch_loop.val_loop):

@@ -50,7 +50,9 @@ class StderrProgress(ProgressBar):
             self._bar.add_task(title, total=total)
             self._bar.start()
 
-    def _advance(self, trainer: pl.Trainer, model: Any, outputs: Any, batch: Any, batch_idx: int, *more: Any) -> None:
+    def _advance(
+        self, trainer: pl.Trainer, pl_module: Any, outputs: Any, batch: Any, batch_idx: int, dataloader_idx: int = 0
+    ) -> None:
         if self._bar:
             self._bar.update(self._bar.task_ids[0], completed=batch_idx + 1)
 

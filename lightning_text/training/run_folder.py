@@ -107,7 +107,7 @@ class RunFolder(Checkpoint):
         for name, value in state_dict.items():
             setattr(self.selection if hasattr(self.selection, name) else self, name, value)
 
-    def on_save_checkpoint(self, trainer: pl.Trainer, model: Any, checkpoint: dict[str, Any]) -> None:
+    def on_save_checkpoint(self, trainer: Any, model: Any, checkpoint: dict[str, Any]) -> None:
         checkpoint["epoch"] = max(trainer.fit_loop.epoch_progress.current.started - 1, 0)  # Not the one to come
 
     def on_fit_start(self, trainer: Any, model: Any) -> None:

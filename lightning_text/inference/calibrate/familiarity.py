@@ -11,7 +11,7 @@ from lightning_text.models.base import Model
 from lightning_text.models.scoring import embedded
 from lightning_text.text.abstention import Abstention
 
-# Of the `Abstention.signals`. These and the sizes were chosen on validation splits: see docs/calibration.md.
+# Of the `Abstention.signals`. These and the sizes were chosen on validation splits.
 _WEIGHTS = (3.0, 9.0, 12.0, 8.0)
 _FREEDOM = 4.0  # How far known out-of-scope texts can be expected to move a weight
 _AXES, _MOST_EXAMPLES, _MOST_OUTSIDERS = 64, 10_000, 2_000
