@@ -1,15 +1,12 @@
 """Devlin, Chang, Lee and Toutanova (2019), BERT: Pre-training of Deep Bidirectional Transformers."""
 
-from dataclasses import replace
-from typing import Any, Literal, Self, cast
+from typing import Any, Literal, Self
 
-import torch
 from torch import Tensor, nn
 
 from lightning_text.errors import UserError
-from lightning_text.layers.self_attention import rollout
 from lightning_text.models.hub import HubModel
-from lightning_text.models.views import Highlight, View
+from lightning_text.models.views import View
 from lightning_text.ops import packed_bert
 from lightning_text.ops.batch import Batch, Text
 from lightning_text.pretrained import hub_encoder
@@ -85,27 +82,7 @@ class BERT(HubModel):
         return pooled if self.pooler is None else self.pooler(states[:, 0]).tanh()
 
     def views(self, batch: Batch) -> list[View]:
-        if self.siamese and batch.pair is not None:
-            each = (self.views(Batch.of(text)) for text in batch.sides)
-            return [replace(cast(Highlight, view), side=side) for side, views in enumerate(each) for view in views]
-        inputs = self.encoder_inputs(*batch.texts)
-        layers = [weights[0] for weights in hub_encoder.attention_weights(self.encoder, inputs)]
-        # Word boundaries need a fast tokeniser, and windowed attention has no square matrix to multiply.
-        if not (self.tokenizer.is_fast and layers and all(w.shape[-1] == w.shape[-2] for w in layers)):
-            return []
-        flow = rollout(layers)
-        shares = flow[0] if self.options.pooling == "cls" else flow.mean(0)
-        views: list[View] = []
-        (found,) = self.pieces.encodings(*batch.texts)
-        for side, (text,) in enumerate(self.pieces.strings(*batch.texts)):
-            places: dict[int, list[int]] = {}
-            for place, (owner, word) in enumerate(zip(found.sequence_ids, found.word_ids)):
-                if owner == side:
-                    places.setdefault(word, []).append(place)
-            words = [text[slice(*found.word_to_chars(word, side))].strip() for word in places]
-            weights = torch.stack([shares[pieces].sum() for pieces in places.values()]) if places else shares[:0]
-            views.append(Highlight("Attention rollout", words, weights, side))
-        return views
+        return self.attention_views(batch, first_token=self.options.pooling == "cls")
 
     def _freeze(self) -> None:
         count = self.options.frozen_layers

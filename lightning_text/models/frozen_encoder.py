@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from lightning_text.data.loaders import EvaluationLoader
 from lightning_text.models.hub import HubModel
+from lightning_text.models.views import View
 from lightning_text.ops import packed_bert
 from lightning_text.ops.batch import Batch, Text
 from lightning_text.ops.precision import full_precision
@@ -61,6 +62,9 @@ class FrozenEncoder(HubModel):
         return self.head(
             scale * torch.cat([first, second, product, (first - second).abs(), product.sum(1, keepdim=True)], 1)
         )
+
+    def views(self, batch: Batch) -> list[View]:
+        return self.attention_views(batch, first_token=False)
 
     def on_train_start(self) -> None:
         self.memory = VectorMemory(self.embed)

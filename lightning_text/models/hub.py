@@ -1,15 +1,19 @@
 """The base of models that read raw text with a Hugging Face encoder and its own tokeniser."""
 
 import logging
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
+import torch
 from torch import Tensor
 
 from lightning_text.data.modules import TextDataModule
 from lightning_text.data.split import Split
+from lightning_text.layers.self_attention import rollout
 from lightning_text.models.base import Model
-from lightning_text.ops.batch import Text
+from lightning_text.models.views import Highlight, View
+from lightning_text.ops.batch import Batch, Text
 from lightning_text.ops.tracing import fed
 from lightning_text.pretrained import hub_encoder
 from lightning_text.pretrained.hub_pieces import pieces_feed
@@ -54,3 +58,27 @@ class HubModel(Model):
         arrays = zip(("input_ids", "token_type_ids", "attention_mask"), fed(self.pieces, *texts))
         wanted = {*self.tokenizer.model_input_names, "attention_mask"}
         return {name: texts[0].layout.tensor(array) for name, array in arrays if name in wanted}
+
+    def attention_views(self, batch: Batch, first_token: bool) -> list[View]:
+        """How much of the first token's state, or else of the mean state, flows from each word."""
+        if batch.pair is not None and not self.joined:
+            each = (self.attention_views(Batch.of(text), first_token) for text in batch.sides)
+            return [replace(cast(Highlight, view), side=side) for side, views in enumerate(each) for view in views]
+        inputs = self.encoder_inputs(*batch.texts)
+        layers = [weights[0] for weights in hub_encoder.attention_weights(self.encoder, inputs)]
+        # Word boundaries need a fast tokeniser, and windowed attention has no square matrix to multiply.
+        if not (self.tokenizer.is_fast and layers and all(w.shape[-1] == w.shape[-2] for w in layers)):
+            return []
+        flow = rollout(layers)
+        shares = flow[0] if first_token else flow.mean(0)
+        views: list[View] = []
+        (found,) = self.pieces.encodings(*batch.texts)
+        for side, (text,) in enumerate(self.pieces.strings(*batch.texts)):
+            places: dict[int, list[int]] = {}
+            for place, (owner, word) in enumerate(zip(found.sequence_ids, found.word_ids)):
+                if owner == side:
+                    places.setdefault(word, []).append(place)
+            words = [text[slice(*found.word_to_chars(word, side))].strip() for word in places]
+            weights = torch.stack([shares[pieces].sum() for pieces in places.values()]) if places else shares[:0]
+            views.append(Highlight("Attention rollout", words, weights, side))
+        return views
