@@ -17,7 +17,7 @@ space:
   model.lr:
     - {log: [0.3, 3], when: {config: configs/textcnn.yaml}}  # Adadelta
     - {log: [1e-4, 2e-3], when: {config: configs/transformer.yaml}}
-    - {log: [0.03, 1], when: {config: configs/fasttext.yaml}}
+    - {log: [0.2, 4], when: {config: configs/fasttext.yaml}}
     - {log: [3e-4, 1e-2]}
   model.dropout:
     float: [0, 0.6]

@@ -30,7 +30,8 @@ def test_it_gives_the_records_that_it_did(name, batch_size):
     tolerance = 0.02 if bundle.description["quantize"] else 1e-4
     records = bundle.records(texts, texts[::-1] if bundle.schema.pairs else None)
     for found, expected in zip(records, EXPECTED["records"][name], strict=True):
-        assert found == {key: pytest.approx(value, abs=tolerance, rel=tolerance) for key, value in expected.items()}
+        numbers = expected.keys() - {"label", "labels", "abstain"}
+        assert found == expected | {key: pytest.approx(expected[key], abs=tolerance, rel=tolerance) for key in numbers}
 
 
 def test_every_feed_has_a_stored_example():
