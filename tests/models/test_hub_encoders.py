@@ -87,7 +87,7 @@ def test_only_what_needs_it_is_changed_and_the_outputs_are_the_encoders_own(tmp_
     fitting = json.loads(model.assets["files"][hub_encoder._FITTING].numpy().tobytes())
     assert (len(fitting["unused"]), fitting["float32"]) == (unused, float32)
     assert all("_global." in name for name in fitting["unused"]) and "_global." not in str(trainable(model))
-    inputs = model._inputs(data.split("train").batch(np.arange(12)))
+    inputs = model.encoder_inputs(*data.split("train").batch(np.arange(12)).texts)
     torch.testing.assert_close(model.encoder.eval()(**inputs)[0], AutoModel.from_pretrained(folder)(**inputs)[0])
 
 
