@@ -10,6 +10,7 @@ model:
     lr: 1.5
     eps: 0.003  # With a tiny one, a word seen once takes as large a step as the words that decide the label.
     schedule: linear
+    warmup: 0.2  # Adagrad's first steps are its largest, and would fill a wide table with noise.
 data:
   dataset: sample_sentences
   batch_size: 512

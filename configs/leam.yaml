@@ -9,7 +9,7 @@ model:
 data:
   dataset: sample_sentences
   batch_size: 100
-  min_batches: 100
+  min_batches: 300
   max_length: 1000
 trainer:
   max_epochs: 3

@@ -2,6 +2,7 @@
 
 import signal
 import threading
+from contextlib import suppress
 from typing import Any, NoReturn, Self
 
 import pytorch_lightning as pl
@@ -89,6 +90,7 @@ class Preemption(pl.Callback):
     def _receive(self, number: int, frame: Any) -> None:
         self.received = self.received or number
         if callable(theirs := self._handlers[number]):
-            theirs(number, frame)
+            with suppress(SystemExit):  # Ray's handler exits, which would lose the steps since the last save.
+                theirs(number, frame)
         if not self._waits:
             self.stop()

@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import signal
+import sys
 
 import pytest
 
@@ -34,6 +35,7 @@ def stopped(argv, number, batch):
 )
 def test_sigterm_loses_no_step_and_resuming_is_exact(tiny_args, tmp_path, kind, config, batches, more):
     args, broken = [*tiny_args(kind, config), "--data.batch_size=2", *more.split()], tmp_path / "broken"
+    handler = signal.getsignal(signal.SIGTERM)
     fit([*args, f"--run_dir={tmp_path / 'whole'}"])
     argv, accumulated = [*args, f"--run_dir={broken}"], 2 if "accumulate" in more else 1
     for batch in batches:
@@ -43,7 +45,15 @@ def test_sigterm_loses_no_step_and_resuming_is_exact(tiny_args, tmp_path, kind, 
         argv = [f"--ckpt_path={broken}"]
     fit(argv)
     assert_same_run(tmp_path / "whole", broken)
-    assert signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
+    assert signal.getsignal(signal.SIGTERM) == handler
+
+
+def test_a_hosts_handler_is_called_and_cannot_exit_before_the_save(tiny_args, tmp_path, request):
+    heard = []
+    before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(heard.append(number)))
+    request.addfinalizer(lambda: signal.signal(signal.SIGTERM, before))
+    stopped([*tiny_args("classification", "han"), "--data.batch_size=2", f"--run_dir={tmp_path / 'run'}"], 15, 3)
+    assert (heard, read_checkpoint(tmp_path / "run/last.ckpt")["global_step"]) == ([signal.SIGTERM], 3)
 
 
 def test_timed_saves_and_a_raised_max_steps_go_on_within_the_epoch(tiny_args, tmp_path):
