@@ -1,5 +1,6 @@
 # fastText with bigrams. The paper trains with per-example SGD, which is far slower:
 #   --model.optimizer sgd --model.lr 0.25 --data.batch_size 1 --model.embedding_dim 10 --model.min_ngram_count 1
+#   --model.warmup 0
 model:
   class_path: lightning_text.models.FastText
   init_args:

@@ -3,6 +3,7 @@ import random
 from collections import Counter
 
 import numpy as np
+from sklearn.feature_extraction.text import TfidfVectorizer
 
 from lightning_text.data.split import Split
 from lightning_text.models.parts.abcnn_features import COLUMNS, PairFeatures
@@ -34,6 +35,17 @@ def plain(first, second, documents):
     ]
 
 
+def character_cosines(sides):
+    def runs(words):
+        text = f" {' '.join(words).lower()} "
+        found = (text[start : start + size] for size in (1, 2, 3, 4) for start in range(len(text) - size + 1))
+        return [run for run in found if run.strip()]
+
+    distinct = [row for side in sides for row in set(map(tuple, side))]
+    first, second = map(TfidfVectorizer(analyzer=runs, sublinear_tf=True).fit(distinct).transform, sides)
+    return np.asarray(first.multiply(second).sum(1))
+
+
 def test_features_equal_their_definitions_and_are_standardised(tmp_path):
     rng, schema = random.Random(0), built("overlap", "qa", tmp_path)[0].schema
     sides = [[[], *(rng.choices(STOP + CONTENT, k=rng.randrange(12)) for _ in range(79))] for _ in range(2)]
@@ -41,6 +53,7 @@ def test_features_equal_their_definitions_and_are_standardised(tmp_path):
     features = PairFeatures(list(COLUMNS), PairFeatures.gather(list(COLUMNS), split.columns.values()))
     documents = [[word.lower() for word in row] for side in sides for row in set(map(tuple, side))]
     expected = np.array([plain(*([word.lower() for word in row] for row in pair), documents) for pair in zip(*sides)])
+    expected = np.hstack([expected, character_cosines(sides)])
     np.testing.assert_allclose(np.concatenate([features.raw(batch) for batch in split.batches(1)]), expected)
     features.standardise(split.batches(32))
     standard = (expected - expected.mean(0)) / expected.std(0)
