@@ -33,10 +33,12 @@ bench: install
 gpu-check: install
 	$(BIN)/python -m benchmarks.gpu_check $(ARGS)
 
-# Optional: `make bench` then also times the fastText library and flair.
+# Optional: `make bench` then also times the fastText library, flair and model2vec. The last two cannot share an environment.
 bench-peers:
 	$(PYTHON) -m venv .venv-peers
 	.venv-peers/bin/pip install --quiet -r benchmarks/peers-requirements.txt
+	$(PYTHON) -m venv .venv-peers/model2vec
+	.venv-peers/model2vec/bin/pip install --quiet -r benchmarks/model2vec-requirements.txt
 
 # With RUNS, those suite folders are first recorded in benchmarks/results/leaderboard.csv.
 leaderboard: install

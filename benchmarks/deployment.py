@@ -1,7 +1,6 @@
 """A bundle in the light environment beside its peers: one text, batches, start time, memory and size on disk."""
 
 import json
-import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -9,8 +8,10 @@ from typing import Any
 
 from benchmarks.against_peers import PYTHON as PEERS
 from benchmarks.shipping import Shipped, call, one_thread, release
+from lightning_text.files import cached_folder
 
-MINILM, MODEL2VEC = "sentence-transformers/all-MiniLM-L6-v2", "minishlab/potion-base-8M"
+MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+_MODEL2VEC = PEERS.parent.parent / "model2vec/bin/python"
 _SECONDS = 1  # For single texts, and again for batches
 
 
@@ -33,7 +34,11 @@ def rows(shipped: Shipped, alternate: Callable[..., dict[str, Any]]) -> Iterator
     def released(name: str) -> tuple[Any, ...]:
         return side(full, "lightning_text", shipped.run(name), release())
 
-    peers = {kind: side(PEERS, kind, model) for kind, model in _peers().items()}
+    peers = {}
+    if _MODEL2VEC.exists():
+        peers = {"fasttext": side(PEERS, "fasttext", ""), "model2vec": side(_MODEL2VEC, "model2vec", _static_minilm())}
+    else:
+        print("deployment: to time fastText and model2vec too, run `make bench-peers`.", file=sys.stderr)
     minilm = side(full, "transformers", MINILM)
     cases = {
         "textcnn": {"ours": bundled("textcnn"), "release": released("textcnn"), "minilm": minilm} | peers,
@@ -57,19 +62,10 @@ def rows(shipped: Shipped, alternate: Callable[..., dict[str, Any]]) -> Iterator
     yield "size on disk", {name: {"mb": _megabytes(folder)} for name, folder in folders.items()}
 
 
-def _peers() -> dict[str, str]:
-    """Those that `make bench-peers` has installed, and whose model can be had."""
-    checks = {
-        ("fasttext", ""): "import fasttext",
-        ("model2vec", MODEL2VEC): f"import model2vec; model2vec.StaticModel.from_pretrained({MODEL2VEC!r})",
-    }
-    found = {}
-    for (kind, model), check in checks.items():
-        if PEERS.exists() and not subprocess.run([PEERS, "-c", check], capture_output=True).returncode:
-            found[kind] = model
-        else:
-            print(f"deployment: left out {kind}, because this fails: {PEERS} -c {check!r}", file=sys.stderr)
-    return found
+def _static_minilm() -> Path:
+    """model2vec's vectors of the encoder that the other sides use."""
+    make = f"import sys; from model2vec.distill import distill; distill({MINILM!r}).save_pretrained(sys.argv[1])"
+    return cached_folder("benchmarks", "model2vec-minilm", lambda folder: call(_MODEL2VEC, "-c", make, folder))
 
 
 def _megabytes(path: Path) -> int:

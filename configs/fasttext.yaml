@@ -1,6 +1,5 @@
 # fastText with bigrams. The paper trains with per-example SGD, which is far slower:
 #   --model.optimizer sgd --model.lr 0.25 --data.batch_size 1 --model.embedding_dim 10 --model.min_ngram_count 1
-#   --model.warmup 0
 model:
   class_path: lightning_text.models.FastText
   init_args:
@@ -8,14 +7,13 @@ model:
     min_ngram_count: 2
     label_prior: true
     optimizer: adagrad
-    lr: 1.5
-    eps: 0.003  # With a tiny one, a word seen once takes as large a step as the words that decide the label.
+    lr: 1.0  # Adagrad's first steps are its largest: at 1.5 they can fill a wide table with noise.
+    eps: 0.0025  # With a tiny one, a word seen once takes as large a step as the words that decide the label.
     schedule: linear
-    warmup: 0.2  # Adagrad's first steps are its largest, and would fill a wide table with noise.
 data:
   dataset: sample_sentences
   batch_size: 512
-  min_batches: 100
+  min_batches: 150
   eval_batch_size: 1024
   bucket: false
   max_length: 3000

@@ -14,7 +14,7 @@ model:
 data:
   dataset: sample_nli
   batch_size: 32
-  min_batches: 100
+  min_batches: 250
   max_length: 200
 trainer:
   max_epochs: 3

@@ -19,6 +19,7 @@ class ESIM(PairModel):
     """ESIM (Chen et al., 2017): align the two texts, compare each word with its match, and read the comparisons."""
 
     name = "esim"
+    random_spread = 3**0.5  # Unit variance. Shorter vectors align every word with every other alike.
 
     def __init__(
         self,

@@ -71,6 +71,7 @@ class MwAN(PairModel):
 
     name = "mwan"
     missing_spread = 0.0
+    random_spread = 3**0.5  # Unit variance. Shorter vectors attend to every word alike.
 
     def __init__(
         self,

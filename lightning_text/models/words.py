@@ -22,6 +22,7 @@ class WordModel(Model):
     embedder: Any
     reads_vectors = True
     missing_spread: ClassVar[float] = 0.25  # Words with no pretrained vector start from U(-this, this).
+    random_spread: ClassVar[float] = 0.25  # The same, for a model that has no pretrained vectors at all.
 
     def __init__(
         self,
@@ -50,7 +51,7 @@ class WordModel(Model):
     def word_table(self, *, frozen: bool, dropout: float = 0.0) -> Embedder:
         """A table over the vocabulary. `initialize` fills it from the pretrained vectors."""
         schema = self.schema
-        spread = self.missing_spread if schema.vectors else 0.25
+        spread = self.missing_spread if schema.vectors else self.random_spread
         width = schema.vector_width or self.options.embedding_dim
         return Embedder(len(schema.vocabulary), width, schema.extra_rows, frozen=frozen, dropout=dropout, spread=spread)
 

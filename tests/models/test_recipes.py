@@ -51,5 +51,4 @@ def test_class_weights_find_one_row_in_a_hundred(fit, model):
 
 @pytest.mark.parametrize("model", ["leam", "esim", "mwan"])
 def test_a_short_schedule_still_learns_its_sample(fit, model):
-    narrow = {} if model == "leam" else {"model.hidden_size": 50, "model.embedding_dim": 50}
-    assert fit(model, **narrow)["accuracy"] > 0.8
+    assert fit(model)["accuracy"] > 0.8
