@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.against_peers import PYTHON as PEERS
-from benchmarks.shipping import Shipped, call, one_thread, release
+from benchmarks.shipping import RECIPES, Shipped, call, one_thread, release
 from lightning_text.files import cached_folder
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 _MODEL2VEC = PEERS.parent.parent / "model2vec/bin/python"
+_INT8 = "--quantize=int8"
 _SECONDS = 1  # For single texts, and again for batches
 
 
@@ -31,8 +32,9 @@ def rows(shipped: Shipped, alternate: Callable[..., dict[str, Any]]) -> Iterator
     def bundled(name: str, *options: str) -> tuple[Any, ...]:
         return side(light, "lightning_text", shipped.bundle(name, *options))
 
-    def released(name: str) -> tuple[Any, ...]:
-        return side(full, "lightning_text", shipped.run(name), release())
+    def three_ways(name: str) -> dict[str, tuple[Any, ...]]:
+        released = side(full, "lightning_text", shipped.run(name), release())
+        return {"ours": bundled(name), "int8": bundled(name, _INT8), "release": released}
 
     peers = {}
     if _MODEL2VEC.exists():
@@ -41,10 +43,11 @@ def rows(shipped: Shipped, alternate: Callable[..., dict[str, Any]]) -> Iterator
         print("deployment: to time fastText and model2vec too, run `make bench-peers`.", file=sys.stderr)
     minilm = side(full, "transformers", MINILM)
     cases = {
-        "textcnn": {"ours": bundled("textcnn"), "release": released("textcnn"), "minilm": minilm} | peers,
-        "bigru": {"ours": bundled("bigru"), "release": released("bigru")},
+        "textcnn": three_ways("textcnn") | {"minilm": minilm} | peers,
+        "bigru": three_ways("bigru"),
         "bert_small int8": {
-            "ours": bundled("bert_small", "--quantize=int8"),
+            "ours": bundled("bert_small", _INT8),
+            "fp32": bundled("bert_small"),
             "pipeline": side(full, "pipeline", MINILM),
         },
     }
@@ -58,7 +61,8 @@ def rows(shipped: Shipped, alternate: Callable[..., dict[str, Any]]) -> Iterator
     then = measure, full, release(), "command", full, "-P", "-m", "lightning_text", *predict, shipped.run("textcnn")
     yield "textcnn, start to first answer", alternate(ours=ours, release=then)
     folders = {"light_environment": shipped.light, "this_environment": Path(sys.prefix)}
-    folders |= {"bundle": shipped.bundle("textcnn"), "run": shipped.run("textcnn") / "best.ckpt"}
+    for name in RECIPES:
+        folders |= {name: shipped.bundle(name), f"{name} int8": shipped.bundle(name, _INT8)}
     yield "size on disk", {name: {"mb": _megabytes(folder)} for name, folder in folders.items()}
 
 

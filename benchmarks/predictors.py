@@ -6,6 +6,7 @@ Usage: predictors.py lightning_text|transformers|pipeline|fasttext|model2vec MOD
 
 import json
 import os
+import random
 import resource
 import statistics
 import subprocess
@@ -59,7 +60,8 @@ def open_fasttext(model: str, train: Rows) -> Predict:
     import fasttext
 
     with tempfile.NamedTemporaryFile("w", encoding="utf-8") as file:
-        file.writelines(f"__label__{label} {text.lower()}\n" for text, label in train)
+        shuffled = random.Random(0).sample(train, len(train))  # The library learns in the order of the file.
+        file.writelines(f"__label__{label} {text.lower()}\n" for text, label in shuffled)
         file.flush()
         trained = fasttext.train_supervised(file.name, dim=10, wordNgrams=2, epoch=5, lr=0.5, thread=1, verbose=0)
 

@@ -1,5 +1,7 @@
 # fastText with bigrams. The paper trains with per-example SGD, which is far slower:
 #   --model.optimizer sgd --model.lr 0.25 --data.batch_size 1 --model.embedding_dim 10 --model.min_ngram_count 1
+# This recipe suits any number of labels. For two, as in sentiment, smaller steps and every bigram can do better:
+#   --model.lr 0.2 --model.eps null --model.min_ngram_count 1
 model:
   class_path: lightning_text.models.FastText
   init_args:
