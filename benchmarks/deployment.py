@@ -68,8 +68,12 @@ def rows(shipped: Shipped, alternate: Callable[..., dict[str, Any]]) -> Iterator
 
 def _static_minilm() -> Path:
     """model2vec's vectors of the encoder that the other sides use."""
-    make = f"import sys; from model2vec.distill import distill; distill({MINILM!r}).save_pretrained(sys.argv[1])"
-    return cached_folder("benchmarks", "model2vec-minilm", lambda folder: call(_MODEL2VEC, "-c", make, folder))
+
+    def fill(folder: Path) -> None:
+        make = f"import sys; from model2vec.distill import distill; distill({MINILM!r}).save_pretrained(sys.argv[1])"
+        call(_MODEL2VEC, "-c", make, folder)
+
+    return cached_folder("benchmarks", "model2vec-minilm", fill)
 
 
 def _megabytes(path: Path) -> int:
