@@ -63,6 +63,8 @@ class Run:
         # The oldest version that reads this data in the same way, whichever one was asked for
         settings = self.config | self.implied | {"data.tokenizer_version": self.result.get("tokenizer_version", 1)}
         recipe = {key: value for key, value in settings.items() if not key.startswith(INCIDENTAL)}
+        if self.result.get("baseline"):  # It takes no training steps, so the machine's precision changes nothing.
+            recipe.pop("trainer.precision", None)
         if vectors := recipe.pop("data.vectors", None):
             coverage = self.result.get("vector_coverage")  # It tells apart two files of one name.
             recipe |= {"data.vectors": Path(str(vectors)).name, "vector_coverage": coverage} if coverage else {}
