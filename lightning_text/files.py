@@ -19,7 +19,7 @@ from lightning_text.errors import UserError
 FORMAT = 2  # Of checkpoints and result.json
 CHECKPOINT_KEY = "lightning_text"  # Of our own part of a checkpoint
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-_FROM_TRAINING_DATA = ("corpora", "tokens", "elmo")
+_FROM_TRAINING_DATA = ("corpora", "tokens", "elmo", "lessons")
 _scratch: ContextVar[Path | None] = ContextVar("scratch_cache", default=None)
 
 

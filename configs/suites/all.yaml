@@ -55,6 +55,7 @@ models:
   anmm2:
     set: {trainer.max_epochs: 4}
   frozen_encoder:
+  piece_cnn:
   bert_small:  # Drawing three wrong answers for each correct one reads a fraction of the pairs.
     set:
       model.ranking_loss: pairwise

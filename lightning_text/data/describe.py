@@ -8,6 +8,7 @@ import torch
 from lightning_text.data.corpus import Corpus
 from lightning_text.data.features import fit_features
 from lightning_text.data.inspection import score_scale
+from lightning_text.data.lesson import Lesson
 from lightning_text.data.reading import count_uses, same_since
 from lightning_text.data.schema import Schema
 from lightning_text.data.split import label_array
@@ -18,11 +19,21 @@ from lightning_text.text.tokenizer import Tokenizer
 from lightning_text.text.vocabulary import Vocabulary
 
 
-def describe(corpus: Corpus, options: Any, pretrained: Pretrained | None, earlier: Vocabulary | None) -> Schema:
-    """`options` are the DataModule's. The words of `earlier`, a trained model's vocabulary, keep their ids."""
+def describe(
+    corpus: Corpus,
+    options: Any,
+    pretrained: Pretrained | None,
+    earlier: Vocabulary | None,
+    lesson: Lesson | None = None,
+) -> Schema:
+    """`options` are the DataModule's. The words of `earlier`, a trained model's vocabulary, keep their ids.
+
+    A student's words are those of its whole `lesson`.
+    """
     version = options.tokenizer_version if earlier is None else earlier.version
     tokenizer = Tokenizer(options.tokenizer, options.max_length, version)
-    spellings, tokens = tokenize(corpus, tokenizer)
+    read = lesson.within(corpus) if lesson else corpus
+    spellings, tokens = tokenize(read, tokenizer)
     uses = count_uses(tokens["train"].values(), len(spellings))
     vocabulary = Vocabulary.count(
         spellings,
@@ -53,9 +64,12 @@ def describe(corpus: Corpus, options: Any, pretrained: Pretrained | None, earlie
         features=fit_features(corpus, options.get("categorical_columns")),
         scores_pairs=scored and corpus.pairs,
         scale=score_scale(train) if scored else {},
-        same_since=same_since(corpus, tokenizer, spellings),
+        same_since=same_since(read, tokenizer, spellings),
         trained_rows=torch.from_numpy(np.unique(row_keys(train))),
     )
+    if lesson:
+        schema.lesson, schema.taught_by = lesson.key, lesson.taught_by
+        schema.trained_rows = torch.from_numpy(np.union1d(row_keys(train), lesson.seen_rows))
     if pretrained is not None:
         vocabulary.extra_words = pretrained.extra_words(vocabulary, spellings, options.max_extra_words)
         schema.vectors, schema.vector_width = pretrained.vectors.name, pretrained.vectors.matrix.shape[1]

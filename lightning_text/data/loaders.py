@@ -12,6 +12,7 @@ from lightning_text.ops.batch import Batch
 from lightning_text.text.lexicon import Indices
 
 _POOL = 20  # Batches sorted by length together: enough to even out lengths, few enough to stay mixed.
+_TURNS = 3  # Epochs in which a student gets through the texts that its lesson adds
 _PADDED_TOKENS = 16_384  # Per evaluation batch, so that long texts come in small batches.
 MOST_CELLS = 2**24  # Of the padded word-by-word matrices of the pairs that are worked on at once
 
@@ -36,6 +37,7 @@ class TrainLoader:
     """A new order each epoch, fixed by the seed and the epoch. Every rank takes the same number of steps.
 
     An epoch is one pass over the rows, or as many whole passes as give each rank `min_batches` batches.
+    A student's pass has the data's own rows, and the next share of the others.
     """
 
     def __init__(
@@ -62,17 +64,25 @@ class TrainLoader:
 
     @property
     def _batches_per_pass(self) -> int:
-        return -(-len(self.rows) // self.batch_size)
+        return -(-len(self._turn(0)) // self.batch_size)
+
+    def _turn(self, turn: int) -> Indices:
+        if self.split.own_rows is None:
+            return self.rows
+        own, added = np.split(self.rows, [np.searchsorted(self.rows, self.split.own_rows)])
+        share, added = -(-len(added) // _TURNS), np.random.default_rng(self.seed).permutation(added)
+        return np.concatenate([own, added.take(turn * share + np.arange(share), mode="wrap")])
 
     def __iter__(self) -> Iterator[Batch]:
         epoch = self.epoch()
         random = np.random.default_rng([self.seed, epoch])
-        plan = [rows for _ in range(self.passes) for rows in self._plan(random)]
+        turns = range(epoch * self.passes, (epoch + 1) * self.passes)
+        plan = [rows for turn in turns for rows in self._plan(self._turn(turn), random)]
         for step in range(self.shard.rank, len(self) * self.shard.ranks, self.shard.ranks):
             yield self._batch(plan[step % len(plan)], (self.seed, epoch, step + 1))
 
-    def _plan(self, random: np.random.Generator) -> list[Indices]:
-        order = random.permutation(self.rows)
+    def _plan(self, rows: Indices, random: np.random.Generator) -> list[Indices]:
+        order = random.permutation(rows)
         if self.bucket:
             pools = np.arange(len(order)) // (_POOL * self.batch_size)
             order = order[np.lexsort((self.split.sizes[order], pools))]

@@ -8,6 +8,7 @@ import torch
 
 from lightning_text.data.corpus import Corpus
 from lightning_text.data.frames import dataset_name
+from lightning_text.data.lesson import Lesson
 from lightning_text.data.loaders import ContestLoader, EvaluationLoader, PredictionLoader, Shard, TrainLoader
 from lightning_text.data.prepared import DataNeeds, PreparedData
 from lightning_text.data.schema import Schema
@@ -119,6 +120,10 @@ class TextDataModule(pl.LightningDataModule):
     def extend(self, origin: Schema) -> None:
         """Add this data's words to a trained model's vocabulary, with the vectors that the model carries."""
         self._prepared = replace(self._prepared, origin=origin)
+
+    def teach(self, lesson: Lesson) -> None:
+        """Train on a teacher's lesson. `corpus` stays the data itself."""
+        self._prepared = replace(self._prepared, lesson=lesson)
 
     def specialised(self) -> "TextDataModule":
         """The DataModule of this data's task, with what has been loaded so far."""

@@ -11,6 +11,7 @@ from lightning_text.data.catalogue import NAMES
 from lightning_text.data.corpus import Corpus, Source
 from lightning_text.data.describe import describe
 from lightning_text.data.features import feature_codes
+from lightning_text.data.lesson import Lesson
 from lightning_text.data.loaders import Negatives
 from lightning_text.data.readers.columns import ColumnError
 from lightning_text.data.schema import Schema
@@ -43,6 +44,7 @@ class PreparedData:
     task: TaskName | None
     needs: DataNeeds = field(default_factory=DataNeeds)
     origin: Schema | None = None  # Of a trained model whose vocabulary this data adds to
+    lesson: Lesson | None = None
 
     def meeting(self, needs: DataNeeds) -> "PreparedData":
         """This, if it already is what the model needs; otherwise the same data, to be prepared afresh."""
@@ -78,7 +80,9 @@ class PreparedData:
         if self.needs.schema:
             return self.needs.schema
         origin = self.origin
-        schema = describe(self.corpus, self.options, self.pretrained, origin.vocabulary if origin else None)
+        schema = describe(
+            self.corpus, self.options, self.pretrained, origin.vocabulary if origin else None, self.lesson
+        )
         if origin and origin.trained_rows is not None and schema.trained_rows is not None:
             schema.trained_rows = torch.cat([schema.trained_rows, origin.trained_rows.cpu()]).unique()
         return schema
@@ -92,12 +96,17 @@ class PreparedData:
 
     @cached_property
     def splits(self) -> dict[str, Split]:
-        spellings, tokens = tokenize(self.corpus, self.schema.tokenizer)
+        corpus = self.lesson.within(self.corpus) if self.lesson else self.corpus
+        spellings, tokens = tokenize(corpus, self.schema.tokenizer)
         lexicon = self.schema.vocabulary.lexicon(spellings)
-        tables = self.corpus.splits.items()
+        tables = corpus.splits.items()
         splits = {name: Split.from_table(table, lexicon, tokens[name], self.schema) for name, table in tables}
         for name, split in splits.items() if (features := self.schema.features) else ():
-            split.features, split.codes = features, feature_codes(self.corpus, name, features)
+            split.features, split.codes = features, feature_codes(corpus, name, features)
+        if self.lesson:
+            train = splits["train"]
+            train.taught, train.temperature = self.lesson.logits, self.lesson.temperature
+            train.own_rows = len(self.corpus.splits["train"])
         return splits
 
 

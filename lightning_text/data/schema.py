@@ -1,6 +1,6 @@
 """Everything a model must know about its data, as plain values that a checkpoint can carry."""
 
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any
 
 import torch
@@ -21,6 +21,8 @@ class Schema(TextSchema):
     extra_vectors: Tensor | None = None
     same_since: int = 1  # The oldest tokeniser version that finds the same words in this corpus as `tokenizer` does
     trained_rows: Tensor | None = None  # Their distinct `row_keys`. Format 1 kept none.
+    lesson: str = ""  # For a student, the key of what it was taught
+    taught_by: list[str] = field(default_factory=list)
 
     def matches(self, other: "Schema") -> bool:
         """Whether a model built for one schema has the layers and ids of the other."""
@@ -29,14 +31,14 @@ class Schema(TextSchema):
             words = schema.vocabulary
             return schema.fingerprint, schema.tokenizer, schema.vectors, words.lowercase, words.words, words.extra_words
 
-        return identity(self) == identity(other) and self.features == other.features
+        return identity(self) == identity(other) and (self.features, self.lesson) == (other.features, other.lesson)
 
     def extra_rows(self) -> Tensor | None:
         return self.extra_vectors
 
     def to_plain(self, extra_vectors: bool = True) -> dict[str, Any]:
         vocabulary = self.vocabulary
-        return {field.name: getattr(self, field.name) for field in fields(self)} | {
+        return {each.name: getattr(self, each.name) for each in fields(self)} | {
             "tokenizer": asdict(self.tokenizer),
             "features": [asdict(feature) for feature in self.features],
             # One string, not a list: the safe unpickler is slow per object. Tokens hold no line breaks.

@@ -1,6 +1,7 @@
 """The base of models that read raw text with a Hugging Face encoder and its own tokeniser."""
 
 import logging
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
@@ -38,8 +39,16 @@ class HubModel(Model):
         self.pieces = pieces_feed(self.tokenizer, self.max_pieces)
         return self.encoder.config.hidden_size
 
-    def initialize(self, data: TextDataModule) -> None:
+    @property
+    def piece_rows(self) -> Tensor:
+        """The input table: a vector for each word piece."""
+        return self.encoder.get_input_embeddings().weight
+
+    def load_pretrained(self) -> None:
         self.encoder.load_state_dict(hub_encoder.fetch_weights(self.options["encoder"]))
+
+    def initialize(self, data: TextDataModule) -> None:
+        self.load_pretrained()
         if cut := self.count_truncated(data.split("train")):
             log.warning("Training rows cut at %d word pieces: %s.", self.max_pieces, f"{cut:,}")
 
@@ -66,19 +75,23 @@ class HubModel(Model):
             return [replace(cast(Highlight, view), side=side) for side, views in enumerate(each) for view in views]
         inputs = self.encoder_inputs(*batch.texts)
         layers = [weights[0] for weights in hub_encoder.attention_weights(self.encoder, inputs)]
-        # Word boundaries need a fast tokeniser, and windowed attention has no square matrix to multiply.
-        if not (self.tokenizer.is_fast and layers and all(w.shape[-1] == w.shape[-2] for w in layers)):
+        # Windowed attention has no square matrix to multiply.
+        if not (layers and all(w.shape[-1] == w.shape[-2] for w in layers)):
             return []
         flow = rollout(layers)
         shares = flow[0] if first_token else flow.mean(0)
-        views: list[View] = []
-        (found,) = self.pieces.encodings(*batch.texts)
-        for side, (text,) in enumerate(self.pieces.strings(*batch.texts)):
+        sides = enumerate(self.by_word(shares, *batch.texts))
+        return [Highlight("Attention rollout", words, weights, side) for side, (words, weights) in sides]
+
+    def by_word(self, shares: Tensor, *texts: Text) -> Iterator[tuple[list[str], Tensor]]:
+        """For each text of one row: its words, and the sum of their pieces' shares. Only a fast tokeniser can tell."""
+        if not self.tokenizer.is_fast:
+            return
+        (found,) = self.pieces.encodings(*texts)
+        for side, (text,) in enumerate(self.pieces.strings(*texts)):
             places: dict[int, list[int]] = {}
             for place, (owner, word) in enumerate(zip(found.sequence_ids, found.word_ids)):
                 if owner == side:
                     places.setdefault(word, []).append(place)
             words = [text[slice(*found.word_to_chars(word, side))].strip() for word in places]
-            weights = torch.stack([shares[pieces].sum() for pieces in places.values()]) if places else shares[:0]
-            views.append(Highlight("Attention rollout", words, weights, side))
-        return views
+            yield words, torch.stack([shares[pieces].sum() for pieces in places.values()]) if places else shares[:0]

@@ -105,6 +105,8 @@ class Batch:
     contests: Indices | None = None
     features: Tensor | None = None  # [B, F], a table's feature columns as numbers
     weights: Tensor | None = None  # [B], what each row counts for in the loss
+    taught: Tensor | None = None  # [B, outputs], a teacher's logits, which stand in for the labels in the loss
+    temperature: float = 1.0  # It divides both those and the student's.
     _host_labels: Tensor | None = field(default=None, repr=False, kw_only=True)
 
     @classmethod
@@ -143,6 +145,7 @@ class Batch:
             None if self.pair is None else self.pair.select(rows),
             self.rows[rows],
             groups=None if self.groups is None else self.groups[rows],
+            temperature=self.temperature,
             **{name: tensor[to_device(rows, tensor.device)] for name, tensor in self._by_row().items()},
             _host_labels=None if self._host_labels is None else self._host_labels[rows],
         )
@@ -162,5 +165,5 @@ class Batch:
         )
 
     def _by_row(self) -> dict[str, Any]:
-        tensors = {"labels": self.labels, "features": self.features, "weights": self.weights}
+        tensors = {"labels": self.labels, "features": self.features, "weights": self.weights, "taught": self.taught}
         return {name: tensor for name, tensor in tensors.items() if tensor is not None}

@@ -36,6 +36,10 @@ def fetch_files(source: str) -> Files:
 
 
 def fetch_weights(source: str) -> dict[str, Tensor]:
+    return fetch_encoder(source).state_dict()
+
+
+def fetch_encoder(source: str) -> Any:
     from transformers import AutoModel
 
     with _fetching(source) as place:
@@ -44,7 +48,7 @@ def fetch_weights(source: str) -> dict[str, Tensor]:
         )
         if missing := sorted(key for key in report["missing_keys"] if not key.startswith("pooler.")):
             raise ValueError(f"Its weights lack {len(missing)} tensors, such as {missing[0]}.")
-    return encoder.state_dict()
+    return encoder
 
 
 def rebuild(files: Files) -> tuple[Any, Any]:

@@ -69,7 +69,16 @@ class Classification(_Labelled):
         assert batch.labels is not None
         logits = at_least_float32(logits)
         weights = None if self.weights is None else self.weights.to(logits.dtype)
-        return weighted_cross_entropy(logits, batch.labels, weights, batch.weights, self.label_smoothing)
+        if batch.taught is None:
+            return weighted_cross_entropy(logits, batch.labels, weights, batch.weights, self.label_smoothing)
+        heat = batch.temperature  # Its square keeps the gradients' size (Hinton et al., 2015).
+        losses = heat**2 * F.kl_div(
+            (logits / heat).log_softmax(1), (batch.taught.to(logits.dtype) / heat).softmax(1), reduction="none"
+        ).sum(1)
+        losses = losses if batch.weights is None else losses * batch.weights
+        return (
+            losses.mean() if weights is None else (losses * weights[batch.labels]).sum() / weights[batch.labels].sum()
+        )
 
     def scores(self, logits: Tensor) -> Tensor:
         return self.calibrated(at_least_float32(logits)).softmax(-1)
@@ -133,9 +142,12 @@ class MultiLabel(_Labelled):
         assert batch.labels is not None
         logits = self._shifted(logits)
         targets = batch.labels.to(logits.dtype) * (1 - self.label_smoothing) + self.label_smoothing / 2
+        heat = batch.temperature
+        if batch.taught is not None:
+            logits, targets = logits / heat, (batch.taught.to(logits.dtype) / heat).sigmoid()
         rows = None if batch.weights is None else batch.weights[:, None]
         total = F.binary_cross_entropy_with_logits(logits, targets, rows, pos_weight=self.weights, reduction="sum")
-        return total / len(logits)
+        return total * heat**2 / len(logits)
 
     def scores(self, logits: Tensor) -> Tensor:
         return self.calibrated(self._shifted(logits)).sigmoid()

@@ -29,6 +29,10 @@ class Ranking(Task):
             return self.pointwise.loss(logits, batch)
         scores = Ragged(self.scores(logits), Layout(batch.contests, logits.device))
         hinge = F.relu(self.margin - scores.spread(scores.first()) + scores.values)
+        if batch.taught is not None:  # Either answer is to win, as far as the teacher thinks so.
+            taught = scores.like(self.scores(batch.taught).to(hinge.dtype) / batch.temperature)
+            upset = (taught.values - taught.spread(taught.first())).sigmoid()
+            hinge = hinge.lerp(F.relu(self.margin + scores.spread(scores.first()) - scores.values), upset)
         hinge = hinge if batch.weights is None else hinge * batch.weights  # A contest weighs as its correct answer.
         return (hinge * (scores.layout.positions > 0)).sum() / (len(batch) - len(scores))
 

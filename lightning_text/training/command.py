@@ -32,6 +32,8 @@ from lightning_text.training.trainer_checks import Monitors, check_options, chec
 _TRAINER_DEFAULTS = {"max_epochs": 10, "devices": 1, "num_sanity_val_steps": 0, "enable_model_summary": False}
 # Where and how this one command runs; not part of the recipe that a run folder keeps.
 NOT_SAVED = ("config", "ckpt_path", "run_dir", "trust")
+OTHER_FILES = ("init_from", "teacher", "unlabelled")  # Paths at a config's top level
+TEACHING = ("teacher", "unlabelled", "teacher_copies", "teacher_temperature", "teacher_label_weight")
 _CHECKPOINT_MINUTES = 30.0
 _PER_DATASET = ("task", "multilabel", "phrases", "folds", "fold", "encoding", "label_delimiter")
 _EXPECTED_WARNINGS = (
@@ -110,6 +112,18 @@ class Command(LightningCLI):
         add("--wandb_checkpoint", type=bool, default=False, help="Log best.ckpt as a W&B artifact.")
         if self.name != "fit":
             add("--out_of_scope_label", type=str | None, help="Rows with this label are those to get no answer.")
+            return
+        add("--teacher", type=str | None, help="Learn from this run's answers. It must have the same labels.")
+        add("--unlabelled", type=str | None, help="More text for the teacher to label, as `predict --input` takes it.")
+        add(
+            "--teacher_copies",
+            type=float | None,
+            help="Altered copies of each training row for the teacher to label. Default: 30, or 50,000 rows in all.",
+        )
+        add("--teacher_temperature", type=float, default=2.0, help="Softens the teacher's and the student's logits.")
+        add(
+            "--teacher_label_weight", type=float, default=0.5, help="The true label's share of a training row's target."
+        )
 
     def instantiate_classes(self) -> None:
         """Put off until `build`, so that a config can be checked without loading anything."""
@@ -124,7 +138,7 @@ class Command(LightningCLI):
         kept |= {"patience": self.config.patience, "checkpoint_minutes": self.config.checkpoint_minutes}
         if kept["checkpoint_minutes"] == _CHECKPOINT_MINUTES:
             del kept["checkpoint_minutes"]  # Stored studies and suites know their runs by configs that lack it.
-        return kept
+        return kept if self.config.get("teacher") else {key: kept[key] for key in kept if key not in TEACHING}
 
     def build(self, model: Model | None = None, reader: Any = None) -> tuple[Model, TextDataModule]:
         """The model (`model`, if given) and the DataModule of the data's task, which follows `reader` or the model."""
@@ -132,7 +146,8 @@ class Command(LightningCLI):
             raise UserError("Name a model with --config, such as --config configs/han.yaml (see `lt-run list models`).")
         for key in ("dataset", "vectors"):  # So that the run can be resumed and scored from any folder
             self.config.data[key] = absolute_if_path(self.config.data[key], key)
-        self.config.init_from = absolute_if_path(self.config.init_from, "init_from")
+        for key in (key for key in OTHER_FILES if self.config.get(key)):
+            self.config[key] = absolute_if_path(self.config[key], key)
         self.instantiate()
         self.model = model or self.config_init.model
         self.config_init.data.follow(reader or self.model)

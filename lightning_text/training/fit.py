@@ -90,6 +90,9 @@ def _fit(start: Start, session: Session, callbacks: Sequence[pl.Callback]) -> Ru
                 *result["pretrained"],
                 f"{origin.model.name} trained on {origin.model.schema.dataset}",
             ]
+        if teacher := start.teacher:
+            result["teacher"] = teacher | {"student_seconds": result["train_seconds"]}
+            result["train_seconds"] += (teacher["train_seconds"] or 0) + teacher["scoring_seconds"]
         if trial:
             result["fast_dev_run"] = True
             log.warning("That was --trainer.fast_dev_run: its scores come from a few batches, and nothing is kept.")

@@ -8,15 +8,16 @@ from typing import Any
 import yaml
 
 from lightning_text.errors import UserError
-from lightning_text.training.command import NOT_SAVED, Command
+from lightning_text.training.command import NOT_SAVED, TEACHING, Command
 from lightning_text.training.config import RunConfig, StrPath
 from lightning_text.training.run_files import CALIBRATION, CONFIG, CONTINUED, LAST, dotted, latest
 from lightning_text.training.stored_options import brought_up_to_date
 from lightning_text.training.trust import parse_stored
 
 # The saved weights, optimiser state and best score would not fit a change to these.
-_FIXED = ("model.", "data.", "optimizer.", "lr_scheduler.", "seed_everything", "monitor", "init_from")
-_FREE = ("data.dataset", "data.vectors", "data.eval_batch_size")  # Files may move; their content is checked.
+_FIXED = ("model.", "data.", "optimizer.", "lr_scheduler.", "seed_everything", "monitor", "init_from", *TEACHING)
+# Files may move; their content is checked.
+_FREE = ("data.dataset", "data.vectors", "data.eval_batch_size", "teacher", "unlabelled")
 
 
 def resume_command(run: str, argv: Sequence[str]) -> tuple[Command, Path, Path | None]:

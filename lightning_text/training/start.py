@@ -7,13 +7,16 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import torch
+
 from lightning_text.data.modules import TextDataModule
 from lightning_text.errors import UserError
 from lightning_text.files import CHECKPOINT_KEY
 from lightning_text.models.base import Model
 from lightning_text.training.checkpoints import read_checkpoint
-from lightning_text.training.command import Command
+from lightning_text.training.command import OTHER_FILES, TEACHING, Command
 from lightning_text.training.config import RunConfig
+from lightning_text.training.distillation import Teaching, make_lesson
 from lightning_text.training.messages import describe_data
 from lightning_text.training.resume import folder_to_resume, read_config, resumed
 from lightning_text.training.run_files import CONFIG, dotted, latest
@@ -23,7 +26,7 @@ from lightning_text.training.slurm import Attempt
 from lightning_text.training.transfer import Origin
 
 log = logging.getLogger(__name__)
-_SETTLED_AT_START = ("trainer.precision", "data.dataset", "data.vectors", "init_from", "seed_everything")
+_SETTLED_AT_START = ("trainer.precision", "data.dataset", "data.vectors", *OTHER_FILES, "seed_everything")
 
 
 @dataclass
@@ -32,6 +35,7 @@ class Start:
     folder: Path | None  # None: a new one, named after the model and the data
     checkpoint: Path | None = None
     origin: Origin | None = None
+    teacher: dict[str, Any] | None = None  # What the result says about it
 
 
 def plan(config: RunConfig, session: Session) -> Start:
@@ -80,6 +84,10 @@ def prepare(start: Start) -> tuple[Model, TextDataModule]:
     if options.init_from:
         start.origin = start.origin or Origin(options.init_from, options.trust)
         start.origin.lend_vocabulary(model, data)
+    if options.teacher:
+        teaching = Teaching(**{name: options[name] for name in TEACHING})
+        lesson, start.teacher = make_lesson(teaching, data, options.trust, _teachers_device(options.trainer))
+        data.teach(lesson)
     describe_data(data)
     if start.checkpoint:
         _restore(model, data, start.checkpoint, options.trainer.max_epochs)
@@ -98,10 +106,18 @@ def _check(command: Command, resuming: bool) -> None:
         raise UserError("--checkpoint_minutes must be at least 0, or null to save only at the end of an epoch.")
     if options.trainer.enable_checkpointing is False:
         raise UserError("--trainer.enable_checkpointing must stay on: `fit` scores and keeps the best checkpoint.")
+    if not options.teacher and (idle := [key for key in TEACHING if options[key] != command.parser.get_default(key)]):
+        raise UserError(f"--{idle[0]} needs --teacher, a trained run to learn from.")
     if options.get("lr_scheduler") and not options.get("optimizer"):
         if not resuming:
             raise UserError("--lr_scheduler needs --optimizer. The model's own optimiser follows --model.schedule.")
         log.warning("This run's --lr_scheduler has no --optimizer, and so has never had any effect.")
+
+
+def _teachers_device(trainer: Any) -> torch.device:
+    if trainer.accelerator not in ("auto", "gpu", "cuda") or not torch.cuda.is_available():
+        return torch.device("cpu")
+    return torch.device("cuda", trainer.devices[0] if isinstance(trainer.devices, list) else 0)
 
 
 def _check_fixed_schedule(options: Any, model: Model) -> None:
@@ -118,6 +134,11 @@ def _restore(model: Model, data: TextDataModule, checkpoint: Path, max_epochs: i
     if max_epochs is not None and 0 <= max_epochs <= saved["epoch"]:
         raise UserError(f"--trainer.max_epochs {max_epochs} is below the {saved['epoch'] + 1} epochs already trained.")
     model.restore(saved[CHECKPOINT_KEY])
+    if model.schema.lesson != data.schema.lesson and model.schema.fingerprint == data.schema.fingerprint:
+        raise UserError(
+            f"The teacher or the unlabelled text is not what {checkpoint.parent} began with. "
+            "Restore them, or start a new run."
+        )
     if not model.schema.matches(data.schema):
         raise UserError(
             f"{data.corpus.name} or its vectors have changed since {checkpoint.parent} was trained. "

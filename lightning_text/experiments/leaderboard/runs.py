@@ -47,7 +47,9 @@ class Run:
 
     @property
     def name(self) -> str:
-        return str(self.note.get("name") or self.result["model"])
+        teacher = self.result.get("teacher")
+        taught = f" taught by {teacher.get('model')}" if isinstance(teacher, dict) else ""
+        return str(self.note.get("name") or self.result["model"] + taught)
 
     @property
     def seed(self) -> int:

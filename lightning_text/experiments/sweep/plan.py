@@ -22,7 +22,7 @@ from lightning_text.experiments.sweep.methods import build_method, method_name
 from lightning_text.experiments.sweep.space import CONFIG, Values, grid_points, parse_space, without
 from lightning_text.experiments.sweep.spec import Spec
 from lightning_text.tasks.base import LOWER_IS_BETTER
-from lightning_text.training.command import Command, absolute_if_path
+from lightning_text.training.command import OTHER_FILES, Command, absolute_if_path
 from lightning_text.training.config import Layer, RunConfig
 from lightning_text.training.run_files import dotted
 from lightning_text.training.stored_options import NO_EFFECT_ON_SCORES, Defaults
@@ -104,9 +104,7 @@ class Plan:
         config = Command("fit", self.argv(values | {"monitor": self.metric})).plain()
         for key in ("dataset", "vectors"):  # So that it works from any folder
             config["data"][key] = absolute_if_path(config["data"][key], key)
-        return config | (
-            {"init_from": absolute_if_path(config["init_from"], "init_from")} if "init_from" in config else {}
-        )
+        return config | {key: absolute_if_path(config[key], key) for key in OTHER_FILES if key in config}
 
     def check(self) -> None:
         """Check the space against the data."""

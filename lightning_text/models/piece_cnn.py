@@ -1,0 +1,88 @@
+"""One convolution over a pretrained encoder's word pieces: much of what the encoder knows, at a CNN's cost."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from lightning_text.layers.convolution import Convolution
+from lightning_text.layers.embedding import Table
+from lightning_text.models.hub import HubModel
+from lightning_text.models.views import Highlight, View
+from lightning_text.ops.batch import Batch, Text
+from lightning_text.ops.ragged import Layout, Ragged
+from lightning_text.ops.tracing import fed
+from lightning_text.pretrained import hub_encoder
+from lightning_text.pretrained.hub_pieces import pieces_feed
+from lightning_text.tasks.heads import TextHead, pair_head
+
+
+class PieceCNN(HubModel):
+    """A CNN over an encoder's word pieces and input table, without its layers. It is made to be a student."""
+
+    name = "piece_cnn"
+
+    def __init__(
+        self,
+        encoder: str = "sentence-transformers/all-MiniLM-L6-v2",
+        filters: int = 384,
+        width: int = 3,
+        freeze_embeddings: bool = True,
+        embedding_dropout: float = 0.1,
+        dropout: float = 0.3,
+        **kwargs: Any,
+    ) -> None:
+        """Set the architecture.
+
+        Args:
+            encoder: The Hugging Face name or folder of the encoder whose tokeniser and input table are used.
+            filters: The convolution's outputs.
+            width: The filters' width, in pieces.
+            freeze_embeddings: Keep the table as it is, so that pieces that train lacks stay comparable with the rest.
+            embedding_dropout: Dropout on the pieces' vectors.
+            dropout: Dropout before the output layer.
+        """
+        super().__init__(**kwargs)
+
+    def build_layers(self) -> None:
+        options = self.options
+        encoder, self.tokenizer = hub_encoder.rebuild(self.assets["files"])
+        self.joined = False
+        self.max_pieces = self.schema.tokenizer.max_length + self.tokenizer.num_special_tokens_to_add(False)
+        self.pieces = pieces_feed(self.tokenizer, self.max_pieces)
+        size, features = encoder.get_input_embeddings().weight.shape
+        self.table = Table(size, features, _freeze=options.freeze_embeddings)
+        self.convolution = Convolution(features, options.filters, options.width)
+        head = pair_head(self.schema.task) if self.schema.pairs else TextHead
+        self.head = head(2 * options.filters + features, self.task.outputs, options.dropout)
+
+    @property
+    def piece_rows(self) -> Tensor:
+        return self.table.weight
+
+    @torch.no_grad()
+    def load_pretrained(self) -> None:
+        table = hub_encoder.fetch_encoder(self.options.encoder).get_input_embeddings().weight
+        self.table.weight.copy_((table - table.mean(0)) / table.std())
+
+    def embed(self, text: Text) -> Tensor:
+        x = self._vectors(text).dropout(self.options.embedding_dropout, self.training)
+        h = self.convolution(x).map(torch.relu)
+        return torch.cat([h.max(), h.mean(), x.mean()], 1)
+
+    def forward(self, batch: Batch) -> Tensor:
+        return self.head(*map(self.embed, batch.texts))
+
+    def views(self, batch: Batch) -> list[View]:
+        views: list[View] = []
+        for side, text in enumerate(batch.texts):
+            h = self.convolution(self._vectors(text)).map(torch.relu)
+            shares = h.values.new_zeros(h.layout.total).index_add(0, h.argmax()[0], h.max()[0])
+            for words, weights in self.by_word(shares / shares.sum().clamp(min=1e-9), text):
+                views.append(Highlight("Share of the filters' strongest responses", words, weights, side))
+        return views
+
+    def _vectors(self, text: Text) -> Ragged:
+        ids, _, mask, _ = fed(self.pieces, text)
+        layout = Layout(mask.sum(1), text.device)
+        return Ragged(self.table(layout.tensor(ids.reshape(-1)[mask.reshape(-1) > 0])), layout)

@@ -1,0 +1,101 @@
+"""Making a lesson. The teacher's part is cached, and is the same for every student, seed and trial."""
+
+import json
+import logging
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import torch
+
+from lightning_text.data.corpus import Corpus
+from lightning_text.data.features import fit_features
+from lightning_text.data.lesson import Lesson
+from lightning_text.data.modules import TextDataModule
+from lightning_text.data.readers.table import count
+from lightning_text.data.trained_rows import row_keys
+from lightning_text.errors import UserError
+from lightning_text.files import cached_folder, digest
+from lightning_text.training.distillation.altering import distinct_words
+from lightning_text.training.distillation.neighbours import find_neighbours
+from lightning_text.training.distillation.targets import targets
+from lightning_text.training.distillation.teacher import Teacher
+from lightning_text.training.distillation.texts import altered_rows, held_out_check, rows_of, unlabelled_rows
+
+log = logging.getLogger(__name__)
+_CACHE_VERSION = 1
+_MOST_COPIES, _USUAL_TEXTS = 30, 50_000
+
+
+@dataclass(frozen=True)
+class Teaching:
+    """The options of the same names."""
+
+    teacher: str
+    unlabelled: str | None
+    teacher_copies: float | None
+    teacher_temperature: float
+    teacher_label_weight: float
+
+    def __post_init__(self) -> None:
+        if not 0 <= (self.teacher_copies or 0) <= 1000:
+            raise UserError(f"--teacher_copies must be from 0 to 1000, not {self.teacher_copies:g}.")
+        if not 0 < self.teacher_temperature <= 100:
+            raise UserError(f"--teacher_temperature must be above 0 and at most 100, not {self.teacher_temperature:g}.")
+        if not 0 <= self.teacher_label_weight <= 1:
+            raise UserError(f"--teacher_label_weight must be from 0 to 1, not {self.teacher_label_weight:g}.")
+
+
+def make_lesson(
+    teaching: Teaching, data: TextDataModule, trust: bool, device: torch.device
+) -> tuple[Lesson, dict[str, Any]]:
+    """The lesson, and what a result says about it."""
+    corpus = data.corpus
+    teacher, held_out = Teacher(teaching.teacher, trust, corpus), held_out_check(corpus)
+    train = real = corpus.splits["train"]
+    if teaching.unlabelled:
+        features = fit_features(corpus, data.options.categorical_columns)
+        real = pa.concat_tables([train, unlabelled_rows(teaching.unlabelled, corpus, features, held_out)])
+    copies = teaching.teacher_copies
+    wanted = min(_MOST_COPIES * len(train), _USUAL_TEXTS) if copies is None else round(copies * len(train))
+
+    def fill(folder: Path) -> None:
+        started = time.perf_counter()
+        near = find_neighbours(teacher.model, distinct_words(rows_of(train))) if wanted else {}
+        table = pa.concat_tables([real, altered_rows(train, wanted, corpus.task == "qa", near, held_out)])
+        with (folder / "scores.npy").open("wb") as file:
+            np.save(SimpleNamespace(write=file.write), teacher.score(table, device))  # So that a full disk is noticed
+        with pa.ipc.new_file(str(folder / "rows.arrow"), table.schema) as rows:
+            rows.write_table(table)
+        (folder / "seconds.json").write_text(json.dumps(time.perf_counter() - started))
+
+    key = digest(teacher.digest, corpus.fingerprint, real[len(train) :].to_pydict(), wanted, _CACHE_VERSION)
+    folder = cached_folder("lessons", key, fill)
+    table = pa.ipc.open_file(pa.memory_map(str(folder / "rows.arrow"))).read_all()
+    table, logits = targets(teacher, corpus, table, np.load(folder / "scores.npy"), teaching.teacher_label_weight)
+    seen = np.union1d(teacher.trained_rows, row_keys(real))
+    lesson = Lesson(key, table, logits, teaching.teacher_temperature, teacher.titles, seen)
+    return lesson, _record(teacher, corpus, len(real), len(table), json.loads((folder / "seconds.json").read_text()))
+
+
+def _record(teacher: Teacher, corpus: Corpus, real: int, rows: int, seconds: float) -> dict[str, Any]:
+    unlabelled, result = real - len(corpus.splits["train"]), teacher.result
+    log.info(
+        "%s teaches the training rows, %s and %s.",
+        *(teacher.name, count(unlabelled, "unlabelled row"), count(rows - real, "altered row")),
+    )
+    if "train_seconds" not in result:
+        log.warning("The teacher has no result.json, so the cost of training it is not counted.")
+    return {
+        "model": teacher.name,
+        "run": teacher.run,
+        "val": result.get("val", {}) if teacher.schema.fingerprint == corpus.fingerprint else {},
+        "unlabelled_rows": unlabelled,
+        "altered_rows": rows - real,
+        "train_seconds": result.get("train_seconds"),
+        "scoring_seconds": seconds,
+    }

@@ -1,0 +1,60 @@
+"""From a teacher's scores to what a student aims at. A training row's own label has a say too."""
+
+import numpy as np
+import pyarrow as pa
+from scipy import special
+
+from lightning_text.data.corpus import Corpus
+from lightning_text.data.split import label_array
+from lightning_text.training.distillation.teacher import Teacher
+from lightning_text.training.distillation.texts import with_column
+
+_TINY = 1e-12
+
+
+def targets(
+    teacher: Teacher, corpus: Corpus, table: pa.Table, scores: np.ndarray, label_weight: float
+) -> tuple[pa.Table, np.ndarray | None]:
+    """The lesson's table with a label in every row, and its logits."""
+    truth = label_array(corpus.splits["train"], len(corpus.labels))
+    assert truth is not None
+    own, aims = len(truth), scores.astype(np.float32)
+    if corpus.task == "qa":
+        aims = _chances_of_correct(aims, truth)
+    decisions = _decisions(teacher, corpus, table, aims)
+    aims[:own] *= 1 - label_weight
+    if truth.ndim == aims.ndim:
+        aims[:own] += label_weight * truth
+    else:
+        aims[np.arange(own), truth] += label_weight
+    if corpus.task == "regression":
+        return with_column(table, "label", aims.astype(np.float64)), None
+    labels = corpus.splits["train"]["label"].to_pylist() + decisions[own:]
+    logits = np.log(aims.clip(_TINY))
+    if corpus.multilabel:
+        logits -= np.log((1 - aims).clip(1e-7))  # Single precision cannot tell a smaller doubt from none.
+    return with_column(table, "label", labels), logits.astype(np.float16)
+
+
+def _chances_of_correct(scores: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    """[N, 2]. A ranker's scores have no scale of their own, so the training rows give them one."""
+    from sklearn.linear_model import LogisticRegression
+
+    own = scores[: len(truth)]
+    standard = (scores - own.mean()) / max(own.std(), 1e-6)
+    line = LogisticRegression().fit(standard[: len(truth), None], truth)
+    logits = line.coef_.item() * standard + line.intercept_.item()
+    return special.expit(np.stack([-logits, logits], 1)).astype(np.float32)
+
+
+def _decisions(teacher: Teacher, corpus: Corpus, table: pa.Table, scores: np.ndarray) -> list:
+    """For students that can only learn from labels, and for class weights."""
+    if corpus.multilabel:
+        return [np.flatnonzero(row).tolist() for row in teacher.chosen(scores)]
+    if corpus.task != "qa":
+        return [] if scores.ndim == 1 else scores.argmax(1).tolist()
+    # A pairwise loss needs an answer to set the others against.
+    groups = table["group"].combine_chunks().dictionary_encode().indices.to_numpy()
+    best = np.zeros(groups.max() + 1, scores.dtype)
+    np.maximum.at(best, groups, scores[:, 1])
+    return (scores[:, 1] >= best[groups].clip(max=0.5)).astype(int).tolist()

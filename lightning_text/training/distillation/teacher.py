@@ -1,0 +1,115 @@
+"""A trained run as a teacher: whether it fits this data, and its answers in this data's terms."""
+
+import hashlib
+import json
+import logging
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import torch
+
+from lightning_text.data.corpus import Corpus
+from lightning_text.data.readers.table import count, listing
+from lightning_text.data.split import Split
+from lightning_text.data.trained_rows import row_keys
+from lightning_text.errors import UserError
+from lightning_text.models.scoring import in_order
+from lightning_text.text.features import TextWithFeatures
+from lightning_text.text.roles import of_kind
+from lightning_text.training.checkpoints import find_checkpoint, load_model
+from lightning_text.training.run_files import BEST, RESULT
+
+log = logging.getLogger(__name__)
+_AT_ONCE = 8192
+
+
+class Teacher:
+    def __init__(self, run: str, trust: bool, corpus: Corpus) -> None:
+        self.run, self.corpus, self.path = run, corpus, find_checkpoint(run)
+        self.model = load_model(self.path, trust)[0].float()
+        self.name, self.schema = self.model.name or type(self.model).__name__, self.model.schema
+        self.columns = {corpus.columns[role]: role for role in of_kind("feature", corpus.columns)}
+        self._require_same_task()
+        self._require_no_leak()
+
+    @property
+    def digest(self) -> str:
+        with self.path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+
+    @property
+    def titles(self) -> list[str]:
+        own = f"{self.name} trained on {self.schema.dataset}, as teacher"
+        return [own, *self.model.pretrained(), *self.schema.taught_by]
+
+    @property
+    def result(self) -> dict[str, Any]:
+        """That of these weights, if they have one."""
+        try:
+            return dict(json.loads(self.path.with_name(RESULT).read_bytes())) if self.path.name == BEST else {}
+        except (OSError, ValueError, TypeError):
+            return {}
+
+    @property
+    def trained_rows(self) -> np.ndarray:
+        return np.zeros(0, np.int64) if self.schema.trained_rows is None else self.schema.trained_rows.numpy()
+
+    def score(self, table: pa.Table, device: torch.device) -> np.ndarray:
+        """Probabilities [N, K] in the corpus's order of labels, or scores [N]. Equal rows are scored once."""
+        roles = ["text", *["pair"] * self.schema.pairs, *(self.columns[each.name] for each in self.schema.features)]
+        numbers: dict[tuple[str, ...], int] = {}
+        index = [numbers.setdefault(row, len(numbers)) for row in zip(*(table[role].to_pylist() for role in roles))]
+        rows, model, parts = list(numbers), self.model.to(device), []
+        for start in range(0, len(rows), _AT_ONCE):
+            log.info("The teacher has scored %s of %s.", f"{start:,}", count(len(rows), "text"))
+            some = rows[start : start + _AT_ONCE]
+            texts = [TextWithFeatures.of(row[0], row[1 + self.schema.pairs :]) for row in some]
+            split = Split.from_strings(self.schema, texts, [row[1] for row in some] if self.schema.pairs else None)
+            parts.append(in_order(model, split, model.scores))
+        scores = np.concatenate(parts)[index]
+        if not np.isfinite(scores).all():
+            raise UserError(f"The teacher {self.run} gives scores that are not numbers. Train it again.")
+        return scores if scores.ndim == 1 else scores[:, self._order]
+
+    def chosen(self, scores: np.ndarray) -> np.ndarray:
+        """For multi-label data: which labels it gives, by its own thresholds."""
+        return self.model.task.decoder.chosen(scores[:, np.argsort(self._order)])[:, self._order]
+
+    @property
+    def _order(self) -> list[int]:
+        places = {label: place for place, label in enumerate(self.schema.labels)}
+        return [places[label] for label in self.corpus.labels]
+
+    def _require_same_task(self) -> None:
+        schema, corpus = self.schema, self.corpus
+        if "text" in (schema.task, corpus.task):
+            raise UserError("--teacher is for models that give labels or scores, and a language model gives neither.")
+        tasks = [
+            f"{each.task}{' with several labels' * each.multilabel}, of {'pairs' if each.pairs else 'single texts'}"
+            for each in (schema, corpus)
+        ]
+        if tasks[0] != tasks[1]:
+            raise UserError(f"The teacher {self.run} does {tasks[0]}, but {corpus.name} is {tasks[1]}.")
+        if different := sorted({*schema.labels} ^ {*corpus.labels}):
+            raise UserError(
+                f"The teacher {self.run} and {corpus.name} must have the same labels, but only one of them has "
+                f"{listing(different)}. Train the teacher on this data."
+            )
+        if missing := [feature.name for feature in schema.features if feature.name not in self.columns]:
+            raise UserError(f"The teacher {self.run} reads {listing(missing)}. Add that to --data.feature_columns.")
+
+    def _require_no_leak(self) -> None:
+        """What a teacher knows of held-out rows, it passes on."""
+        splits = self.corpus.splits
+        if self.schema.fingerprint == self.corpus.fingerprint and self.schema.trained_rows is None:
+            return
+        if self.schema.trained_rows is None:
+            log.warning("The teacher kept no record of its training rows. Any that are held out here raise the scores.")
+        others = np.setdiff1d(self.trained_rows, row_keys(splits["train"]))
+        for name in (name for name in ("val", "test") if name in splits):
+            if seen := int(np.isin(row_keys(splits[name]), others).sum()):
+                raise UserError(
+                    f"The teacher {self.run} was trained on {count(seen, 'row')} of the {name} split here, so the "
+                    "student's scores would be too high. Give both runs the same data, split options and fold."
+                )
