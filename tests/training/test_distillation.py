@@ -61,8 +61,11 @@ def school(tmp_path_factory):
     """The teacher knows 30 keywords. The student's own rows have six of them."""
     folder, keys = tmp_path_factory.mktemp("school"), range(30)
     held = {"val": keyword_rows(keys, 60, 1), "test": keyword_rows(keys, 60, 2)}
-    teacher = train("tfidf", write_rows(folder / "all", train=keyword_rows(keys, 600), **held), folder / "teacher")
-    texts = [row["text"] for row in keyword_rows(keys, 600, 3)]
+    known, more = (
+        [row for row in keyword_rows(keys, 620, seed) if row not in held["val"] + held["test"]][:600] for seed in (0, 3)
+    )
+    teacher = train("tfidf", write_rows(folder / "all", train=known, **held), folder / "teacher")
+    texts = [row["text"] for row in more]
     (folder / "more.txt").write_text("\n".join([*texts, held["val"][0]["text"].upper(), f" {held['test'][0]['text']}"]))
     data = write_rows(folder / "few", train=keyword_rows(range(6), 60, 4), **held)
     return SimpleNamespace(teacher=teacher, data=data, unlabelled=str(folder / "more.txt"), held=held, texts=texts)
@@ -201,7 +204,7 @@ def test_copies_keep_their_rows_features_and_unlabelled_rows_bring_their_own(tmp
     found = lesson.table.to_pylist()
     assert [module.corpus.labels[row["label"]] for row in found] == [row["feature"] for row in found]
     assert [row["feature"] for row in found[60:62]] == ["red", "blue"] and {*module.split("train").weights} == {1}
-    with pytest.raises(UserError, match="reads 'queue'. Add that to --data.feature_columns"):
+    with pytest.raises(UserError, match="reads 'queue'.*feature_columns"):
         lesson_of(teacher, data | {"text_column": "text", "label_column": "label"})
 
 

@@ -44,8 +44,9 @@ class Alterer:
         if chance < _CROPPED:
             return self._phrase(parts)
         if chance < _CROPPED + _SPLICED:
-            other = _WORD.split(self.random.choice(self.rows)[-1])
-            return "".join(parts[: self._gap(parts) + 1] + other[self._gap(other) + 1 :]).strip() or text
+            other, gap = _WORD.split(self.random.choice(self.rows)[-1]), self._gap(parts)
+            joint = parts[gap] or " " * (" " in text or " " in other)  # A text's last word has no space after it.
+            return "".join([*parts[:gap], joint, *other[self._gap(other) + 1 :]]).strip() or text
         return text
 
     def _phrase(self, parts: list[str]) -> str:
