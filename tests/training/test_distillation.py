@@ -204,7 +204,7 @@ def test_copies_keep_their_rows_features_and_unlabelled_rows_bring_their_own(tmp
     found = lesson.table.to_pylist()
     assert [module.corpus.labels[row["label"]] for row in found] == [row["feature"] for row in found]
     assert [row["feature"] for row in found[60:62]] == ["red", "blue"] and {*module.split("train").weights} == {1}
-    with pytest.raises(UserError, match="reads 'queue'.*feature_columns"):
+    with pytest.raises(UserError, match=r"reads 'queue'.*feature_columns"):
         lesson_of(teacher, data | {"text_column": "text", "label_column": "label"})
 
 
