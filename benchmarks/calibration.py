@@ -20,7 +20,6 @@ from lightning_text.training.evaluate import evaluate
 RESULTS = Path(__file__).parent / "results" / "calibration.json"
 COVERAGE = 0.97  # About the least with which a model that is 96% right can still get 93% of all rows right
 FLIPPED, SEEDS = 0.02, range(1, 6)
-VARIANTS = {"frozen_mpnet": ("frozen_encoder", {"model.encoder": "sentence-transformers/all-mpnet-base-v2"})}
 QUIET = {"wandb": False, "test": False, "trainer.enable_progress_bar": False}
 
 
@@ -67,7 +66,7 @@ def finding_flips(seed: int, scratch: Path) -> dict[str, int]:
 
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks.calibration", description=__doc__)
-    parser.add_argument("parts", nargs="+", help="models, `frozen_mpnet` or `review`; other parts' results are kept")
+    parser.add_argument("parts", nargs="+", help="models' names, or `review`; the other parts' results are kept")
     parser.add_argument("--run_dir", type=Path, default=Path("runs/calibration"), help="its finished runs are reused")
     args = parser.parse_args()
     results = json.loads(RESULTS.read_text()) if RESULTS.exists() else {}
@@ -77,8 +76,7 @@ def main() -> None:
                 results[part] = {str(seed): finding_flips(seed, Path(scratch)) for seed in SEEDS}
             else:
                 if not (run := args.run_dir / f"{part}-clinc").joinpath("result.json").exists():
-                    model, options = VARIANTS.get(part, (part, {}))
-                    lightning_text.fit(model, "clinc", options=QUIET | options, run_dir=run)
+                    lightning_text.fit(part, "clinc", options=QUIET, run_dir=run)
                 results[part] = declining(run, Path(scratch))
             print(part, json.dumps(results[part]), flush=True)
             write_json(RESULTS, results)

@@ -33,7 +33,7 @@ def test_recording_replaces_only_the_datasets_that_were_run(tmp_path):
 
 def test_what_the_suites_name_and_the_results_lack_is_listed():
     lacking = results.missing({"sst2_phrases": [{"model": "textcnn"}], "imdb": results.tables()["imdb"]})
-    assert (lacking["sst2_phrases"], len(lacking["wikiqa"]), "imdb" in lacking) == (["bilstm"], 31, False)
+    assert (lacking["sst2_phrases"], len(lacking["wikiqa"]), "imdb" in lacking) == (["bilstm"], 32, False)
 
 
 def test_phrase_training_is_a_dataset_of_its_own(tmp_path):

@@ -35,7 +35,8 @@ def write_checkpoint(checkpoint: dict[str, Any], path: Path) -> None:
         try:
             torch.save(checkpoint, file)
         except RuntimeError as error:
-            if isinstance(error.__context__, OSError):  # torch buries a full disk under an error of its own.
+            # torch buries a full disk, Ctrl-C or a signal's exit under an error of its own.
+            if isinstance(error.__context__, OSError | KeyboardInterrupt | SystemExit):
                 raise error.__context__ from None
             raise
 

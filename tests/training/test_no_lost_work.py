@@ -1,4 +1,5 @@
 import errno
+import io
 import json
 import os
 import signal
@@ -63,6 +64,24 @@ def test_a_run_survives_ctrl_c_sigterm_and_kill(tiny_args, tmp_path):
     fit(argv)
     assert_same_run(tmp_path / "whole", run)
     assert not list(run.glob(".*"))
+
+
+@pytest.mark.parametrize("stop", [KeyboardInterrupt, SystemExit])
+def test_a_stop_in_the_middle_of_a_save_stays_a_stop(stop, tmp_path, monkeypatch):
+    class Stopping(io.BytesIO):
+        stopped = False
+
+        def write(self, data):
+            if self.tell() and not self.stopped:
+                self.stopped = True
+                raise stop
+            return super().write(data)
+
+    save = torch.save
+    monkeypatch.setattr(torch, "save", lambda checkpoint, file: save(checkpoint, Stopping()))
+    with pytest.raises(stop):
+        write_checkpoint({"weights": torch.ones(5)}, tmp_path / "last.ckpt")
+    assert not list(tmp_path.iterdir())
 
 
 def test_more_epochs_extend_a_run_but_other_changes_are_refused(finished, lt_run, tmp_path):
