@@ -65,11 +65,10 @@ def describe(
         scores_pairs=scored and corpus.pairs,
         scale=score_scale(train) if scored else {},
         same_since=same_since(read, tokenizer, spellings),
-        trained_rows=torch.from_numpy(np.unique(row_keys(train))),
+        trained_rows=torch.from_numpy(lesson.seen_rows if lesson else np.unique(row_keys(train))),
     )
     if lesson:
         schema.lesson, schema.taught_by = lesson.key, lesson.taught_by
-        schema.trained_rows = torch.from_numpy(np.union1d(row_keys(train), lesson.seen_rows))
     if pretrained is not None:
         vocabulary.extra_words = pretrained.extra_words(vocabulary, spellings, options.max_extra_words)
         schema.vectors, schema.vector_width = pretrained.vectors.name, pretrained.vectors.matrix.shape[1]

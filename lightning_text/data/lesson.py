@@ -1,6 +1,6 @@
 """What a student trains on in place of the training split."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -10,13 +10,13 @@ from lightning_text.data.corpus import Corpus
 
 @dataclass(frozen=True, eq=False)
 class Lesson:
-    key: str  # It changes with the teacher, the texts and the targets.
+    key: str  # It changes with the teacher and the texts.
     # The training rows, then any unlabelled ones, then altered copies. The teacher chose the labels of the last two.
     table: pa.Table
     logits: np.ndarray | None  # [rows, outputs] to imitate. For regression the labels say it all.
     temperature: float
-    taught_by: list[str] = field(default_factory=list)  # The teacher, then what it started from
-    seen_rows: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))  # `row_keys` that reach it unaltered
+    taught_by: list[str]  # The teacher, then what it started from
+    seen_rows: np.ndarray  # The distinct `row_keys` of train, of the unlabelled rows and of the teacher's own training
 
     def within(self, corpus: Corpus) -> Corpus:
         return replace(corpus, splits=corpus.splits | {"train": self.table}, fingerprint=self.key)

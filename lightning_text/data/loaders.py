@@ -64,13 +64,19 @@ class TrainLoader:
 
     @property
     def _batches_per_pass(self) -> int:
-        return -(-len(self._turn(0)) // self.batch_size)
+        own, _, share = self._own_and_added()
+        return -(-(len(own) + share) // self.batch_size)
+
+    def _own_and_added(self) -> tuple[Indices, Indices, int]:
+        """The data's own rows, those that a lesson adds, and how many of the latter a pass takes."""
+        end = len(self.rows) if self.split.own_rows is None else np.searchsorted(self.rows, self.split.own_rows)
+        return self.rows[:end], self.rows[end:], -(-len(self.rows[end:]) // _TURNS)
 
     def _turn(self, turn: int) -> Indices:
-        if self.split.own_rows is None:
-            return self.rows
-        own, added = np.split(self.rows, [np.searchsorted(self.rows, self.split.own_rows)])
-        share, added = -(-len(added) // _TURNS), np.random.default_rng(self.seed).permutation(added)
+        own, added, share = self._own_and_added()
+        if not share:
+            return own
+        added = np.random.default_rng(self.seed).permutation(added)
         return np.concatenate([own, added.take(turn * share + np.arange(share), mode="wrap")])
 
     def __iter__(self) -> Iterator[Batch]:

@@ -25,7 +25,7 @@ def tokenize(corpus: Corpus, tokenizer: Tokenizer) -> tuple[list[str], dict[str,
         for split, table in corpus.splits.items():
             for column in text_columns(table):
                 for name, values in indexer(_strings(table[column]))._asdict().items():
-                    _save(folder / f"{split}.{column}.{name}.npy", values)
+                    save_array(folder / f"{split}.{column}.{name}.npy", values)
         (folder / "spellings.json").write_text(json.dumps(indexer.spellings))
 
     def read(split: str, column: str) -> Tokens:
@@ -38,7 +38,7 @@ def tokenize(corpus: Corpus, tokenizer: Tokenizer) -> tuple[list[str], dict[str,
     return json.loads((folder / "spellings.json").read_text()), tokens
 
 
-def _save(path: Path, values: np.ndarray) -> None:
+def save_array(path: Path, values: np.ndarray) -> None:
     with path.open("wb") as file:
         np.save(SimpleNamespace(write=file.write), values)  # Given a real file, numpy can miss that the disk is full.
 

@@ -188,6 +188,10 @@ class Model(pl.LightningModule):
         """The model's own account of a one-row batch, most telling first. Empty if it has none."""
         return []
 
+    def outside_resources(self) -> list[str]:
+        """What it started from, then any teacher and what that started from."""
+        return list(dict.fromkeys([*self.pretrained(), *self.schema.taught_by]))
+
     def pretrained(self) -> list[str]:
         """The outside resources that the weights started from."""
         return []

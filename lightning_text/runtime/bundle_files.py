@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from lightning_text.errors import UserError
+from lightning_text.files import checksum
 from lightning_text.text.features import Feature
 from lightning_text.text.feeds import FEEDS, Feed
 from lightning_text.text.schema import TextSchema
@@ -36,7 +37,7 @@ def write_description(folder: Path, description: dict[str, Any]) -> None:
     # On one line, which no tool's choice of line endings can change.
     (folder / DESCRIPTION).write_text(json.dumps(description, default=put_aside), encoding="ascii")
     np.savez_compressed(folder / ARRAYS, allow_pickle=False, **arrays)
-    files = {path.name: _checksum(path) for path in sorted(folder.iterdir()) if path.name not in (MANIFEST, CARD)}
+    files = {path.name: checksum(path) for path in sorted(folder.iterdir()) if path.name not in (MANIFEST, CARD)}
     (folder / MANIFEST).write_text(json.dumps({"format": FORMAT, "sha256": files}, indent=2) + "\n")
 
 
@@ -89,16 +90,11 @@ def read_feed(plain: dict[str, Any]) -> Feed:
 
 def _verify(folder: Path, name: str, checksums: dict[str, str]) -> None:
     try:
-        found = _checksum(folder / name)
+        found = checksum(folder / name)
     except OSError as error:
         raise _damaged(folder, f"{name} cannot be read ({error.strerror})") from error
     if found != checksums.get(name):
         raise _damaged(folder, f"{name} is not the file that was exported: its checksum differs")
-
-
-def _checksum(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _damaged(folder: Path, reason: str) -> UserError:

@@ -76,7 +76,7 @@ def build_result(
         "predict_rows_per_s": rows_per_s,
         "parameters": sum(weight.numel() for weight in model.parameters()),
         "embedding_parameters": sum(module.weight.numel() for module in model.modules() if isinstance(module, Table)),
-        "pretrained": list(dict.fromkeys([*model.pretrained(), *schema.taught_by])),
+        "pretrained": model.outside_resources(),
         "vector_coverage": schema.vector_coverage,
         "truncated": {name: model.count_truncated(data.split(name)) for name in corpus.splits},
         "synthetic": corpus.synthetic,

@@ -84,8 +84,7 @@ def model_card(model: Model, description: dict[str, Any], result: dict[str, Any]
         else ["It has no labels."],
         "Limits": [f"- {limit}" for limit in _limits(model, description)],
         "Outside resources": [
-            f"- {_as_text(name)}: its licence may apply to this bundle."
-            for name in dict.fromkeys([*model.pretrained(), *schema.taught_by])
+            f"- {_as_text(name)}: its licence may apply to this bundle." for name in model.outside_resources()
         ]
         or ["None: all weights were learnt from the training data."],
         "Export": [f"- {line}" for line in exported.findings()],

@@ -5,7 +5,6 @@ import logging
 import time
 from dataclasses import dataclass
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -17,9 +16,10 @@ from lightning_text.data.features import fit_features
 from lightning_text.data.lesson import Lesson
 from lightning_text.data.modules import TextDataModule
 from lightning_text.data.readers.table import count
+from lightning_text.data.tokenized import save_array
 from lightning_text.data.trained_rows import row_keys
 from lightning_text.errors import UserError
-from lightning_text.files import cached_folder, digest
+from lightning_text.files import cached_folder, checksum, digest
 from lightning_text.training.distillation.altering import distinct_words
 from lightning_text.training.distillation.neighbours import find_neighbours
 from lightning_text.training.distillation.targets import targets
@@ -67,13 +67,12 @@ def make_lesson(
         started = time.perf_counter()
         near = find_neighbours(teacher.model, distinct_words(rows_of(train))) if wanted else {}
         table = pa.concat_tables([real, altered_rows(train, wanted, corpus.task == "qa", near, held_out)])
-        with (folder / "scores.npy").open("wb") as file:
-            np.save(SimpleNamespace(write=file.write), teacher.score(table, device))  # So that a full disk is noticed
+        save_array(folder / "scores.npy", teacher.score(table, device))
         with pa.ipc.new_file(str(folder / "rows.arrow"), table.schema) as rows:
             rows.write_table(table)
         (folder / "seconds.json").write_text(json.dumps(time.perf_counter() - started))
 
-    key = digest(teacher.digest, corpus.fingerprint, real[len(train) :].to_pydict(), wanted, _CACHE_VERSION)
+    key = digest(checksum(teacher.path), corpus.fingerprint, real[len(train) :].to_pydict(), wanted, _CACHE_VERSION)
     folder = cached_folder("lessons", key, fill)
     table = pa.ipc.open_file(pa.memory_map(str(folder / "rows.arrow"))).read_all()
     table, logits = targets(teacher, corpus, table, np.load(folder / "scores.npy"), teaching.teacher_label_weight)

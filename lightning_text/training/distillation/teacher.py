@@ -1,6 +1,5 @@
 """A trained run as a teacher: whether it fits this data, and its answers in this data's terms."""
 
-import hashlib
 import json
 import logging
 from typing import Any
@@ -34,14 +33,9 @@ class Teacher:
         self._require_no_leak()
 
     @property
-    def digest(self) -> str:
-        with self.path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
-
-    @property
     def titles(self) -> list[str]:
         own = f"{self.name} trained on {self.schema.dataset}, as teacher"
-        return [own, *self.model.pretrained(), *self.schema.taught_by]
+        return [own, *self.model.outside_resources()]
 
     @property
     def result(self) -> dict[str, Any]:
