@@ -6,9 +6,11 @@ model:
     pooling: mean
     optimizer: adamw
     lr: 1.0e-4
+    head_lr: 0.01  # At the encoder's rate, a new layer of many classes is still learning after three epochs.
     weight_decay: 0.01
     schedule: linear
     warmup: 0.1
+    label_prior: true
 data:
   dataset: sample_sentences
   batch_size: 32

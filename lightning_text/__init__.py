@@ -13,6 +13,7 @@ sys.meta_path.append(OldPaths())
 
 _HOMES = {
     "fit": "training.api",
+    "auto": "experiments.auto.api",
     "Run": "training.run",
     "RunConfig": "training.config",
     "load": "inference.loading",

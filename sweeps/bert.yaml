@@ -1,4 +1,4 @@
-# For a smaller encoder, add a second config: --config configs/bert_small.yaml
+# sweeps/bert_small.yaml tunes a smaller encoder.
 config: configs/bert.yaml
 metric: auto
 sampler: tpe

@@ -32,3 +32,18 @@ def columns(text: str) -> str | int | tuple[str | int, ...]:
 
     found = column_list(text)
     return column(found) if isinstance(found, str) else tuple(map(column, found))
+
+
+def fit_options(words: list[str], command: str) -> dict[str, str]:
+    """`--key value` and `--key=value`, with the values left as they were typed."""
+    options, words = {}, list(words)
+    while words:
+        flag, equals, value = words.pop(0).partition("=")
+        if not flag.startswith("--"):
+            raise UserError(f"'{flag}' is not an option. For your own data, write --data.dataset {flag}")
+        if not equals and words and not words[0].startswith("--"):
+            value = words.pop(0)
+        elif not equals and flag != "--wandb":
+            raise UserError(f"{flag} needs a value. `lt-run {command} --help` lists the options.")
+        options[flag.removeprefix("--")] = value if equals else value or "true"
+    return options

@@ -5,7 +5,7 @@ import logging
 from dataclasses import replace
 from pathlib import Path
 
-from lightning_text.cli.arguments import CommandParser
+from lightning_text.cli.arguments import CommandParser, fit_options
 from lightning_text.cli.leaderboard import show
 from lightning_text.errors import UserError
 from lightning_text.experiments.executors import add_executor_arguments, executor_from
@@ -38,7 +38,7 @@ def _parser() -> argparse.ArgumentParser:
 
 def main(argv: list[str]) -> None:
     args, rest = _parser().parse_known_args(argv)
-    suite, typed = _suite(args), Layer(tuple(args.config[1:]), _options(rest))
+    suite, typed = _suite(args), Layer(tuple(args.config[1:]), fit_options(rest, "benchmark"))
     with executor_from(args) as executor:
         from lightning_text.experiments.suite.plan import Plan
         from lightning_text.experiments.suite.runner import run_suite, trainings, wandb_group
@@ -80,18 +80,3 @@ def _suite(args: argparse.Namespace) -> Suite:
     return replace(
         suite, trials=suite.trials if args.trials is None else args.trials, metric=args.metric or suite.metric
     )
-
-
-def _options(words: list[str]) -> dict[str, str]:
-    """`--key value` and `--key=value`, with the values left as they were typed."""
-    options, words = {}, list(words)
-    while words:
-        flag, equals, value = words.pop(0).partition("=")
-        if not flag.startswith("--"):
-            raise UserError(f"'{flag}' is not an option. For your own data, write --data.dataset {flag}")
-        if not equals and words and not words[0].startswith("--"):
-            value = words.pop(0)
-        elif not equals and flag != "--wandb":
-            raise UserError(f"{flag} needs a value. `lt-run benchmark --help` lists the options.")
-        options[flag.removeprefix("--")] = value if equals else value or "true"
-    return options

@@ -18,6 +18,7 @@ def main(argv: list[str]) -> None:
     add("--coverage", type=float, metavar="C", help="or the share of rows that should be answered")
     add("--out_of_scope", metavar="FILE", help="texts that should get no answer, as `predict --input` takes them")
     add("--test", type=boolean, default=True, metavar="true|false", help="false leaves the test split unseen")
+    add("--folds", nargs="+", default=(), metavar="RUN", help="runs with --data.val_folds, if it trained on all rows")
     options = vars(parser.parse_args(argv))
 
     from lightning_text.inference.calibrate import calibrate

@@ -15,6 +15,7 @@ from lightning_text.safe_text import printable
 # Name: (module in this package, function, summary)
 COMMANDS = {
     "fit": ("train", "fit", "Train a model, or resume a run"),
+    "auto": ("auto", "main", "Find, calibrate and export the best model that a time budget allows"),
     "validate": ("train", "validate", "Score a run on its validation split"),
     "test": ("train", "test", "Score a run on its test split, or on other labelled data"),
     "predict": ("predict", "main", "Label new text"),

@@ -17,15 +17,18 @@ def check_options(source: Source) -> None:
         raise UserError(f"--data.test_fraction must be at least 0 and below 1, not {source.test_fraction}.")
     if source.split_seed < 0:
         raise UserError(f"--data.split_seed must be 0 or more, not {source.split_seed}.")
-    if source.folds is None:
+    if source.val_folds is not None and (source.folds is not None or not source.val_fraction):
+        raise UserError("--data.val_folds cannot go with --data.folds or with --data.val_fraction 0. Leave one out.")
+    flag, folds = ("--data.folds", source.folds) if source.val_folds is None else ("--data.val_folds", source.val_folds)
+    if folds is None:
         if source.fold:
             raise UserError("--data.fold picks one of --data.folds, which is not set. Add, say, --data.folds 10.")
-    elif source.folds < 2:
-        raise UserError(f"--data.folds must be at least 2, not {source.folds}.")
-    elif not 0 <= source.fold < source.folds:
-        raise UserError(f"--data.fold must be from 0 to {source.folds - 1}, not {source.fold}.")
+    elif folds < 2:
+        raise UserError(f"{flag} must be at least 2, not {folds}.")
+    elif not 0 <= source.fold < folds:
+        raise UserError(f"--data.fold must be from 0 to {folds - 1}, not {source.fold}.")
     elif source.phrases:
-        raise UserError("--data.phrases cannot be used with --data.folds: phrases of test sentences would be in train.")
+        raise UserError(f"--data.phrases cannot be used with {flag}: phrases of held-out sentences would be in train.")
 
 
 class _Units:
@@ -85,14 +88,19 @@ class _Units:
         free = free[np.argsort(position[free], kind="stable")]
         return np.isin(self.of_row, free[: np.abs(self.size[free].cumsum() - wanted).argmin() + 1])
 
-    def fold(self, folds: int, fold: int) -> np.ndarray:
+    def fold(self, folds: int, fold: int, flag: str = "--data.folds") -> np.ndarray:
         """Which rows are in `fold`. A unit that alone has some label is in none."""
         free = np.setdiff1d(np.arange(self.count), self.last_of_label[self.frequency == 1])
         if len(free) < folds:
             raise UserError(
-                f"--data.folds {folds} is too many: only {len(free)} rows or groups can be held out. Use fewer folds."
+                f"{flag} {folds} is too many: only {len(free)} rows or groups can be held out. Use fewer folds."
             )
         return np.isin(self.of_row, free[np.argsort(self.stratum[free], kind="stable")][fold::folds])
+
+
+def sample(table: pa.Table, task: str, rows: int, seed: int) -> np.ndarray:
+    """Which rows are in a sample of about this many. It has every label, and keeps groups whole."""
+    return ~_Units(table, task, seed).carve(len(table) - rows)
 
 
 def _hold_out(table: pa.Table, corpus: Corpus, split: str, rows: float, seed: int) -> tuple[pa.Table, pa.Table]:
@@ -122,7 +130,7 @@ def complete(corpus: Corpus, source: Source) -> Corpus:
         notes.append(f"--data.val_fraction is 0, so the {len(splits['val']):,} validation rows are trained on too.")
         splits["train"] = pa.concat_tables([splits["train"], splits.pop("val")], promote_options="default")
 
-    fractions = {"test": source.test_fraction, "val": source.val_fraction}
+    fractions = {"test": source.test_fraction, "val": 0 if source.val_folds else source.val_fraction}
     missing = {name: fraction for name, fraction in fractions.items() if fraction and name not in splits}
     if sum(missing.values()) >= 1:
         raise UserError("--data.val_fraction and --data.test_fraction leave nothing to train on. Lower them.")
@@ -130,6 +138,11 @@ def complete(corpus: Corpus, source: Source) -> Corpus:
     for name, fraction in missing.items():
         splits["train"], splits[name] = _hold_out(splits["train"], corpus, name, fraction * rows, source.split_seed)
         steps.append(f"{name} is {fraction * 100:g}% carved from train")
+    if source.val_folds:
+        pooled = pa.concat_tables([splits[name] for name in SPLITS[:2] if name in splits], promote_options="default")
+        held = _Units(pooled, corpus.task, source.split_seed).fold(source.val_folds, source.fold, "--data.val_folds")
+        splits |= {"train": pooled.filter(~held), "val": pooled.filter(held)}
+        steps.append(f"val is fold {source.fold} of {source.val_folds}")
     if steps:
         steps[-1] += f" (split seed {source.split_seed})"
     steps += ["no val split"] * ("val" not in splits)

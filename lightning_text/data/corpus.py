@@ -41,6 +41,9 @@ class Source:
     feature_columns: tuple[str | int, ...] | None = None
     weight_column: Column = None
     fractions_are_classes: bool = False  # As the first release read them, unless `task` says otherwise
+    val_folds: int | None = None
+    max_train_rows: int | None = None
+    max_held_out_rows: int | None = None
 
 
 @dataclass

@@ -64,6 +64,9 @@ class TextDataModule(pl.LightningDataModule):
         feature_columns: list[int | str] | None = None,
         categorical_columns: list[int | str] | None = None,
         weight_column: int | str | None = None,
+        val_folds: int | None = None,
+        max_train_rows: int | None = None,
+        max_held_out_rows: int | None = None,
     ) -> None:
         """Load, split, tokenise and batch a dataset.
 
@@ -87,7 +90,7 @@ class TextDataModule(pl.LightningDataModule):
             test_fraction: The share of train carved out where there is no test split.
             split_seed: Seeds the carving, apart from the training seed.
             folds: Cross-validate with this many folds.
-            fold: The fold, from 0, that is the test split.
+            fold: The fold, from 0, that is the test split, or with val_folds the validation split.
             text_column: The column of the text, premise or question, by name or position from 0; or a list to join.
             pair_column: The column of the hypothesis or answer.
             label_column: The label column, or a list of 0/1 columns, one per label.
@@ -103,6 +106,9 @@ class TextDataModule(pl.LightningDataModule):
             feature_columns: Columns of categories or numbers that the model reads beside the text.
             categorical_columns: Those of the feature columns whose numbers are codes, such as a customer's id.
             weight_column: The column that says how much each training row counts.
+            val_folds: Cut train and validation together into this many folds, and validate on one. Test stays apart.
+            max_train_rows: Train on a sample of about this many rows, with each label in its usual share.
+            max_held_out_rows: Score on samples of about this many validation rows and test rows.
         """
         super().__init__()
         dataset = dataset_name(dataset)  # Before it is saved: a checkpoint holds plain values only.

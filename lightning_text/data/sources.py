@@ -33,7 +33,12 @@ def load_corpus(source: Source) -> Corpus:
         # These play no part, so all models share one cached copy.
         source = replace(source, fallback_task=None, fractions_are_classes=False)
     files, read = _locate(source)
-    corpus = cached_corpus(source, files, lambda: _build(source, read))
+    whole = replace(source, max_train_rows=None, max_held_out_rows=None)  # Parsed once, for samples of any size
+    corpus = cached_corpus(whole, files, lambda: _build(whole, read))
+    if source != whole and source.labels is None:
+        from lightning_text.data.sampling import sampled
+
+        corpus = sampled(corpus, source)
     if name in catalogue.NAMES and Path(name).exists() and data_dir() != Path.cwd():
         corpus.notes.append(f"This is the built-in {name}. For the file or folder of that name here, write ./{name}.")
     return corpus

@@ -25,7 +25,10 @@ from lightning_text.training.stored_options import BEFORE_THEY_EXISTED, Defaults
 PACKAGE = Path(lightning_text.__file__).resolve().parent
 # In a checkout, users keep files of their own among the shipped ones. These are shipped, besides those of the first
 # release and each model's own config and sweep file.
-SHIPPED_LATER: tuple[str, ...] = ("configs/suites/similarity.yaml",)
+SHIPPED_LATER: tuple[str, ...] = (
+    *("configs/suites/similarity.yaml", "configs/bert_multilingual.yaml", "configs/bert_reranker.yaml"),
+    *("sweeps/bert_small.yaml", "sweeps/tfidf_options.yaml"),
+)
 
 
 @dataclass

@@ -29,7 +29,7 @@ def open_classifier(
             f"`lt-run {command}` is for classifiers, and {run} gives one number for each row, not labels. "
             "`lt-run test` scores it, and its predictions.jsonl has each test row."
         )
-    options = {key: value for key, value in checkpoint.get("datamodule_hyper_parameters", {}).items() if key[0] != "_"}
+    options = data_options(checkpoint)
     if dataset:
         options["dataset"] = absolute_if_path(dataset, "dataset")
     data = TextDataModule(**options)
@@ -42,6 +42,10 @@ def open_classifier(
     if not same:
         raise UserError(f"{data.options.dataset or data.corpus.name} is not what {run} was trained on. {advice}")
     return model.float().to(find_device(device)), data, checkpoint
+
+
+def data_options(checkpoint: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in checkpoint.get("datamodule_hyper_parameters", {}).items() if key[0] != "_"}
 
 
 def scored(model: Model, data: TextDataModule, name: str) -> Evaluation:

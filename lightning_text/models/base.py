@@ -181,6 +181,10 @@ class Model(pl.LightningModule):
             "Models that encode one text at a time do, such as textcnn, bilstm, fasttext and bert."
         )
 
+    def own_rates(self) -> dict[torch.nn.Module, float]:
+        """The layers that learn at another rate than `lr`."""
+        return {}
+
     def after_update(self) -> None:
         """Enforce constraints on the weights after an optimiser step."""
 
@@ -332,7 +336,8 @@ class Model(pl.LightningModule):
             if not 0 <= self._total_steps < math.inf:
                 raise UserError("This --model.schedule or --model.warmup needs an end: set --trainer.max_epochs.")
         # NCCL is not known to take sparse gradients; the optimiser treats dense ones the same way.
-        return build_optimizer(self, self.options, sparse=self.device.type == "cpu" and self.trainer.world_size == 1)
+        sparse = self.device.type == "cpu" and self.trainer.world_size == 1
+        return build_optimizer(self, self.options, sparse, self.own_rates())
 
     def on_train_epoch_start(self) -> None:
         self._losses = Losses()

@@ -28,6 +28,7 @@ class BERT(HubModel):
         dropout: float = 0.1,
         lr: float = 3e-5,
         siamese: bool | None = None,
+        head_lr: float | None = None,
         **kwargs: Any,
     ) -> None:
         """Choose the encoder.
@@ -41,6 +42,7 @@ class BERT(HubModel):
             lr: The learning rate, before the schedule.
             siamese: Encode a pair's texts apart and compare their vectors, as Sentence-BERT does. Null: only for
                 regression under mean pooling, where a sentence encoder's cosine is already a good score.
+            head_lr: The learning rate of the output layer, if not lr. At the encoder's, many classes take many epochs.
         """
         super().__init__(lr=lr, **kwargs)
         if freeze_encoder and frozen_layers:
@@ -66,6 +68,9 @@ class BERT(HubModel):
         if self.options.freeze_encoder and hasattr(self, "encoder"):
             self.encoder.eval()
         return self
+
+    def own_rates(self) -> dict[nn.Module, float]:
+        return {} if self.options.head_lr is None else {self.head.output: self.options.head_lr}
 
     def forward(self, batch: Batch) -> Tensor:
         return self.head(*map(self.embed, batch.sides)) if self.siamese else self.head(self._pooled(batch))

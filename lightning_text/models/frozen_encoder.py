@@ -1,5 +1,6 @@
 """Reimers and Gurevych (2019), Sentence-BERT: its sentence vectors, left as they are, under a linear layer."""
 
+import time
 from typing import Any, Self
 
 import torch
@@ -48,7 +49,7 @@ class FrozenEncoder(HubModel):
 
     def embed(self, text: Text) -> Tensor:
         inputs = self.encoder_inputs(text)
-        with full_precision(self.device):
+        with full_precision(self.device, keep_autocast=self.mixed_precision_evaluation):
             states, _ = packed_bert.encode(self.encoder, inputs, False)  # [B, L, d]
             return F.normalize((states * inputs["attention_mask"][..., None]).sum(1), dim=1)
 
@@ -70,7 +71,9 @@ class FrozenEncoder(HubModel):
         self.memory = VectorMemory(self.embed)
         # In fixed batches of similar length, so that a resumed run has the same vectors to the last bit.
         if (split := getattr(self.trainer.train_dataloader, "split", None)) is not None:
+            started = time.perf_counter()
             self.memory.fill(EvaluationLoader(split, 128), self.device)
+            self.build_seconds += time.perf_counter() - started  # Most of its cost, and outside any epoch
 
     def teardown(self, stage: str) -> None:
         self.memory = None

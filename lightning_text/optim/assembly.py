@@ -1,5 +1,6 @@
 """From a model's options to its optimiser and its learning rate."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import torch
@@ -9,23 +10,33 @@ from lightning_text.layers.embedding import Table
 from lightning_text.optim.optimizer import Optimizer
 
 
-def build_optimizer(model: nn.Module, options: Any, sparse: bool) -> Optimizer:
+def build_optimizer(
+    model: nn.Module, options: Any, sparse: bool, own_rates: Mapping[nn.Module, float] | None = None
+) -> Optimizer:
     """Groups for matrices, vectors and embedding tables. With `sparse`, the tables give sparse gradients."""
     tables = [module for module in model.modules() if isinstance(module, Table) and module.weight.requires_grad]
     for table in tables:
         table.sparse = sparse
-    rows = {id(table.weight) for table in tables}
-    dense = [weight for weight in model.parameters() if weight.requires_grad and id(weight) not in rows]
+    apart = {id(weight) for module in (*tables, *(own_rates or {})) for weight in module.parameters()}
+    dense = [weight for weight in model.parameters() if weight.requires_grad and id(weight) not in apart]
     table_lr = options.lr if options.embedding_lr is None else options.embedding_lr
     groups: list[dict[str, Any]] = [
-        {"params": [weight for weight in dense if weight.dim() > 1], "weight_decay": options.weight_decay},
-        {"params": [weight for weight in dense if weight.dim() <= 1]},
+        *_dense_groups(dense, options.weight_decay),
         {"params": [table.weight for table in tables], "rows": True, "base_lr": table_lr},
     ]
+    for module, rate in (own_rates or {}).items():
+        groups += [group | {"base_lr": rate} for group in _dense_groups([*module.parameters()], options.weight_decay)]
     settings = {name: options[name] for name in ("lr", "momentum", "rho", "eps")}
     groups = [{"base_lr": options.lr} | group for group in groups if group["params"]]
     groups = [group | {"lr": group["base_lr"], "scaled_lr": group["base_lr"]} for group in groups]
     return Optimizer(groups, options.optimizer, betas=tuple(options.betas), **settings)
+
+
+def _dense_groups(weights: list[nn.Parameter], decay: float) -> list[dict[str, Any]]:
+    return [
+        {"params": [weight for weight in weights if weight.dim() > 1], "weight_decay": decay},
+        {"params": [weight for weight in weights if weight.dim() <= 1]},
+    ]
 
 
 def scale_rates(optimizer: torch.optim.Optimizer, factor: float) -> None:

@@ -7,10 +7,10 @@ import numpy as np
 from torch import Tensor, nn
 
 from lightning_text.ops.batch import Batch
+from lightning_text.tasks.metric_names import LOWER_IS_BETTER as LOWER_IS_BETTER
 from lightning_text.text.lexicon import Indices
 from lightning_text.text.records import Decoder, Record
 
-LOWER_IS_BETTER = frozenset({"log_loss", "perplexity", "calibration_error", "rmse", "mae"})
 ClassWeights = Literal["balanced"] | list[float] | dict[Any, float] | None
 
 

@@ -16,6 +16,7 @@ from lightning_text.ops.batch import Batch
 from lightning_text.ops.ragged import at_least_float32
 from lightning_text.tasks.base import ClassWeights, Evaluation
 from lightning_text.tasks.calibration import CalibratedTask
+from lightning_text.tasks.metric_names import MULTILABEL_METRICS, classification_metrics
 from lightning_text.text.records import Decoder
 from lightning_text.text.reliability import reliability
 
@@ -62,8 +63,7 @@ class Classification(_Labelled):
 
     @property
     def metric_names(self) -> tuple[str, ...]:  # type: ignore[override]
-        binary = ("f1",) if self.outputs == 2 else ()
-        return ("accuracy", *binary, "macro_f1", "micro_f1", "log_loss", "calibration_error")
+        return classification_metrics(self.outputs)
 
     def loss(self, logits: Tensor, batch: Batch) -> Tensor:
         assert batch.labels is not None
@@ -119,7 +119,7 @@ class Classification(_Labelled):
 class MultiLabel(_Labelled):
     """Any number of labels per row: those whose probability passes one threshold, tuned on validation."""
 
-    metric_names = ("micro_f1", "macro_f1", "accuracy", "log_loss", "calibration_error")
+    metric_names = MULTILABEL_METRICS
     threshold: Tensor
     prior: Tensor | None
 

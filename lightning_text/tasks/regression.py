@@ -11,13 +11,14 @@ from lightning_text.ops.batch import Batch
 from lightning_text.ops.ragged import at_least_float32
 from lightning_text.tasks.base import Evaluation, Task
 from lightning_text.tasks.correlation import pearson, spearman
+from lightning_text.tasks.metric_names import REGRESSION_METRICS
 
 
 class Regression(Task):
     """A model's one output is in standard deviations from the training mean, so a recipe suits any unit."""
 
     outputs = 1
-    metric_names = ("spearman", "pearson", "rmse", "mae")
+    metric_names = REGRESSION_METRICS
 
     def __init__(self, schema: Schema) -> None:
         super().__init__()

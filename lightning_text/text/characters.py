@@ -41,8 +41,9 @@ class Characters(NamedTuple):
         before = np.cumsum(sizes) - sizes
         tokens = np.flatnonzero((before - before[text.starts][rows] < self.most) & (text.forms != UNKNOWN))
         rows, forms = rows[tokens], text.forms[tokens]
-        first, last = np.diff(rows, prepend=-1) != 0, np.diff(rows, append=-1) != 0
-        spaced = first | ~(unspaced[forms] & np.roll(unspaced[forms], 1))
+        spaced, last, joins = np.ones(len(rows), bool), np.ones(len(rows), bool), unspaced[forms]
+        last[:-1] = rows[:-1] != rows[1:]
+        spaced[1:] = last[:-1] | ~(joins[:-1] & joins[1:])
         sizes = lengths[forms] + spaced + last
         places = spans(offsets[forms] - spaced, sizes)
         leading = places < np.repeat(offsets[forms], sizes)

@@ -61,7 +61,7 @@ class Vectorizer:
         values, columns = np.empty(starts[-1], dtype=np.float32), np.empty(starts[-1], dtype=np.int64)
         filled = starts[:-1]
         for offset, (own_values, own_columns, own_starts) in zip(self._offsets.values(), parts):
-            sizes = np.diff(own_starts)
+            sizes = own_starts[1:] - own_starts[:-1]
             places, filled = spans(filled, sizes), filled + sizes
             values[places], columns[places] = own_values, own_columns + offset
         return values, columns, starts

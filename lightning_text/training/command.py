@@ -35,7 +35,10 @@ NOT_SAVED = ("config", "ckpt_path", "run_dir", "trust")
 OTHER_FILES = ("init_from", "teacher", "unlabelled")  # Paths at a config's top level
 TEACHING = ("teacher", "unlabelled", "teacher_copies", "teacher_temperature", "teacher_label_weight")
 _CHECKPOINT_MINUTES = 30.0
-_PER_DATASET = ("task", "multilabel", "phrases", "folds", "fold", "encoding", "label_delimiter")
+_PER_DATASET = (
+    *("task", "multilabel", "phrases", "encoding", "label_delimiter"),
+    *("folds", "val_folds", "fold", "max_train_rows", "max_held_out_rows"),
+)
 _EXPECTED_WARNINGS = (
     "LightningCLI's args parameter",
     ".*is smaller than the logging interval",

@@ -1,8 +1,11 @@
 """A finished training."""
 
+import json
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
+
+from lightning_text.training.run_files import RESULT
 
 
 @dataclass(frozen=True)
@@ -11,6 +14,10 @@ class Run:
 
     folder: Path
     result: dict[str, Any] = field(repr=False)
+
+    @classmethod
+    def at(cls, folder: Path) -> Self:
+        return cls(folder, json.loads((folder / RESULT).read_bytes()))
 
     def __fspath__(self) -> str:
         return str(self.folder)

@@ -86,7 +86,8 @@ def prepare(start: Start) -> tuple[Model, TextDataModule]:
         start.origin.lend_vocabulary(model, data)
     if options.teacher:
         teaching = Teaching(**{name: options[name] for name in TEACHING})
-        lesson, start.teacher = make_lesson(teaching, data, options.trust, _teachers_device(options.trainer))
+        device, bf16 = _teachers_device(options.trainer), str(options.trainer.precision).startswith("bf16")
+        lesson, start.teacher = make_lesson(teaching, data, options.trust, device, bf16)
         data.teach(lesson)
     describe_data(data)
     if start.checkpoint:

@@ -5,6 +5,7 @@ import pytest
 
 from lightning_text.data.carving import check_options, complete
 from lightning_text.data.corpus import Corpus, Source
+from lightning_text.data.sources import load_corpus
 from lightning_text.errors import UserError
 
 
@@ -114,3 +115,37 @@ def test_folds_test_every_row_once():
 def test_bad_options_are_named(options):
     with pytest.raises(UserError, match=f"^--data.{next(iter(options))} "):
         check_options(Source("data", **options))
+
+
+def texts_of(corpus):
+    return {name: set(table["text"].to_pylist()) for name, table in corpus.splits.items()}
+
+
+@pytest.fixture
+def numbered(tmp_path):
+    rows = (f"text {row},{'rare' if row == 7 else 'ab'[row % 4 == 0]}\n" for row in range(400))
+    (tmp_path / "rows.csv").write_text("text,label\n" + "".join(rows))
+    return str(tmp_path / "rows.csv")
+
+
+def test_validation_folds_cover_train_and_leave_test_alone(numbered):
+    usual = texts_of(load_corpus(Source(numbered)))
+    folds = [texts_of(load_corpus(Source(numbered, val_folds=3, fold=fold))) for fold in range(3)]
+    pooled = usual["train"] | usual["val"]
+    assert all(fold["test"] == usual["test"] and fold["train"] == pooled - fold["val"] for fold in folds)
+    assert sorted(text for fold in folds for text in fold["val"]) == sorted(pooled - {"text 7"})
+    with pytest.raises(UserError, match="cannot go with"):
+        load_corpus(Source(numbered, val_folds=3, folds=3))
+
+
+def test_a_sample_keeps_every_label_its_places_and_the_same_held_out_rows(numbered):
+    whole = load_corpus(Source(numbered))
+    small, larger = (load_corpus(Source(numbered, max_train_rows=rows, max_held_out_rows=20)) for rows in (40, 100))
+    assert [len(table) for table in small.splits.values()] == [40, 20, 20]
+    assert all(texts <= texts_of(whole)[name] for name, texts in texts_of(small).items())
+    assert texts_of(small)["val"] == texts_of(larger)["val"]
+    assert set(small.splits["train"]["label"].to_pylist()) == {0, 1, 2}
+    assert [f"text {row}" for row in small.places["val"]["row"].to_pylist()] == small.splits["val"]["text"].to_pylist()
+    assert len({whole.fingerprint, small.fingerprint, larger.fingerprint}) == 3
+    assert small.partial == ["train", "val", "test"]
+    assert load_corpus(Source(numbered, max_train_rows=1000)).fingerprint == whole.fingerprint

@@ -27,9 +27,10 @@ def open_executor(workers: int = 1, *, ray: str | None = None, gpus_per_job: flo
         yield executor
 
 
-def add_executor_arguments(parser: argparse.ArgumentParser) -> None:
+def add_executor_arguments(parser: argparse.ArgumentParser, workers: int | None = 1) -> None:
     add = parser.add_argument
-    add("--workers", type=int, default=1, metavar="N", help="jobs that run at once (default 1)")
+    usual = workers or "one for each GPU, or about the square root of the cores"
+    add("--workers", type=int, default=workers, metavar="N", help=f"jobs that run at once (default {usual})")
     add("--ray", metavar="ADDRESS", help="run them on this Ray cluster: host:port, ray://host:port or auto")
     add("--gpus_per_job", type=float, metavar="G", help="GPUs for each job; a fraction lets jobs share one")
 

@@ -34,8 +34,11 @@ class Executor:
         self.workers = workers
         self.running: dict[int, Any] = {}
 
-    def run(self, jobs: Iterable[Job]) -> Generator[Outcome, None, None]:
-        """Outcomes as they finish. A slot's next job is pulled only after its last outcome has been handled."""
+    def run(self, jobs: Iterable[Job | None]) -> Generator[Outcome, None, None]:
+        """Outcomes as they finish. A slot's next job is pulled only after its last outcome has been handled.
+
+        None leaves the slot idle until another job ends.
+        """
         if self.running:
             raise RuntimeError("An executor runs one set of jobs at a time.")
         waiting = iter(jobs)

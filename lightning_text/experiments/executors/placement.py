@@ -1,5 +1,6 @@
 """Which cores and GPUs each local worker gets."""
 
+import math
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -50,6 +51,15 @@ def visible_gpus() -> list[str]:
 
     count, listed = torch.cuda.device_count(), os.environ.get("CUDA_VISIBLE_DEVICES")
     return listed.split(",")[:count] if listed else [str(index) for index in range(count)]
+
+
+def usual_workers(gpus_per_job: float | None, remote: bool = False) -> int:
+    """One for each GPU. On a CPU, two jobs on a core each do more than one on both, but each takes longer."""
+    if remote:
+        return 1
+    if gpus_per_job != 0 and (gpus := len(visible_gpus())):
+        return max(int(gpus / (gpus_per_job or 1) + 1e-9), 1)
+    return math.ceil(math.sqrt(len(physical_cores())))
 
 
 def places(workers: int, cores: list[list[int]], gpus: list[str], gpus_per_job: float | None) -> list[Place]:

@@ -82,9 +82,9 @@ def first_ended(children: dict[int, Child], timeout: float | None = None) -> int
     return next((keys[end] for end in wait(list(keys), timeout)), None)
 
 
-def start_fork_server() -> None:
-    """Returns at once; the server loads its imports meanwhile. There is one for the life of this process."""
-    forkserver.set_forkserver_preload([f"{__package__}.preload"])
+def start_fork_server(*more: str) -> None:
+    """Returns at once; the server loads its imports, and any `more`, meanwhile. A process has only one."""
+    forkserver.set_forkserver_preload([f"{__package__}.preload", *more])
     forkserver.ensure_running()
 
 

@@ -43,7 +43,7 @@ class Axis:
 
 class Cost(NamedTuple):
     title: str
-    of: Callable[[Row], float]
+    of: Callable[[Any], float]
     shown: Callable[[float], str]
     marks: Sequence[float]  # Round values for its axis. The first stands for zero, which a logarithmic axis lacks.
 
@@ -87,6 +87,11 @@ def interval_axis(board: Board) -> Axis:
 
 def cost_chart(board: Board, cost: Cost) -> dict[str, Any]:
     rows = in_focus(board)
+    return scatter(rows, cost) | {"off_scale": [row for row in board.rows if not any(row is shown for shown in rows)]}
+
+
+def scatter(rows: Sequence[Any], cost: Cost) -> dict[str, Any]:
+    """Quality against cost, for anything with a `name`, a `mean`, and an interval from `low` to `high`."""
     logs = [math.log10(max(cost.of(row), cost.marks[0])) for row in rows]
     across = Axis(min(logs) - 0.2, max(logs) + 0.3, LEFT, WIDTH - 10)
     up = Axis.around([value for row in rows for value in (row.low, row.high)], BOTTOM, 10)
@@ -105,7 +110,7 @@ def cost_chart(board: Board, cost: Cost) -> dict[str, Any]:
         "front": f"M{points[front[0]]['x']},{points[front[0]]['y']}{steps}H{across.end}",
         "across": [(x, text) for x, text in marks if LEFT <= x <= WIDTH - 25],
         "up": up.ticks(6),
-        "off_scale": [row for row in board.rows if not any(row is shown for shown in rows)],
+        "off_scale": [],
     }
 
 

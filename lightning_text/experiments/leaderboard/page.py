@@ -14,12 +14,17 @@ _LARGEST_MATRIX, _LISTED = 20, 15
 
 
 def as_html(leaderboard: Leaderboard) -> str:
+    return templates().get_template("leaderboard.html").render(leaderboard=leaderboard)
+
+
+def templates(*packages: str) -> Any:
+    """This package's templates, with their styles and charts, and those of any others that build on them."""
     import jinja2
 
     from lightning_text.experiments.leaderboard import charts
 
     pages = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__, "templates"),
+        loader=jinja2.ChoiceLoader([jinja2.PackageLoader(name, "templates") for name in (*packages, __package__)]),
         autoescape=True,
         trim_blocks=True,
         lstrip_blocks=True,
@@ -28,7 +33,8 @@ def as_html(leaderboard: Leaderboard) -> str:
     )
     pages.globals |= {"wording": wording, "charts": charts, "confusion": confusion, "errors": error_table}
     pages.filters |= {"score": wording.score, "count": wording.count, "duration": wording.duration}
-    return pages.get_template("leaderboard.html").render(leaderboard=leaderboard, version=__version__)
+    pages.globals["version"] = __version__
+    return pages
 
 
 def confusion(row: Row) -> list[tuple[str, list[tuple[int, float]]]]:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -74,8 +75,7 @@ def read_scores(run: Run, metric: str) -> Scores:
     parts: list[Scores] = []
     for part in run.parts:
         try:
-            with (part.folder / PREDICTIONS).open(encoding="utf-8") as file:
-                records = [{**json.loads(line), "probabilities": None} for line in file]
+            records = _records(part.folder / PREDICTIONS)
             scores = _scores(records, part.result, metric, len(parts))
         except OSError as error:
             raise ValueError(f"Cannot read {PREDICTIONS}: {error.strerror}.") from error
@@ -85,6 +85,20 @@ def read_scores(run: Run, metric: str) -> Scores:
         if len(records) != part.result["rows"]["test"] or not abs(scores.value - part.result["test"][metric]) < 1e-6:
             raise ValueError(f"{PREDICTIONS} does not give the recorded test {metric}.")
         parts.append(scores)
+    return _joined(parts)
+
+
+def scores_in(files: Sequence[Path], result: dict[str, Any], metric: str) -> Scores:
+    """The same for any files of predictions, one for each fold."""
+    return _joined([_scores(_records(file), result, metric, fold) for fold, file in enumerate(files)])
+
+
+def _records(path: Path) -> list[dict[str, Any]]:
+    with path.open(encoding="utf-8") as file:
+        return [{**json.loads(line), "probabilities": None} for line in file]
+
+
+def _joined(parts: Sequence[Scores]) -> Scores:
     return replace(parts[0], table=sparse.hstack([part.table for part in parts], format="csr"))
 
 

@@ -2,16 +2,14 @@
 
 import logging
 import os
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
-
-from filelock import FileLock, Timeout
 
 from lightning_text.errors import UserError
 from lightning_text.experiments.editions import Edition, recipe_digests
 from lightning_text.experiments.executors import Executor, Job, Outcome, train
+from lightning_text.experiments.folder_lock import holding
 from lightning_text.experiments.leaderboard import Leaderboard, build_leaderboard
 from lightning_text.experiments.leaderboard.runs import NOTE, read_note
 from lightning_text.experiments.leaderboard.wording import duration
@@ -114,7 +112,7 @@ def wandb_group(root: Path) -> str:
 def run_suite(plan: Plan, root: Path, executor: Executor) -> Leaderboard:
     """Make the plan's runs under `root`, and compare them. Runs there from other settings are left as they are."""
     root = root.expanduser().absolute()
-    with _holding(root):
+    with holding(root, "suite"):
         everything = trainings(plan, root)
         remember(dict.fromkeys(training.entry for training in everything), root)
         waiting = [training for training in everything if not training.finished]
@@ -128,22 +126,6 @@ def run_suite(plan: Plan, root: Path, executor: Executor) -> Leaderboard:
     leaderboard = build_leaderboard(folders, plan.suite.metric, plan.suite.title)
     leaderboard.notes += plan.notes
     return leaderboard
-
-
-@contextmanager
-def _holding(root: Path) -> Iterator[None]:
-    lock = FileLock(root / ".lock")
-    try:
-        root.mkdir(parents=True, exist_ok=True)
-        lock.acquire(blocking=False)
-    except Timeout:
-        raise UserError(f"Another suite is running in {root}. Wait for it, or choose another --run_dir.") from None
-    except OSError as error:
-        raise UserError(f"{root} cannot be a suite's folder: {error.strerror}. Choose another --run_dir.") from error
-    try:
-        yield
-    finally:
-        lock.release()
 
 
 def _tune(waiting: list[Training], root: Path, executor: Executor) -> list[Training]:

@@ -1,8 +1,9 @@
 """Fitting a classifier's calibration to its validation split."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import torch
@@ -43,31 +44,55 @@ def fit_calibration(model: Model, data: TextDataModule, promise: Promise, outsid
     return Fitted(before, evaluation_of(model, val.scores, val.labels), refused, known_recall)
 
 
-def _fit_probabilities(model: Model, data: TextDataModule) -> tuple[dict[str, float], Evaluation]:
-    task, split = model.task, data.split("val")
-    assert isinstance(task, CalibratedTask) and split.labels is not None
-    outputs = torch.from_numpy(in_order(model, split, model, data.options.eval_batch_size)).to(model.device)
+def fit_on_folds(model: Model, folds: Iterable[tuple[Model, TextDataModule]]) -> Fitted:
+    """The same for a model that was trained on all its rows, from the models of a cross-validation of its recipe."""
+    outputs, labels, thresholds = [], [], []
+    for fold, data in folds:
+        outputs.append(_outputs(fold, data))
+        labels.append(data.split("val").labels)
+        thresholds += [fold.task.threshold.item()] if isinstance(fold.task, MultiLabel) else []
+    if isinstance(model.task, MultiLabel):  # It had no validation to tune its own on.
+        model.task.threshold.fill_(float(np.median(thresholds)))
+    return Fitted(*_fit_temperature(model, torch.cat(outputs), np.concatenate(cast(Any, labels))), None, None)
+
+
+def _outputs(model: Model, data: TextDataModule) -> torch.Tensor:
+    outputs = torch.from_numpy(in_order(model, data.split("val"), model, data.options.eval_batch_size))
     if not outputs.isfinite().all():
         raise UserError("This model's scores on validation are not all numbers, so it cannot be calibrated.")
+    return outputs.to(model.device)
 
-    def scored() -> Evaluation:
-        return evaluation_of(model, task.scores(outputs).cpu().numpy(), split.labels)
 
-    task.calibration = None
-    before = scored().metrics
-    if isinstance(task, MultiLabel):
-        logits = outputs if task.prior is None else outputs + task.prior
-        temperature, bias = rules.fit_temperature_and_bias(logits.double().cpu().numpy(), split.labels)
-        same_labels = float(special.expit(special.logit(task.threshold.item()) / temperature + bias))
-        task.calibration = Calibration(temperature, bias, same_labels)
-    else:
-        task.calibration = Calibration(rules.fit_temperature(outputs.double().cpu().numpy(), split.labels))
-    val, rows = scored(), np.arange(min(len(split), 8))
+def _fit_probabilities(model: Model, data: TextDataModule) -> tuple[dict[str, float], Evaluation]:
+    split = data.split("val")
+    assert split.labels is not None
+    before, val = _fit_temperature(model, _outputs(model, data), split.labels)
+    rows = np.arange(min(len(split), 8))
     with torch.inference_mode(), full_precision(model.device):
         own = model.scores(split.batch(rows).to(model.device)).cpu().numpy()
     if not np.allclose(own, val.scores[rows], atol=1e-3):
         raise UserError(f"{type(model).__name__} has a `scores` of its own, which a temperature would not reach.")
     return before, val
+
+
+def _fit_temperature(model: Model, outputs: torch.Tensor, labels: np.ndarray) -> tuple[dict[str, float], Evaluation]:
+    """The metrics before, and the scores after."""
+    task = model.task
+    assert isinstance(task, CalibratedTask)
+
+    def scored() -> Evaluation:
+        return evaluation_of(model, task.scores(outputs).cpu().numpy(), labels)
+
+    task.calibration = None
+    before = scored().metrics
+    if isinstance(task, MultiLabel):
+        logits = outputs if task.prior is None else outputs + task.prior
+        temperature, bias = rules.fit_temperature_and_bias(logits.double().cpu().numpy(), labels)
+        same_labels = float(special.expit(special.logit(task.threshold.item()) / temperature + bias))
+        task.calibration = Calibration(temperature, bias, same_labels)
+    else:
+        task.calibration = Calibration(rules.fit_temperature(outputs.double().cpu().numpy(), labels))
+    return before, scored()
 
 
 def _fit_thresholds(

@@ -3,7 +3,7 @@
 import json
 import logging
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ from lightning_text.data.modules import TextDataModule
 from lightning_text.data.readers import read_inputs
 from lightning_text.errors import UserError
 from lightning_text.files import CHECKPOINT_KEY, FORMAT, new_folder_path, write_json
-from lightning_text.inference.calibrate.fitting import fit_calibration
+from lightning_text.inference.calibrate.fitting import fit_calibration, fit_on_folds
 from lightning_text.inference.calibrate.thresholds import Promise
 from lightning_text.inference.trained_on import open_classifier, scored
 from lightning_text.models.base import Model
@@ -42,6 +42,7 @@ def calibrate(
     dataset: str | None = None,
     trust: bool = False,
     device: str = "cpu",
+    folds: Sequence[str | PathLike[str]] = (),
 ) -> Run:
     """Copy a classifier with probabilities fitted to validation. The copy's `result["calibration"]` describes that.
 
@@ -57,17 +58,24 @@ def calibrate(
         dataset: Where the run's data is now, if it has moved.
         trust: Allow importing a model class from outside this package.
         device: cpu, cuda, cuda:N, or auto for a GPU if there is one.
+        folds: For a run that was trained on all its rows: runs of the same recipe with `data.val_folds`, whose
+            validation rows stand in for its own.
     """
     promise = Promise(precision, coverage)
     with new_folder_path(Path(output)) as draft:
         model, data, checkpoint = open_classifier("calibrate", run, dataset, trust, device)
-        if "val" not in data.corpus.splits:
+        if folds:
+            if (precision, coverage, out_of_scope) != (None, None, None):
+                raise UserError("--folds fits probabilities only. A threshold needs the model's own validation rows.")
+            fitted = fit_on_folds(model, (_fold(model, fold, dataset, trust, device) for fold in folds))
+        elif "val" in data.corpus.splits:
+            outside = None if out_of_scope is None else _known_texts(model, out_of_scope)
+            fitted = fit_calibration(model, data, promise, outside)
+        else:
             raise UserError(
                 f"{fspath(run)} was trained on all its rows, so none are left to calibrate on. "
-                "Train it with --data.val_fraction above 0."
+                "Train it with --data.val_fraction above 0, or name runs of the same recipe with --folds."
             )
-        outside = None if out_of_scope is None else _known_texts(model, out_of_scope)
-        fitted = fit_calibration(model, data, promise, outside)
         evaluations, refused = {"val": fitted.val}, {"val": fitted.refused}
         if test and "test" in data.corpus.splits:
             evaluations["test"] = scored(model, data, "test")
@@ -76,6 +84,7 @@ def calibrate(
             write_predictions(draft / PREDICTIONS, model, evaluations["test"], places, refused["test"])
         report = {
             "source": fspath(run),
+            **({"folds": [fspath(fold) for fold in folds]} if folds else {}),
             "wanted": {name: value for name in ("precision", "coverage") if (value := getattr(promise, name))},
             **_settings(model),
             "uncalibrated_val": fitted.before,
@@ -91,6 +100,15 @@ def calibrate(
     for warning in promise.warnings:
         log.warning("%s", warning)
     return Run(Path(output).expanduser(), result)
+
+
+def _fold(
+    model: Model, run: str | PathLike[str], dataset: str | None, trust: bool, device: str
+) -> tuple[Model, TextDataModule]:
+    fold, data, _ = open_classifier("calibrate", run, dataset, trust, device)
+    if type(fold) is not type(model) or fold.schema.labels != model.schema.labels or "val" not in data.corpus.splits:
+        raise UserError(f"--folds {fspath(run)} must be the same model, with the same labels and a validation split.")
+    return fold, data
 
 
 def _known_texts(model: Model, source: Any) -> Strings:

@@ -51,7 +51,7 @@ class Teaching:
 
 
 def make_lesson(
-    teaching: Teaching, data: TextDataModule, trust: bool, device: torch.device
+    teaching: Teaching, data: TextDataModule, trust: bool, device: torch.device, bf16: bool = False
 ) -> tuple[Lesson, dict[str, Any]]:
     """The lesson, and what a result says about it."""
     corpus = data.corpus
@@ -67,7 +67,7 @@ def make_lesson(
         started = time.perf_counter()
         near = find_neighbours(teacher.model, distinct_words(rows_of(train))) if wanted else {}
         table = pa.concat_tables([real, altered_rows(train, wanted, corpus.task == "qa", near, held_out)])
-        save_array(folder / "scores.npy", teacher.score(table, device))
+        save_array(folder / "scores.npy", teacher.score(table, device, bf16))
         with pa.ipc.new_file(str(folder / "rows.arrow"), table.schema) as rows:
             rows.write_table(table)
         (folder / "seconds.json").write_text(json.dumps(time.perf_counter() - started))

@@ -49,8 +49,12 @@ class Teacher:
     def trained_rows(self) -> np.ndarray:
         return np.zeros(0, np.int64) if self.schema.trained_rows is None else self.schema.trained_rows.numpy()
 
-    def score(self, table: pa.Table, device: torch.device) -> np.ndarray:
-        """Probabilities [N, K] in the corpus's order of labels, or scores [N]. Equal rows are scored once."""
+    def score(self, table: pa.Table, device: torch.device, bf16: bool = False) -> np.ndarray:
+        """Probabilities [N, K] in the corpus's order of labels, or scores [N]. Equal rows are scored once.
+
+        `bf16` halves an encoder's time. Other teachers are quick, and keep their precision.
+        """
+        self.model.mixed_precision_evaluation = mixed = bf16 and hasattr(self.model, "encoder")
         roles = ["text", *["pair"] * self.schema.pairs, *(self.columns[each.name] for each in self.schema.features)]
         numbers: dict[tuple[str, ...], int] = {}
         index = [numbers.setdefault(row, len(numbers)) for row in zip(*(table[role].to_pylist() for role in roles))]
@@ -60,7 +64,8 @@ class Teacher:
             some = rows[start : start + _AT_ONCE]
             texts = [TextWithFeatures.of(row[0], row[1 + self.schema.pairs :]) for row in some]
             split = Split.from_strings(self.schema, texts, [row[1] for row in some] if self.schema.pairs else None)
-            parts.append(in_order(model, split, model.scores))
+            with torch.autocast(device.type, torch.bfloat16, enabled=mixed):
+                parts.append(in_order(model, split, lambda batch: model.scores(batch).float(), 64, mixed))
         scores = np.concatenate(parts)[index]
         if not np.isfinite(scores).all():
             raise UserError(f"The teacher {self.run} gives scores that are not numbers. Train it again.")

@@ -1,0 +1,1 @@
+"""From a dataset and a time budget to a tuned, distilled, calibrated and exported model."""

@@ -1,0 +1,94 @@
+"""How long a candidate will take: a guess from the sizes of things, corrected by what has run so far."""
+
+import math
+from collections.abc import Sequence
+from statistics import fmean, median
+from typing import Any
+
+from lightning_text.experiments.auto.candidates import Attempt, Candidate, Setting
+from lightning_text.experiments.auto.recipes import Recipe
+
+_LESSON_TURNS = 3  # Epochs in which a student gets through its lesson
+_ALTERING = 150_000  # Tokens a second
+_BF16_GAIN = 1.6
+
+
+class Costs:
+    def __init__(self, setting: Setting, attempts: Sequence[Attempt]) -> None:
+        self.setting, self.survey, self.attempts = setting, setting.survey, attempts
+
+    def seconds(self, candidate: Candidate) -> float:
+        return self.guess(candidate) * self.pace(candidate.recipe)
+
+    def guess(self, candidate: Candidate) -> float:
+        """For all of its runs, and its export."""
+        survey, rows = self.survey, self.rows(candidate)
+        if not survey.folds:
+            return self._one_run(candidate, rows, survey.held_out("val")) + candidate.recipe.start_seconds
+        held = rows / survey.folds
+        runs = survey.folds * self._one_run(candidate, rows - held, held) + self._one_run(candidate, rows, 0)
+        return runs + candidate.recipe.start_seconds * (1 + survey.folds / 2)
+
+    def pace(self, recipe: Recipe) -> float:
+        """Real time over guessed time: the recipe's own latest, or else what is usual for recipes like it."""
+        timed = [(each.candidate.recipe, each.pace) for each in self.attempts if each.pace]
+        own = [pace for other, pace in timed if other is recipe]
+        alike = [
+            pace for other, pace in timed if other.runs_encoder == recipe.runs_encoder and other.role != "baseline"
+        ]
+        return own[-1] if own else median(alike) if alike else 1.0
+
+    def finishing(self, candidate: Candidate) -> float:
+        """To calibrate it, score it on test and export it."""
+        survey, recipe = self.survey, candidate.recipe
+        rows = (survey.rows["train"] if survey.folds else survey.held_out("val")) + survey.held_out("test")
+        opening = recipe.start_seconds * (0.6 + (survey.folds or 0) / 4)
+        return 1 + opening + 1.15 * rows / self._scoring_rate(candidate)
+
+    def rows(self, candidate: Candidate) -> int:
+        return candidate.rows or self.survey.rows["train"]
+
+    def option(self, recipe: Recipe, key: str, default: Any) -> Any:
+        return type(default)((recipe.settings | self.setting.own_options(recipe)).get(key) or default)
+
+    def _tokens(self, recipe: Recipe) -> float:
+        """In a row."""
+        most = self.option(recipe, "data.max_length", 1000)
+        return fmean(sum(min(length, most) for length in row) for row in self.survey.lengths)
+
+    def _scoring_rate(self, candidate: Candidate) -> float:
+        """Rows a second."""
+        recipe = candidate.recipe
+        measured = [each.rows_per_s for each in self.attempts if each.candidate.recipe is recipe and each.rows_per_s]
+        return measured[-1] if measured else recipe.scoring * self._speed(recipe) / self._tokens(recipe)
+
+    def _speed(self, recipe: Recipe) -> float:
+        return self.survey.speed if recipe.runs_encoder else min(self.survey.speed, self.survey.speed**0.5, 3)
+
+    def _one_run(self, candidate: Candidate, rows: float, val_rows: float) -> float:
+        recipe, survey = candidate.recipe, self.survey
+        added = rows * candidate.copies + survey.unlabelled_rows if candidate.teacher else 0
+        each_epoch, batch = rows + added / _LESSON_TURNS, self.option(recipe, "data.batch_size", 64)
+        if survey.kind == "qa" and self.option(recipe, "model.ranking_loss", "") == "pairwise":
+            each_epoch *= min(survey.correct_share * (1 + self.option(recipe, "model.negatives", 50)), 1)
+        passes = math.ceil(self.option(recipe, "data.min_batches", 1) / math.ceil(each_epoch / batch))
+        trained = candidate.epochs * passes * each_epoch
+        once = survey.folds or recipe.runs_encoder or recipe.role == "baseline"
+        scored = val_rows * (2 if once else candidate.epochs + 1)
+        if recipe.role == "frozen":
+            scored = rows + val_rows
+        if recipe.role == "baseline":  # It fits a weight for each label.
+            trained *= 1 + survey.labels / 20
+        reading = (rows + val_rows + survey.held_out("test") + added) / _ALTERING
+        seconds = self._tokens(recipe) * (trained / recipe.training + scored / recipe.scoring + reading)
+        return seconds / self._speed(recipe) + self._lesson(candidate, rows + added)
+
+    def _lesson(self, candidate: Candidate, rows: float) -> float:
+        """Nothing if another student has had the same one, which is cached."""
+        lesson = (candidate.teacher, candidate.rows, candidate.copies)
+        begun = [each.candidate for each in self.attempts if each.score is not None]
+        if not candidate.teacher or lesson in [(each.teacher, each.rows, each.copies) for each in begun]:
+            return 0
+        teacher = next(each.candidate for each in self.attempts if each.candidate.name == candidate.teacher)
+        rate = self._scoring_rate(teacher) * (_BF16_GAIN if teacher.recipe.runs_encoder and self.survey.bf16 else 1)
+        return teacher.recipe.start_seconds / 2 + rows * (1 / rate + self._tokens(teacher.recipe) / _ALTERING)

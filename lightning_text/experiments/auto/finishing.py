@@ -1,0 +1,56 @@
+"""The last job of a chosen model: calibrate it, score it on test, and export it."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+
+from lightning_text.data.modules import TextDataModule
+from lightning_text.experiments.auto.candidates import WHOLE
+from lightning_text.experiments.auto.folder import BUNDLE, FINAL
+from lightning_text.files import new_folder_path, write_json
+from lightning_text.inference.calibrate import calibrate
+from lightning_text.inference.devices import find_device
+from lightning_text.inference.export import export
+from lightning_text.inference.trained_on import data_options
+from lightning_text.models.scoring import in_order
+from lightning_text.tasks.base import Evaluation
+from lightning_text.training.checkpoints import load_model
+from lightning_text.training.result import write_predictions
+from lightning_text.training.run_files import BEST, CONFIG, METRICS, PREDICTIONS, RESULT
+
+
+def finish(folder: Path, folds: list[str], classifier: bool, test: bool, with_bundle: bool, device: str) -> None:
+    """Write `folder/final`, which has the delivered run and perhaps its bundle."""
+    shutil.rmtree(folder / FINAL, ignore_errors=True)
+    with new_folder_path(folder / FINAL) as draft:
+        if classifier:
+            held_out = [folder / fold for fold in folds]
+            calibrate(folder / WHOLE, draft / WHOLE, test=test, trust=True, device=device, folds=held_out)
+        else:
+            _copy_with_test(folder / WHOLE, draft / WHOLE, test, device)
+        if with_bundle:
+            export(draft / WHOLE, draft / BUNDLE, trust=True)
+
+
+def _copy_with_test(run: Path, copy: Path, test: bool, device: str) -> None:
+    """For rankers and regression, which have no probabilities to calibrate."""
+    copy.mkdir()
+    for name in (BEST, CONFIG, METRICS):
+        if (run / name).is_file():
+            shutil.copyfile(run / name, copy / name)
+    result = json.loads((run / RESULT).read_bytes())
+    if test:
+        model, checkpoint = load_model(run, True)
+        data = TextDataModule(**data_options(checkpoint))
+        data.follow(model.float().to(find_device(device)))
+        split = data.split("test")
+        assert split.labels is not None
+        rows = np.arange(len(split))
+        scores = in_order(model, split, model.scores, data.options.eval_batch_size)
+        scored = Evaluation(rows, scores, split.labels, np.zeros_like(rows) if split.groups is None else split.groups)
+        write_predictions(copy / PREDICTIONS, model, scored, data.corpus.places.get("test"))
+        result["test"], result["scored_rows"]["test"] = model.task.metrics(scored), len(rows)
+        result["report"]["test"] = model.task.report(scored)
+    write_json(copy / RESULT, result)

@@ -1,0 +1,106 @@
+"""The folder of an `auto` search: its record of attempts, their runs, and the copies that are delivered."""
+
+import json
+import shutil
+from collections.abc import Collection
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from lightning_text.errors import UserError
+from lightning_text.experiments.auto.candidates import WHOLE, Attempt
+from lightning_text.experiments.editions import in_words
+from lightning_text.files import new_folder_path, write_json
+from lightning_text.training.run_files import BEST, LOCK, PREDICTIONS
+
+RECORD, REPORT, BUNDLE, FINAL = "auto.json", "report.html", "bundle", "final"
+VAL_PREDICTIONS = "val_predictions.jsonl"
+_FORMAT = 1
+
+
+class AutoFolder:
+    def __init__(self, path: Path, identity: dict[str, Any]) -> None:
+        """`identity` has what must stay the same for the scores of two commands to be compared."""
+        self.path, self.identity = path, json.loads(json.dumps(identity, default=str))
+        self.attempts: list[Attempt] = []
+        self.delivered: dict[str, str] = {}  # What best, fast and bundle are copies of, within `candidates`
+        self.kept: dict[str, Any] = {}  # What the first command decided for all later ones
+        self.earlier_seconds = 0.0
+        if (path / RECORD).is_file():
+            self._read()
+        elif any(entry.name != LOCK and entry.suffix != ".partial" for entry in path.iterdir()):
+            raise UserError(f"{path} has other files in it, which are never overwritten. Choose another --run_dir.")
+
+    def candidate(self, name: str) -> Path:
+        return self.path / "candidates" / name
+
+    def log(self, name: str) -> Path:
+        return self.path / "logs" / f"{name}.log"
+
+    def is_final(self, attempt: Attempt, with_bundle: bool, tested: bool = False) -> bool:
+        final = self.candidate(attempt.candidate.name) / FINAL
+        wanted = [WHOLE, *[BUNDLE] * with_bundle, *[f"{WHOLE}/{PREDICTIONS}"] * tested]
+        return all((final / name).exists() for name in wanted)
+
+    def save(self, seconds: float) -> None:
+        record = {"format": _FORMAT, "identity": self.identity, "kept": self.kept, "delivered": self.delivered}
+        record |= {"seconds": self.earlier_seconds + seconds, "attempts": list(map(asdict, self.attempts))}
+        write_json(self.path / RECORD, record)
+
+    def deliver(self, best: Attempt | None, fast: Attempt | None) -> None:
+        """Bring best, fast and bundle up to date. Each is whole, as it was or as it will be."""
+        for name, attempt, part in (("best", best, WHOLE), ("fast", fast, WHOLE), (BUNDLE, fast, BUNDLE)):
+            if attempt is None:
+                continue
+            final = self.is_final(attempt, with_bundle=name != "best")
+            source = Path(attempt.candidate.name, FINAL if final else "", part).as_posix()
+            if self.delivered.get(name) != source or not (self.path / name).is_dir():
+                self._replace(self.path / name, self.candidate(source))
+                self.delivered[name] = source
+
+    def drop_weights(self, keep: Collection[str]) -> None:
+        """The other attempts keep their configs, curves and results."""
+        for attempt in self.attempts:
+            if (name := attempt.candidate.name) not in keep:
+                for folder in (BUNDLE, FINAL):
+                    shutil.rmtree(self.candidate(name) / folder, ignore_errors=True)
+                for checkpoint in self.candidate(name).glob("*/*.ckpt"):
+                    checkpoint.unlink()
+
+    def _replace(self, target: Path, source: Path) -> None:
+        new, old = (target.with_name(f".{target.name}.{age}.partial") for age in ("new", "old"))
+        for leftover in (new, old):
+            shutil.rmtree(leftover, ignore_errors=True)
+        with new_folder_path(new) as draft:
+            shutil.copytree(source, draft, dirs_exist_ok=True, ignore=shutil.ignore_patterns(LOCK, VAL_PREDICTIONS))
+        if target.exists():
+            target.rename(old)
+        new.rename(target)
+        shutil.rmtree(old, ignore_errors=True)
+
+    def _read(self) -> None:
+        file = self.path / RECORD
+        try:
+            record = json.loads(file.read_bytes())
+            if record["format"] > _FORMAT:
+                raise UserError(f"{self.path} was written by a newer release. Upgrade to continue it.")
+            attempts = list(map(Attempt.from_plain, record["attempts"]))
+            identity, self.kept, self.delivered = record["identity"], record["kept"], record["delivered"]
+            self.earlier_seconds = record["seconds"]
+        except (ValueError, KeyError, TypeError) as error:
+            raise UserError(f"{file} is damaged. Restore it, or choose another --run_dir.") from error
+        if identity != self.identity:
+            raise UserError(
+                f"{self.path} holds a search with other data or options ({in_words(identity, self.identity)}). "
+                "Give the same ones, or choose another --run_dir."
+            )
+        # What failed is tried again, since the network may be back; and what was too slow, since there may be time.
+        self.attempts = [attempt for attempt in attempts if attempt.score is not None]
+
+    def forget_missing(self, front: list[Attempt]) -> bool:
+        """Drop those leaders whose weights the user has deleted, so that they are trained again."""
+        gone = [each for each in front if not (self.candidate(each.candidate.name) / WHOLE / BEST).is_file()]
+        for attempt in gone:
+            shutil.rmtree(self.candidate(attempt.candidate.name), ignore_errors=True)
+            self.attempts.remove(attempt)
+        return bool(gone)

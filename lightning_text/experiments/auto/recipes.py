@@ -1,0 +1,103 @@
+"""The recipes that `auto` chooses among, with a first guess at their speed."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal
+
+from lightning_text.experiments.yaml_files import read_file
+from lightning_text.models.registry import Entry, registry
+from lightning_text.training.run_files import dotted
+
+MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+MPNET = "sentence-transformers/all-mpnet-base-v2"
+_TEXTS = ("classification", "multilabel", "regression")
+_LABELLED_PAIRS = ("nli", "paraphrase", "pair_regression")
+
+# A baseline is fitted at once. A light model is cheap to serve, and so may be a student. The others run an encoder.
+Role = Literal["baseline", "light", "frozen", "fine-tuned"]
+
+
+@dataclass(frozen=True, eq=False)
+class Recipe:
+    name: str
+    config: str
+    role: Role
+    # Tokens a second, in training and in scoring, on the one core that `survey.REFERENCE_GFLOPS` describes.
+    # A frozen encoder reads each text once, so its training rate is that of its head.
+    training: float
+    scoring: float
+    set: Mapping[str, Any] = field(default_factory=dict)
+    tasks: tuple[str, ...] | None = None  # Where it is worth trying, if not wherever its model works
+    english: bool | None = None  # True: made for English. False: made for other languages. None: for any.
+    second_choice: bool = False  # Tried only once the others, and a student, have had their turn
+    start_seconds: float = 2  # To build, save and export it, whatever the data
+    sweep: str | None = None
+
+    @cached_property
+    def settings(self) -> dict[str, Any]:
+        return dotted(read_file(self.config)) | dict(self.set)
+
+    @cached_property
+    def model(self) -> Entry:
+        class_name = self.settings["model.class_path"].rpartition(".")[2]
+        return next(entry for entry in registry().values() if entry.class_name == class_name)
+
+    @property
+    def runs_encoder(self) -> bool:
+        return self.role in ("frozen", "fine-tuned")
+
+    def does(self, kind: str) -> bool:
+        return kind in self.model.tasks and kind in (self.tasks or [kind])
+
+
+def _recipe(name: str, role: Role, training: float, scoring: float, config: str = "", **others: Any) -> Recipe:
+    return Recipe(name, f"configs/{config or name}.yaml", role, training, scoring, **others)
+
+
+_ANY_LANGUAGE: dict[str, Any] = {"set": {"model.encoder": MULTILINGUAL}, "english": False, "start_seconds": 20}
+_ENGLISH: dict[str, Any] = {"english": True, "start_seconds": 10}
+_LARGE: dict[str, Any] = {"set": {"model.encoder": MPNET}, "english": True, "start_seconds": 25, "second_choice": True}
+_PIECES, _FROZEN = "sweeps/piece_cnn.yaml", "sweeps/frozen_encoder.yaml"
+_NOT_QA = (*_TEXTS, *_LABELLED_PAIRS)
+
+# Within a role, they are tried in this order.
+RECIPES = {
+    recipe.name: recipe
+    for recipe in (
+        _recipe("overlap", "baseline", 500_000, 500_000),
+        _recipe("cosine", "baseline", 200_000, 200_000),
+        _recipe("tfidf", "baseline", 40_000, 120_000, sweep="sweeps/tfidf_options.yaml"),
+        _recipe("piece_cnn", "light", 35_000, 55_000, english=True, start_seconds=6, sweep=_PIECES),
+        _recipe("piece_cnn_multilingual", "light", 35_000, 55_000, "piece_cnn", **_ANY_LANGUAGE, sweep=_PIECES),
+        _recipe("fasttext", "light", 1_000_000, 1_000_000, tasks=_TEXTS, sweep="sweeps/fasttext.yaml"),
+        _recipe("bcnn", "light", 80_000, 150_000, tasks=(*_LABELLED_PAIRS, "qa"), sweep="sweeps/bcnn.yaml"),
+        _recipe("textcnn", "light", 50_000, 150_000, tasks=_TEXTS, second_choice=True, sweep="sweeps/textcnn.yaml"),
+        _recipe("han", "light", 50_000, 150_000, tasks=_TEXTS, second_choice=True, sweep="sweeps/han.yaml"),
+        _recipe("ap_cnn", "light", 25_000, 70_000, tasks=("qa",), second_choice=True, sweep="sweeps/ap_cnn.yaml"),
+        _recipe("esim", "light", 5_000, 15_000, tasks=_LABELLED_PAIRS, second_choice=True, sweep="sweeps/esim.yaml"),
+        _recipe("frozen_encoder", "frozen", 400_000, 3_300, **_ENGLISH, sweep=_FROZEN),
+        _recipe("frozen_multilingual", "frozen", 400_000, 1_600, "frozen_encoder", **_ANY_LANGUAGE, sweep=_FROZEN),
+        _recipe("frozen_mpnet", "frozen", 400_000, 450, "frozen_encoder", **_LARGE, sweep=_FROZEN),
+        _recipe("bert_reranker", "fine-tuned", 1_600, 3_300, tasks=("qa",), **_ENGLISH, sweep="sweeps/bert_small.yaml"),
+        _recipe("bert_small", "fine-tuned", 1_600, 3_300, tasks=_NOT_QA, **_ENGLISH, sweep="sweeps/bert_small.yaml"),
+        _recipe(
+            "bert_multilingual",
+            "fine-tuned",
+            1_000,
+            1_600,
+            english=False,
+            start_seconds=20,
+            sweep="sweeps/bert_small.yaml",
+        ),
+        _recipe(
+            "bert_mpnet",
+            "fine-tuned",
+            230,
+            450,
+            "bert_small",
+            **_LARGE | {"set": {"model.encoder": MPNET, "model.lr": 4e-5}},
+        ),
+    )
+}

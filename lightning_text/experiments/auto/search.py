@@ -1,0 +1,179 @@
+"""Run the policy's candidates until the time is up, then finish the winners. What leads is always delivered."""
+
+import logging
+import os
+import signal
+import textwrap
+import time
+from collections.abc import Iterator
+from contextlib import closing
+from typing import Any
+
+from lightning_text.errors import UserError
+from lightning_text.experiments.auto import jobs
+from lightning_text.experiments.auto.candidates import WHOLE, Attempt, Candidate, Setting
+from lightning_text.experiments.auto.folder import REPORT, AutoFolder
+from lightning_text.experiments.auto.policy import Policy
+from lightning_text.experiments.auto.report import write_report
+from lightning_text.experiments.auto.request import Request
+from lightning_text.experiments.auto.standings import Standings, latency
+from lightning_text.experiments.auto.summary import about_the_data, summarise
+from lightning_text.experiments.executors import Executor, Job, Outcome
+from lightning_text.experiments.leaderboard.wording import duration
+from lightning_text.training.config import RunConfig
+
+log = logging.getLogger(__name__)
+_OVERRUN = 1.1
+
+
+class Search:
+    def __init__(
+        self, request: Request, setting: Setting, folder: AutoFolder, executor: Executor, started: float
+    ) -> None:
+        self.request, self.setting, self.folder, self.executor, self.started = (
+            request,
+            setting,
+            folder,
+            executor,
+            started,
+        )
+        self.standings = Standings(folder.attempts, setting.survey.metric, request.max_ms)
+        while folder.forget_missing(self.standings.front):
+            pass
+        self.policy = Policy(setting, self.standings, request.seconds, executor.workers)
+        self.running: dict[str, tuple[Candidate, float]] = {}  # With the time at which each should end
+        self.guesses: dict[str, float] = {}
+
+    @property
+    def spent(self) -> float:
+        return time.monotonic() - self.started
+
+    @property
+    def left(self) -> float:
+        return self.request.seconds - self.spent
+
+    def run(self) -> dict[str, Any]:
+        """Returns the summary."""
+        self._introduce()
+        try:
+            self._deliver()
+            with closing(self.executor.run(self._jobs())) as outcomes:
+                for outcome in outcomes:
+                    self._record(outcome)
+            self._require_models()
+            self._finish()
+        except KeyboardInterrupt:
+            self.running.clear()
+            self._deliver()
+            usable = f"The best models so far are in {self.folder.path}. " if self.standings.best else ""
+            log.warning("Stopped. %sThe same command continues the search.", usable)
+            raise
+        summary = self._deliver()
+        if self.spent > _OVERRUN * self.request.seconds:
+            log.warning("This took %s, which is more than --time: one model must always be made.", duration(self.spent))
+        return summary
+
+    def _introduce(self) -> None:
+        survey = self.setting.survey
+        for line in (*about_the_data(survey), *survey.notes):
+            log.info("%s", line)
+        for warning in survey.warnings:
+            log.warning("%s", warning)
+        if survey.wandb:
+            from lightning_text.training.wandb_state import say_unless_online
+
+            say_unless_online(self.executor.remote)
+        earlier = f", after {len(self.folder.attempts)} earlier candidates" if self.folder.attempts else ""
+        log.info("Searching in %s%s, %d at a time.", self.folder.path, earlier, self.executor.workers)
+
+    def _jobs(self) -> Iterator[Job | None]:
+        while True:
+            running = {name: (each, max(end - self.spent, 0)) for name, (each, end) in self.running.items()}
+            candidate = self.policy.next(self.left, running)
+            yield self._job(candidate) if candidate else None
+
+    def _job(self, candidate: Candidate) -> Job:
+        name, costs, parts = candidate.name, self.policy.costs, {}
+        for part in (*self.setting.folds, WHOLE):
+            teacher = self.folder.candidate(candidate.teacher) / part if candidate.teacher else None
+            parts[part] = RunConfig([candidate.recipe.config, self.setting.fit_options(candidate, part, teacher)])
+        expected, first = costs.seconds(candidate), not (self.standings.best or self.running)
+        limit = None if first else self.policy.allowance(candidate)
+        # By the time that a student's speed is known, its lesson has been paid for.
+        patience = limit if limit is None or candidate.teacher else min(limit, 1.5 * expected + 30)
+        front = [(self.standings.gain(attempt), latency(attempt)) for attempt in self.standings.front]
+        self.guesses[name] = costs.guess(candidate)
+        folder, metric = self.folder.candidate(name), self.standings.metric
+        work = jobs.Work(candidate, folder, parts, metric, self.guesses[name], limit, patience, front)
+        self.running[name] = candidate, self.spent + expected
+        log.info("%s Starting %s, for about %s.", self._clock(), candidate, duration(expected))
+        env = {"WANDB_RUN_GROUP": os.environ.get("WANDB_RUN_GROUP") or self.folder.path.name, "WANDB_JOB_TYPE": "auto"}
+        return Job(name, jobs.attempt, (work,), env, self.folder.log(name))
+
+    def _record(self, outcome: Outcome) -> None:
+        candidate, _ = self.running.pop(name := outcome.job.name)
+        attempt = outcome.value or Attempt(candidate, 0, error=outcome.error)
+        if str(signal.strsignal(signal.SIGALRM)) in (attempt.error or ""):
+            attempt = Attempt(candidate, 0, max(2 * outcome.seconds / self.guesses[name], 1), too_slow=True)
+        attempt.seconds = outcome.seconds
+        self.folder.attempts.append(attempt)
+        self._deliver()
+        if attempt.error:
+            log.warning(
+                "%s failed: %s Its log is %s.", candidate, textwrap.shorten(attempt.error, 300), outcome.job.log
+            )
+        elif attempt.too_slow:
+            log.info("%s Stopped %s, which would have taken too long.", self._clock(), candidate)
+        else:
+            best, fast = self.standings.best, self.standings.fast
+            leaders = f"Best so far: {self._words(best)}." + (f" Fast: {self._words(fast)}." if fast else "")
+            log.info("%s %s in %s. %s", self._clock(), self._words(attempt), duration(attempt.seconds), leaders)
+
+    def _deliver(self) -> dict[str, Any]:
+        folder, standings = self.folder, self.standings
+        folder.save(self.spent)
+        if not standings.best:
+            return {}
+        folder.deliver(standings.best, standings.fast)
+        folder.save(self.spent)
+        teachers = (candidate.teacher for candidate, _ in self.running.values() if candidate.teacher)
+        folder.drop_weights({*teachers, *(attempt.candidate.name for attempt in standings.front)})
+        summary = summarise(self.policy, folder, self.spent)
+        write_report(folder.path / REPORT, summary)
+        return summary
+
+    def _require_models(self) -> None:
+        if self.standings.fast:
+            return
+        reasons = [reason for each in self.folder.attempts for reason in (each.error, *each.warnings[-1:]) if reason]
+        what = "exported" if self.standings.best else "trained"
+        logs = self.folder.path / "logs"
+        raise UserError(f"No model could be {what}; the logs are in {logs}. {next(iter(reasons), '')}".strip())
+
+    def _finish(self) -> None:
+        survey, best, fast = self.setting.survey, self.standings.best, self.standings.fast
+        assert best and fast
+        device = "cpu" if self.setting.options.get("trainer.accelerator") == "cpu" else "auto"
+        waiting = []
+        for attempt in [best] if best is fast else [best, fast]:
+            if not self.folder.is_final(attempt, with_bundle=attempt is fast, tested=survey.test):
+                name, classifier = attempt.candidate.name, survey.labels > 0 and survey.kind != "qa"
+                args = self.folder.candidate(name), self.setting.folds, classifier, survey.test, attempt is fast, device
+                waiting.append(Job(name, jobs.finish, args, log=self.folder.log(name)))
+                self.folder.delivered.clear()
+        if waiting:
+            log.info("%s Finishing the chosen models.", self._clock())
+        if failed := [outcome for outcome in self.executor.run(waiting) if outcome.error]:
+            self._deliver()
+            raise UserError(
+                f"{failed[0].job.name} could not be finished: {failed[0].error} Its log is {failed[0].job.log}. "
+                f"The models in {self.folder.path} can be used, but may lack their calibration and test scores."
+            )
+
+    def _clock(self) -> str:
+        return "[{}:{:02} left]".format(*divmod(max(round(self.left), 0), 60))
+
+    def _words(self, attempt: Attempt | None) -> str:
+        assert attempt
+        speed = "no bundle" if attempt.milliseconds is None else f"{attempt.milliseconds:.2g} ms"
+        return f"{attempt.candidate} ({self.standings.metric} {attempt.score:.3f}, {speed})"

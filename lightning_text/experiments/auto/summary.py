@@ -1,0 +1,164 @@
+"""The figures and sentences of a search, for its report and for the terminal."""
+
+import json
+import shlex
+from typing import Any
+
+import numpy as np
+
+from lightning_text.experiments.auto.candidates import WHOLE, Attempt, Candidate
+from lightning_text.experiments.auto.folder import FINAL, VAL_PREDICTIONS, AutoFolder
+from lightning_text.experiments.auto.policy import Policy
+from lightning_text.experiments.auto.survey import Survey
+from lightning_text.experiments.leaderboard.scores import METRIC_NAMES, scores_in
+from lightning_text.experiments.leaderboard.uncertainty import estimate, interval
+from lightning_text.training.config import RunConfig
+from lightning_text.training.run_files import PREDICTIONS, RESULT
+from lightning_text.training.stored_options import NO_EFFECT_ON_SCORES
+
+
+def about_the_data(survey: Survey) -> list[str]:
+    rows = ", ".join(f"{count:,} {split}" for split, count in survey.rows.items())
+    language = "looks like English" if survey.english else "does not look like English"
+    lines = [f"{survey.name} is {survey.kind} with {rows} rows. Its text {language}."]
+    if survey.folds:
+        lines.append(
+            f"Rows are few, so models are compared by {survey.folds}-fold cross-validation, and the chosen ones are "
+            "then trained on all the training rows."
+        )
+    if survey.held_out_rows:
+        lines.append(f"Validation and test are sampled to at most {survey.held_out_rows:,} rows each, to save time.")
+    return lines
+
+
+def summarise(policy: Policy, folder: AutoFolder, seconds: float) -> dict[str, Any]:
+    standings, survey = policy.standings, policy.survey
+    best = standings.best
+    assert best
+    leaders = {"best": best} | ({"fast": standings.fast} if standings.fast else {})
+    # Intervals and charts need a score that can be resampled, and that is better when higher.
+    shown = standings.metric if standings.metric in METRIC_NAMES else next(iter(best.val))
+    final = all(folder.is_final(attempt, role == "fast", survey.test) for role, attempt in leaders.items())
+    models = {role: _model(attempt, policy, folder, final) for role, attempt in leaders.items()}
+    split = "test" if final and survey.test else "val"
+    gap = _add_intervals(models, leaders, policy, folder, split, shown)
+    summary = {
+        "run_dir": str(folder.path),
+        "dataset": survey.name,
+        "metric": standings.metric,
+        "shown_metric": shown,
+        "finished": final,
+        "seconds": seconds,
+        "total_seconds": folder.earlier_seconds + seconds,
+        "max_ms": standings.max_ms,
+        "within_max_ms": bool(standings.fast and standings.in_time(standings.fast)),
+        "scored_on": split,
+        **models,
+        "fast_gives_up": gap,
+        "data": [*about_the_data(survey), *survey.notes],
+        "warnings": [*survey.warnings, *(f"{role}: {text}" for role in leaders for text in leaders[role].warnings)],
+        "attempts": [_row(each, leaders) for each in (*standings.ranked, *_unscored(standings.attempts))],
+        "not_tried": {recipe.name: why for recipe in policy.recipes if (why := policy.why_not(recipe))},
+    }
+    return summary | {"advice": _advice(summary, survey)}
+
+
+def _unscored(attempts: Any) -> list[Attempt]:
+    return [attempt for attempt in attempts if attempt.score is None]
+
+
+def _row(attempt: Attempt, leaders: dict[str, Attempt]) -> dict[str, Any]:
+    candidate = attempt.candidate
+    return {
+        "name": str(candidate),
+        "folder": candidate.name,
+        "family": candidate.recipe_name + " (taught)" * bool(candidate.teacher),
+        "roles": [role for role, leader in leaders.items() if leader is attempt],
+        "problem": "It was stopped to keep the budget." if attempt.too_slow else attempt.error,
+        **{name: getattr(attempt, name) for name in ("val", "milliseconds", "size", "seconds")},
+    }
+
+
+def _model(attempt: Attempt, policy: Policy, folder: AutoFolder, final: bool) -> dict[str, Any]:
+    run = folder.candidate(attempt.candidate.name) / (FINAL if final else "") / WHOLE
+    result = json.loads((run / RESULT).read_bytes())
+    facts = {"test": result["test"], "calibrated": "calibration" in result, "pretrained": result["pretrained"]}
+    return (
+        _row(attempt, {}) | facts | {"rows": attempt.candidate.rows, "commands": _commands(attempt.candidate, policy)}
+    )
+
+
+def _commands(candidate: Candidate, policy: Policy) -> list[str]:
+    """Any teacher's first."""
+    known = (attempt.candidate for attempt in policy.standings.attempts)
+    teacher = next((each for each in known if each.name == candidate.teacher), None)
+    options = policy.setting.fit_options(candidate, WHOLE, f"runs/{teacher.name}" if teacher else None)
+    options = {key: value for key, value in options.items() if not key.startswith(NO_EFFECT_ON_SCORES)}
+    words = RunConfig([candidate.recipe.config, options], f"runs/{candidate.name}").arguments()
+    return [*(_commands(teacher, policy) if teacher else []), shlex.join(["lt-run", "fit", *words])]
+
+
+def _add_intervals(
+    models: dict[str, Any], leaders: dict[str, Attempt], policy: Policy, folder: AutoFolder, split: str, metric: str
+) -> dict[str, float] | None:
+    """Give each model its 95% interval. Returns best's lead over fast, on the same resamples of the rows."""
+    scores = []
+    for attempt in leaders.values():
+        place = folder.candidate(attempt.candidate.name)
+        files = [place / part / VAL_PREDICTIONS for part in policy.setting.folds or [WHOLE]]
+        files = [place / FINAL / WHOLE / PREDICTIONS] if split == "test" else files
+        scores.append([scores_in(files, json.loads(files[0].with_name(RESULT).read_bytes()), metric)])
+    estimates = estimate(scores, resamples=1000)
+    for model, each in zip(models.values(), estimates):
+        model["score"], model["interval"] = each.mean, list(interval(each))
+    if leaders.get("fast", leaders["best"]) is leaders["best"]:
+        return None
+    best, fast = estimates
+    low, high = np.quantile(best.resampled - fast.resampled, [0.025, 0.975]).tolist()
+    return {"value": best.mean - fast.mean, "low": low, "high": high}
+
+
+def _advice(summary: dict[str, Any], survey: Survey) -> list[str]:
+    best, fast, gap = summary["best"], summary.get("fast"), summary["fast_gives_up"]
+    metric, split = METRIC_NAMES[summary["shown_metric"]], "test" if summary["scored_on"] == "test" else "validation"
+    row = "pair" if len(survey.lengths[0]) == 2 else "text"
+
+    def scores(model: dict[str, Any]) -> str:
+        return "Its {} {} is {:.3f} (95% interval {:.3f} to {:.3f})".format(
+            split, metric, model["score"], *model["interval"]
+        )
+
+    lines = [] if summary["finished"] else ["The search has not finished: nothing is calibrated or scored on test yet."]
+    if fast is None:
+        return [*lines, f"The best model is {best['name']}. {scores(best)}. No model could be exported."]
+    lines.append(
+        f"To serve, use the bundle of the fast model: {fast['name']}. {scores(fast)}, and it takes "
+        f"{fast['milliseconds']:.2g} ms for a typical {row}."
+    )
+    if not summary["within_max_ms"]:
+        lines.append(f"No model met the limit of {summary['max_ms']:g} ms, so this is the quickest that was tried.")
+    if gap is None:
+        lines.append("It is also the most accurate model on validation, so it gives up nothing.")
+    else:
+        times = (
+            f", which takes {best['milliseconds'] / fast['milliseconds']:.2g} times as long"
+            if best["milliseconds"]
+            else ""
+        )
+        lines.append(f"The most accurate model on validation is {best['name']}{times}. {scores(best)}.")
+        verdict = "Use the best model where that matters more than speed." if gap["low"] > 0 else _NO_CLEAR_GAP
+        amount = f"gives up {gap['value']:.3f}" if gap["value"] >= 0 else f"gains {-gap['value']:.3f}"
+        low, high = (gap["low"], gap["high"]) if gap["value"] >= 0 else (-gap["high"], -gap["low"])
+        lines.append(f"Against it, the fast model {amount} (95% interval {low:.3f} to {high:.3f}). {verdict}")
+    for role, model in [("fast", fast), *[("best", best)] * (gap is not None)]:
+        if model["rows"]:
+            lines.append(
+                f"The {role} model learnt from a sample of {model['rows']:,} of the {survey.rows['train']:,} training "
+                "rows. With more time it would see more."
+            )
+    if split == "validation":
+        lines.append("These scores also chose the models, so new text may score a little lower.")
+    return lines
+
+
+_NO_CLEAR_GAP = "These rows do not show the best model to be better."

@@ -1,0 +1,171 @@
+"""The first job: check the options, read the data, and time the machine that the work will run on."""
+
+import inspect
+import time
+from dataclasses import dataclass
+from typing import Any
+
+from lightning_text.errors import UserError
+from lightning_text.experiments.auto.recipes import RECIPES, Recipe
+
+REFERENCE_GFLOPS = 140.0  # The geometric mean of a core's rates in fp32 and in the precision of training
+_FEW_VALIDATION_ROWS, _FEW_ROWS = 300, 600  # Cross-validate below the first, and with more folds below the second.
+_HELD_OUT_TOKENS_A_SECOND = 600  # Of the budget. Every candidate reads the validation rows, and two read test.
+_SAMPLE = 400
+_COMMON_WORDS = 0.2  # English text has at least this share of its commonest words; other languages under a tenth.
+
+
+@dataclass(frozen=True)
+class Survey:
+    name: str
+    kind: str
+    fingerprint: str
+    rows: dict[str, int]  # Before any sampling. Under cross-validation, train includes validation.
+    labels: int
+    lengths: list[list[float]]  # For a sample of rows, about how many tokens each of their texts has
+    correct_share: float  # For QA
+    english: bool
+    folds: int | None
+    held_out_rows: int | None  # The size that validation and test are cut to, if either is
+    unlabelled_rows: int
+    metric: str
+    test: bool
+    wandb: bool
+    speed: float  # Against the reference core
+    bf16: bool
+    pinned: dict[str, Any]  # Options that make every candidate read the same rows, from any folder
+    takes: dict[str, list[str]]  # For each recipe, those of the user's model options that it has
+    notes: list[str]
+    warnings: list[str]
+
+    def held_out(self, split: str) -> int:
+        return min(self.rows.get(split, 0), self.held_out_rows or self.rows.get(split, 0))
+
+
+def survey(options: dict[str, Any], seconds: float) -> Survey:
+    from lightning_text.data.inspection import leak_warnings
+    from lightning_text.data.modules import TextDataModule
+    from lightning_text.experiments.sweep.checks import checked
+    from lightning_text.text.schema import task_kind
+    from lightning_text.training.command import absolute_if_path
+    from lightning_text.training.config import RunConfig
+
+    general = {key: value for key, value in options.items() if not key.startswith("model.")}
+    config = (command := checked(RunConfig(["configs/fasttext.yaml", general]))).config
+    command.choose_precision()
+    if not config.data.val_fraction:
+        raise UserError("`lt-run auto` chooses by validation, so --data.val_fraction must be above 0.")
+    pinned = {"data.dataset": absolute_if_path(config.data.dataset, "dataset")}
+    data = TextDataModule(**command.plain()["data"])
+    data.follow(command.config_init.model)
+    corpus = data.corpus
+    if corpus.task == "text":
+        raise UserError(f"{corpus.name} has no labels to learn. Name their column with --data.label_column.")
+    if corpus.private:
+        pinned["data.task"] = corpus.task
+    if config.unlabelled:
+        pinned["unlabelled"] = absolute_if_path(config.unlabelled, "unlabelled")
+    kind = task_kind(corpus.task, len(corpus.labels), corpus.multilabel, corpus.pairs)
+    rows, folds = {name: len(table) for name, table in corpus.splits.items()}, None
+    if rows["val"] < _FEW_VALIDATION_ROWS and "val is" in corpus.protocol and not config.data.phrases:
+        rows["train"] += rows.pop("val")
+        folds = 5 if rows["train"] < _FEW_ROWS else 3
+    lengths, english = _texts(corpus.splits["train"])
+    most = _held_out_rows(lengths, seconds) if config.data.max_held_out_rows is None else config.data.max_held_out_rows
+    return Survey(
+        *(corpus.name, kind, corpus.fingerprint, rows, len(corpus.labels), lengths),
+        correct_share=float(corpus.splits["train"]["label"].to_numpy().mean()) if kind == "qa" else 1.0,
+        english=english,
+        folds=folds,
+        held_out_rows=most if max(rows.get("val", 0), rows.get("test", 0)) > most else None,
+        unlabelled_rows=_unlabelled_rows(config.unlabelled, data) if config.unlabelled else 0,
+        metric=_metric(config.monitor, corpus),
+        test=config.test and "test" in rows,
+        wandb=config.wandb,
+        speed=_speed(config.trainer),
+        bf16=str(config.trainer.precision).startswith("bf16"),
+        pinned=pinned,
+        takes=_model_options(options, kind),
+        notes=corpus.notes,
+        warnings=leak_warnings(corpus),
+    )
+
+
+def _texts(train: Any) -> tuple[list[list[float]], bool]:
+    """The lengths of a sample of rows, and whether they are in English."""
+    from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+
+    from lightning_text.training.distillation.altering import words_of
+    from lightning_text.training.distillation.texts import rows_of
+
+    sample = rows_of(train.take(list(range(0, len(train), max(len(train) // _SAMPLE, 1)))))
+    words = [[words_of(text.lower()) for text in row] for row in sample]
+    common = [word in ENGLISH_STOP_WORDS for row in words for text in row for word in text]
+    english = sum(common) >= _COMMON_WORDS * len(common)
+    letters = 4.3 if english else 3.4  # In an encoder's token. A word is at least one, and each end has a mark.
+    lengths = [[max(len(own), len(text) / letters) + 2 for text, own in zip(*row)] for row in zip(sample, words)]
+    return lengths, english
+
+
+def _held_out_rows(lengths: list[list[float]], seconds: float) -> int:
+    tokens = sum(map(sum, lengths)) / len(lengths)
+    return int(min(max(round(_HELD_OUT_TOKENS_A_SECOND * seconds / tokens, -3), 1000), 20_000))
+
+
+def _unlabelled_rows(path: str, data: Any) -> int:
+    """Read now, so that a fault in the file does not wait for the first student."""
+    from lightning_text.data.features import fit_features
+    from lightning_text.training.distillation.texts import held_out_check, unlabelled_rows
+
+    features = fit_features(data.corpus, data.options.categorical_columns)
+    return len(unlabelled_rows(path, data.corpus, features, held_out_check(data.corpus)))
+
+
+def _metric(monitor: str | None, corpus: Any) -> str:
+    from lightning_text.tasks.metric_names import metric_names
+
+    names = metric_names(corpus.task, len(corpus.labels), corpus.multilabel)
+    if (metric := (monitor or names[0]).removeprefix("val_")) not in names:
+        raise UserError(f"--monitor {metric} is not a metric of this task. Choose from: {', '.join(names)}.")
+    return metric
+
+
+def _model_options(options: dict[str, Any], kind: str) -> dict[str, list[str]]:
+    from lightning_text.experiments.sweep.checks import checked
+    from lightning_text.training.config import RunConfig
+
+    given = [key for key in options if key.startswith("model.")]
+    recipes = [recipe for recipe in RECIPES.values() if recipe.does(kind)]
+    takes = {recipe.name: [key for key in given if key.split(".")[1] in _arguments(recipe)] for recipe in recipes}
+    for key in given:
+        if not (recipe := next((recipe for recipe in recipes if key in takes[recipe.name]), None)):
+            raise UserError(f"None of the models that `lt-run auto` tries on this data has the option --{key}.")
+        checked(RunConfig([recipe.config, {key: options[key]}]))
+    return takes
+
+
+def _arguments(recipe: Recipe) -> set[str]:
+    """Its model's own, and those that it passes on to a base class."""
+    names: set[str] = set()
+    for cls in (cls for cls in recipe.model.load().__mro__ if "__init__" in vars(cls)):
+        names |= (own := inspect.signature(cls.__init__).parameters).keys()
+        if "kwargs" not in own:
+            break
+    return names
+
+
+def _speed(trainer: Any) -> float:
+    """From the rate of an encoder's matrix products. The rest of a step gains less from a faster machine."""
+    import torch
+
+    device = "cuda" if trainer.accelerator in ("auto", "gpu", "cuda") and torch.cuda.is_available() else "cpu"
+    ratio = 1.0
+    for dtype in (torch.float32, torch.bfloat16 if str(trainer.precision).startswith("bf16") else torch.float32):
+        left, right = (torch.ones(shape, dtype=dtype, device=device) for shape in ((512, 384), (384, 1536)))
+        times = []
+        for _ in range(8):
+            started = time.perf_counter()
+            (left @ right)[0, 0].item()
+            times.append(time.perf_counter() - started)
+        ratio *= (2e-9 * left.numel() * right.shape[1] / min(times) / REFERENCE_GFLOPS) ** 0.5
+    return min(ratio, ratio**0.6)

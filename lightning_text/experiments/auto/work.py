@@ -1,0 +1,130 @@
+"""A candidate's job: its trainings, its bundle, and the time that one text takes."""
+
+import shutil
+import signal
+import time
+from pathlib import Path
+from statistics import fmean, median
+from typing import Any
+
+import numpy as np
+import optuna
+import pytorch_lightning as pl
+
+from lightning_text.data.modules import TextDataModule
+from lightning_text.errors import UserError
+from lightning_text.experiments.auto.candidates import WHOLE, Attempt
+from lightning_text.experiments.auto.folder import BUNDLE, VAL_PREDICTIONS
+from lightning_text.experiments.auto.jobs import Work
+from lightning_text.experiments.auto.standings import gain, latency
+from lightning_text.experiments.sweep.trial import run_training
+from lightning_text.files import write_text
+from lightning_text.inference.export import export
+from lightning_text.runtime.bundle import load_bundle
+from lightning_text.text.features import TextWithFeatures
+from lightning_text.text.roles import of_kind
+from lightning_text.training.command import Command
+from lightning_text.training.result import write_predictions
+from lightning_text.training.run_files import LAST
+
+_TIMED_STEPS = range(12, 24)  # The first steps also compile kernels.
+_TIMED_TEXTS, _TIMING_SECONDS = 100, 1.0
+_NEEDED = "seconds_needed.txt"
+
+
+class _TooSlow(Exception):
+    """With the seconds that the whole job would have taken."""
+
+
+class _Watch(pl.Callback):
+    """Gives up early on a training that cannot end in time, and keeps the validation rows' predictions."""
+
+    def __init__(self, folder: Path, seconds: float | None, spent: float, runs_left: int) -> None:
+        self.folder, self.seconds, self.spent, self.runs_left = folder, seconds, spent, runs_left
+        self.started = time.monotonic()
+        self.ends: list[float] = []
+
+    def on_train_batch_end(self, trainer: pl.Trainer, *others: Any) -> None:
+        if self.seconds is None or trainer.global_step not in _TIMED_STEPS:
+            return
+        self.ends.append(now := time.monotonic())
+        if len(self.ends) == len(_TIMED_STEPS):
+            steps = trainer.estimated_stepping_batches - trainer.global_step
+            needed = self.spent + (now - self.started + steps * median(np.diff(self.ends))) * self.runs_left
+            if (needed := trainer.strategy.broadcast(needed)) > self.seconds:
+                write_text(self.folder / _NEEDED, str(needed))  # Under DDP this is not the job's own process.
+                raise optuna.TrialPruned
+
+    def on_validation_end(self, trainer: pl.Trainer, model: Any) -> None:
+        if trainer.state.fn == "validate" and trainer.is_global_zero:
+            write_predictions(self.folder / VAL_PREDICTIONS, model, model.evaluation)
+
+
+def try_candidate(work: Work) -> Attempt:
+    attempt, started = Attempt(work.candidate, 0), time.monotonic()
+    if work.limit is not None:  # The signal ends the process even within a solver, where Python would not notice.
+        signal.signal(signal.SIGALRM, signal.SIG_DFL)
+        signal.setitimer(signal.ITIMER_REAL, max(work.limit, 0.01))
+    try:
+        share = _fill(attempt, work, started)
+    except _TooSlow as slow:
+        return Attempt(work.candidate, 0, slow.args[0] / work.guess, too_slow=True)
+    attempt.pace = (time.monotonic() - started) / share / work.guess
+    return attempt
+
+
+def _fill(attempt: Attempt, work: Work, started: float) -> float:
+    """Returns the share of its runs that it made."""
+
+    def train(part: str) -> dict[str, Any]:
+        runs_left = len(work.parts) - [*work.parts].index(part)
+        watch = _Watch(work.folder / part, work.patience, time.monotonic() - started, runs_left)
+        config = Command("fit", work.parts[part].arguments()).plain() | {"test": False}
+        result = run_training(config, work.folder / part, [watch])
+        (work.folder / part / LAST).unlink(missing_ok=True)  # It is three times the weights, and only for resuming.
+        if result is None:
+            raise _TooSlow(float((work.folder / part / _NEEDED).read_text()))
+        return result
+
+    judged = [part for part in work.parts if part != WHOLE] or [WHOLE]
+    results = list(map(train, judged))
+    attempt.val = {name: fmean(result["val"][name] for result in results) for name in results[0]["val"]}
+    attempt.score = attempt.val[work.metric]
+    if not np.isfinite(attempt.score):
+        raise UserError(f"Its validation {work.metric} is {attempt.score}.")
+    attempt.rows_per_s = fmean(result["predict_rows_per_s"] for result in results)
+    attempt.warnings = list(dict.fromkeys(warning for result in results for warning in result["warnings"]))
+    _export(attempt, work, judged[0])
+    own = gain(work.metric, attempt.score)
+    if WHOLE in judged or any(other >= own and ms <= latency(attempt) for other, ms in work.front):
+        return len(judged) / len(work.parts)
+    train(WHOLE)
+    _export(attempt, work, WHOLE)
+    return 1
+
+
+def _export(attempt: Attempt, work: Work, part: str) -> None:
+    shutil.rmtree(work.folder / BUNDLE, ignore_errors=True)
+    try:
+        bundle = export(work.folder / part, work.folder / BUNDLE, trust=True)
+    except UserError as error:  # It may still be the best model, or a teacher.
+        attempt.milliseconds = attempt.size = None
+        attempt.warnings.append(str(error))
+        return
+    attempt.size = bundle.size
+    if attempt.milliseconds is None:
+        options = Command("fit", work.parts[part].arguments()).plain()["data"]
+        attempt.milliseconds = _typical_milliseconds(bundle.folder, TextDataModule(**options))
+
+
+def _typical_milliseconds(folder: Path, data: TextDataModule) -> float:
+    """The median over validation rows, each given alone. It is CPU time, so that other jobs do not count."""
+    bundle, table = load_bundle(folder, threads=1), data.corpus.splits["val"]
+    features, times = of_kind("feature", table.column_names), list[float]()
+    for row in table.take(np.random.default_rng(0).permutation(len(table))[:_TIMED_TEXTS]).to_pylist():
+        text, started = TextWithFeatures.of(row["text"], (row[name] for name in features)), time.thread_time()
+        bundle.records(text, row.get("pair"))
+        times.append(time.thread_time() - started)
+        if sum(times) > _TIMING_SECONDS and len(times) >= 15:
+            break
+    return 1000 * median(times)

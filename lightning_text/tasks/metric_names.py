@@ -1,0 +1,16 @@
+"""Each task's metrics, known before any model is built. The first picks the best checkpoint."""
+
+from lightning_text.tasks.ranking_metrics import RANKING_METRICS
+
+LOWER_IS_BETTER = frozenset({"log_loss", "perplexity", "calibration_error", "rmse", "mae"})
+MULTILABEL_METRICS = ("micro_f1", "macro_f1", "accuracy", "log_loss", "calibration_error")
+REGRESSION_METRICS = ("spearman", "pearson", "rmse", "mae")
+
+
+def classification_metrics(classes: int) -> tuple[str, ...]:
+    return ("accuracy", *["f1"] * (classes == 2), "macro_f1", "micro_f1", "log_loss", "calibration_error")
+
+
+def metric_names(task: str, classes: int, multilabel: bool) -> tuple[str, ...]:
+    by_task = {"qa": RANKING_METRICS, "regression": REGRESSION_METRICS}
+    return by_task.get(task) or (MULTILABEL_METRICS if multilabel else classification_metrics(classes))

@@ -1,0 +1,173 @@
+"""The policy against a simulated clock: no model is trained."""
+
+import math
+from datetime import timedelta
+
+import pytest
+
+from lightning_text.errors import UserError
+from lightning_text.experiments.auto.candidates import Attempt, Candidate, Setting
+from lightning_text.experiments.auto.policy import Policy
+from lightning_text.experiments.auto.recipes import MINILM, RECIPES
+from lightning_text.experiments.auto.request import flat_options, seconds_in
+from lightning_text.experiments.auto.standings import Standings
+from lightning_text.experiments.auto.survey import Survey
+from lightning_text.experiments.sweep.checks import checked
+from lightning_text.models.registry import TASK_KINDS
+from lightning_text.training.config import RunConfig
+
+USUAL = {"baseline": 0.80, "light": 0.84, "frozen": 0.86, "fine-tuned": 0.92}
+
+
+def setting(rows=5000, kind="classification", tokens=15, options=None, **facts):
+    few, sides = rows < 3000, 1 if kind in ("classification", "multilabel", "regression") else 2
+    splits = {"train": rows, "test": 200} if few else {"train": rows, "val": rows // 10, "test": rows // 10}
+    survey = {"name": "made up", "kind": kind, "fingerprint": "", "rows": splits, "labels": 4, "correct_share": 0.1}
+    survey |= {"lengths": [[tokens] * sides], "english": True, "folds": 3 if few else None, "held_out_rows": 1000}
+    survey |= {"unlabelled_rows": 0, "metric": "accuracy", "test": True, "wandb": False, "speed": 1.0, "bf16": True}
+    survey |= {"pinned": {}, "takes": {name: [] for name in RECIPES}, "notes": [], "warnings": []}
+    return Setting(Survey(**survey | facts), options or {})
+
+
+def usual(candidate):
+    return USUAL[candidate.recipe.role] + 0.04 * bool(candidate.teacher) - 0.03 * bool(candidate.rows)
+
+
+def simulate(setting, budget, workers=2, slowness=1.0, score=usual, earlier=()):
+    """The policy after a search in which everything takes `slowness` times the guess, and the time that it took."""
+    standings = Standings(list(earlier), "accuracy", 1.0)
+    policy, now, running = Policy(setting, standings, budget, workers), 10.0, {}
+    while True:
+        while len(running) < workers:
+            expected = {name: (each, max(hoped - now, 0)) for name, (each, hoped, _, _) in running.items()}
+            if not (candidate := policy.next(budget - now, expected)):
+                break
+            limit = policy.allowance(candidate) if standings.best or running else math.inf
+            needed = slowness * policy.costs.guess(candidate)
+            ends = now + policy.costs.seconds(candidate), now + min(needed, limit)
+            running[candidate.name] = candidate, *ends, needed > limit
+        if not running:
+            leaders = [policy.costs.finishing(each.candidate) for each in (standings.best, standings.fast)]
+            return policy, now + (max(leaders) if workers > 1 else sum(leaders))
+        candidate, _, now, killed = running.pop(min(running, key=lambda name: running[name][2]))
+        attempt = Attempt(candidate, 0, slowness, too_slow=killed)
+        if not killed and isinstance(result := score(candidate), str):
+            attempt.error = result
+        elif not killed:
+            attempt.score, attempt.milliseconds = result, 8 if candidate.recipe.runs_encoder else 0.5
+        standings.attempts.append(attempt)
+
+
+def tried(policy):
+    return [attempt.candidate for attempt in policy.standings.attempts]
+
+
+@pytest.mark.parametrize("budget", [60, 600, 3600])
+@pytest.mark.parametrize(("rows", "tokens"), [(200, 15), (5000, 15), (500_000, 200)])
+@pytest.mark.parametrize(("workers", "slowness"), [(1, 1), (2, 0.3), (2, 2.5)])
+def test_the_budget_holds_even_if_the_guesses_are_wrong(budget, rows, tokens, workers, slowness):
+    policy, seconds = simulate(setting(rows, tokens=tokens), budget, workers, slowness)
+    assert seconds <= 1.1 * budget
+    assert policy.standings.in_time(policy.standings.fast)
+
+
+def test_a_baseline_comes_first_and_the_best_model_teaches_the_fast_one():
+    policy, _ = simulate(setting(), 600, workers=1)
+    best, fast = policy.standings.best.candidate, policy.standings.fast.candidate
+    assert tried(policy)[0].recipe_name == "tfidf"
+    assert (best.recipe.role, fast.recipe.role, fast.teacher) == ("fine-tuned", "light", best.name)
+
+
+def test_large_data_is_sampled_and_more_time_sees_more_of_it():
+    large = setting(500_000, tokens=200)
+    short, _ = simulate(large, 60)
+    longer, _ = simulate(large, 1800, earlier=short.standings.attempts)
+    seen = [max(policy.costs.rows(each) for each in tried(policy)) for policy in (short, longer)]
+    assert 1000 <= seen[0] < seen[1] / 4
+    assert len({each.name for each in tried(longer)}) == len(tried(longer))
+
+
+def test_other_languages_get_their_own_encoder_and_a_winning_baseline_is_tuned():
+    def score(candidate):
+        return 0.9 if candidate.recipe_name == "tfidf" else 0.7
+
+    policy, _ = simulate(setting(english=False), 900, score=score)
+    encoders = [each.recipe_name for each in tried(policy) if each.recipe.role == "fine-tuned"]
+    assert encoders[0] == "bert_multilingual"
+    assert not any(each.teacher for each in tried(policy))
+    assert sum(bool(each.tuned) for each in tried(policy) if each.recipe_name == "tfidf") >= 5
+
+
+def test_text_that_only_looks_like_english_gets_the_other_encoder_too():
+    def score(candidate):
+        return {True: 0.6, None: 0.7, False: 0.8}[candidate.recipe.english]
+
+    assert simulate(setting(), 1200, score=score)[0].standings.best.candidate.recipe.english is False
+
+
+def test_an_encoder_that_cannot_be_fetched_is_asked_for_once():
+    def score(candidate):
+        encoder = candidate.recipe.settings.get("model.encoder", MINILM)
+        return usual(candidate) if candidate.recipe.english is None else f"{encoder} could not be loaded: offline"
+
+    policy, _ = simulate(setting(), 600, workers=1, score=score)
+    errors = [attempt.error for attempt in policy.standings.attempts if attempt.error]
+    assert len(errors) == len(set(errors)) > 0
+    assert "could not be loaded" in policy.why_not(RECIPES["bert_small"])
+
+
+def test_the_search_ends_once_the_fast_model_makes_no_mistakes():
+    assert len(tried(simulate(setting(), 3600, workers=1, score=lambda _: 1.0)[0])) == 1
+
+
+def test_the_users_options_are_not_searched():
+    options = {"model.lr": 0.01, "trainer.max_epochs": 2}
+    own = setting(options=options, takes={name: ["model.lr"] * (name != "tfidf") for name in RECIPES})
+    trained = [each for each in tried(simulate(own, 3000)[0]) if each.recipe.role != "baseline"]
+    assert any(each.tuned for each in trained)
+    assert not any("model.lr" in each.tuned or each.epochs != 2 for each in trained)
+
+
+def test_lower_is_better_for_a_loss_and_the_quickest_stands_in_for_fast():
+    attempts = [Attempt(Candidate("tfidf", 1), 0, score=s, milliseconds=ms) for s, ms in [(0.3, 9), (0.5, 2), (0.6, 3)]]
+    standings = Standings(attempts, "log_loss", 1.0)
+    assert (standings.best, standings.fast, standings.front) == (attempts[0], attempts[1], attempts[:2])
+
+
+@pytest.mark.slow
+def test_every_task_has_each_role_and_every_recipe_and_search_space_is_valid():
+    from lightning_text.experiments.auto.tuning import next_point
+
+    for kind in TASK_KINDS:
+        assert {recipe.role for recipe in RECIPES.values() if recipe.does(kind)} == set(USUAL)
+    for recipe in RECIPES.values():
+        point = next_point(recipe.sweep, (), [], 0) if recipe.sweep else {}
+        options = setting().fit_options(Candidate(recipe.name, 2, tuned=point), "run", None)
+        assert checked(RunConfig([recipe.config, options])).config_init.model.name == recipe.model.name
+
+
+@pytest.mark.parametrize(
+    ("time", "seconds"),
+    [
+        ("90s", 90),
+        ("10m", 600),
+        ("1h30m", 5400),
+        ("1.5 Hours", 5400),
+        ("2 min", 120),
+        (45, 45),
+        (timedelta(hours=1), 3600),
+    ],
+)
+def test_times(time, seconds):
+    assert seconds_in(time) == seconds
+
+
+@pytest.mark.parametrize("time", ["10", "", "0m", "-5m", "5ms", "soon", "1h30", math.inf, None])
+def test_a_time_without_a_unit_or_a_length_is_refused(time):
+    with pytest.raises(UserError, match="--time must"):
+        seconds_in(time)
+
+
+def test_nested_options_are_flattened_but_a_value_stays_whole():
+    nested = {"model": {"init_args": {"class_weights": {"a": 2}}}, "data": {"dataset": "x"}, "--wandb": False}
+    assert flat_options(nested) == {"model.class_weights": {"a": 2}, "data.dataset": "x", "wandb": False}
