@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 PYTEST := $(BIN)/pytest -n 2 --dist loadgroup
 
-.PHONY: demo install lint test test-fast bench gpu-check bench-peers leaderboard
+.PHONY: demo install lint test test-fast docs bench gpu-check bench-peers leaderboard
 
 demo: install
 	$(BIN)/lt-run fit --config configs/han.yaml
@@ -21,7 +21,10 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-test: lint
+docs: install
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build
+
+test: lint docs
 	$(PYTEST)
 
 test-fast: install
@@ -33,12 +36,15 @@ bench: install
 gpu-check: install
 	$(BIN)/python -m benchmarks.gpu_check $(ARGS)
 
-# Optional: `make bench` then also times the fastText library, flair and model2vec. The last two cannot share an environment.
+# Optional: `make bench` then also times the fastText library, flair and model2vec, and benchmarks.auto adds SetFit.
+# They need different versions of transformers, and so cannot share an environment.
 bench-peers:
 	$(PYTHON) -m venv .venv-peers
 	.venv-peers/bin/pip install --quiet -r benchmarks/peers-requirements.txt
 	$(PYTHON) -m venv .venv-peers/model2vec
 	.venv-peers/model2vec/bin/pip install --quiet -r benchmarks/model2vec-requirements.txt
+	$(PYTHON) -m venv .venv-peers/setfit
+	.venv-peers/setfit/bin/pip install --quiet -r benchmarks/setfit-requirements.txt
 
 # With RUNS, those suite folders are first recorded in benchmarks/results/leaderboard.csv.
 leaderboard: install

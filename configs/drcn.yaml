@@ -1,6 +1,6 @@
 # DRCN, for thousands of pairs and few epochs. The paper's recipe, for the whole of SNLI:
 #   --model.optimizer rmsprop --model.lr 0.001 --model.schedule plateau --model.warmup 0
-#   --model.embedding_dropout 0.5 --data.max_length 35 --trainer.max_epochs 30
+#   --model.match_scale 1 --model.embedding_dropout 0.5 --data.max_length 35 --trainer.max_epochs 30
 model:
   class_path: lightning_text.models.DRCN
   init_args:
@@ -9,6 +9,7 @@ model:
     schedule: linear
     warmup: 0.05
     embedding_dropout: 0.2
+    match_scale: 20  # The paper has 1.
 data:
   dataset: sample_nli
   batch_size: 64

@@ -4,7 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from benchmarks.leaderboard import page, picture, results
+from benchmarks.leaderboard import cost_picture, page, picture, results
 from lightning_text.errors import UserError
 from lightning_text.files import write_text
 
@@ -20,6 +20,7 @@ def main() -> None:
     tables = results.tables()
     write_text(page.PATH, page.render(tables))
     picture.draw(tables, picture.PATH)
+    cost_picture.draw(tables, cost_picture.PATH)
 
 
 if __name__ == "__main__":

@@ -6,12 +6,14 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from benchmarks.leaderboard.results import ROOT, TITLES, Record, Tables, missing
+from lightning_text.experiments.leaderboard import wording
 from lightning_text.experiments.leaderboard.scores import METRIC_NAMES
 from lightning_text.experiments.leaderboard.tables import markdown_table
 from lightning_text.experiments.leaderboard.wording import Table, count, duration, score
 
 PATH = ROOT / "docs" / "leaderboard.md"
 TOLERANCE = 0.015
+_WITH_FEATURES = ("bcnn", "abcnn1", "abcnn2", "abcnn3")
 REPRODUCED = (
     ("textcnn", "trec"),
     ("textcnn", "sst2_phrases"),
@@ -59,7 +61,8 @@ def _section(dataset: str, rows: list[Record]) -> Iterator[str]:
     cells = [
         [
             *(row["rank"], row["model"], _mean(row), "-".join(score(float(row[end])) for end in ("ci_low", "ci_high"))),
-            *(row["against_best"], score(float(row["val_mean"])), ", ".join(map(score, _published(row)))),
+            wording.verdict(row["against_best"]),
+            *(score(float(row["val_mean"])), ", ".join(map(score, _published(row)))),
             *(row["max_epochs"], count(float(row["parameters"])), duration(float(row["train_seconds"]))),
             *(count(float(row["predict_rows_per_s"])), ", ".join(_notes(row))),
         ]
@@ -99,6 +102,7 @@ def _notes(row: Record) -> list[str]:
     trials = int(row["tuning_trials"])
     notes = {
         "baseline": row["baseline"] == "True",
+        "hand-made features": row["model"] in _WITH_FEATURES,
         "1 seed": row["seeds"] == "1",
         "narrow": "configs/narrow/" in row["command"],
         f"swept: {trials} trials": trials,

@@ -60,6 +60,7 @@ class DRCN(PairModel):
         optimizer: Literal["adam", "adamw", "sgd", "adagrad", "adadelta", "rmsprop"] = "rmsprop",
         weight_decay: float = 1e-6,
         schedule: Schedule = "plateau",
+        match_scale: float = 1.0,
         **kwargs: Any,
     ) -> None:
         """Set the architecture.
@@ -86,6 +87,7 @@ class DRCN(PairModel):
             optimizer: The update rule.
             weight_decay: L2 decay on weight matrices; never on biases or embedding tables.
             schedule: How the learning rate changes. plateau decays it when validation stalls.
+            match_scale: The match flag's value. At the paper's 1 it is lost among hundreds of inputs on small data.
         """
         super().__init__(
             embedding_dropout=embedding_dropout,
@@ -167,7 +169,8 @@ class DRCN(PairModel):
             parts.append(extra(batch.both).dropout(self.options.embedding_dropout, self.training))
         if self.options.match_flag:
             same = Grid.same_word(*batch.sides)
-            parts.append(parts[0].like(torch.cat([same.any(), same.T.any()]).to(parts[0].values.dtype)[:, None]))
+            flags = torch.cat([same.any(), same.T.any()]).to(parts[0].values.dtype)
+            parts.append(parts[0].like(self.options.match_scale * flags[:, None]))
         return join(parts)
 
     def _read(self, batch: Batch) -> tuple[Ragged, list[Alignment], list[tuple[Tensor, Tensor]]]:

@@ -71,7 +71,9 @@ class PieceCNN(HubModel):
         return torch.cat([h.max(), h.mean(), x.mean()], 1)
 
     def forward(self, batch: Batch) -> Tensor:
-        return self.head(*map(self.embed, batch.texts))
+        if batch.pair is None:
+            return self.head(self.embed(batch.text))
+        return self.head(*self.embed(batch.both).unflatten(0, (2, -1)))
 
     def views(self, batch: Batch) -> list[View]:
         views: list[View] = []

@@ -44,7 +44,8 @@ class Graph:
         truncated: Any = False
         for feed, sources, wanted in self.feeds:
             outputs = feed(*[getattr(rows, source) for source in sources])
-            truncated = truncated | feed.truncated(outputs)
+            if (cut := feed.truncated(outputs)) is not False:  # A feed of both texts has two entries for each row.
+                truncated = truncated | np.reshape(cut, (-1, len(rows.text))).any(0)
             for name, place, dtype in wanted:
                 inputs[name] = np.asarray(outputs[place] if isinstance(outputs, tuple) else outputs, dtype)
         return self.session.run(None, inputs)[0], truncated

@@ -25,7 +25,7 @@ def setting(rows=5000, kind="classification", tokens=15, options=None, **facts):
     survey = {"name": "made up", "kind": kind, "fingerprint": "", "rows": splits, "labels": 4, "correct_share": 0.1}
     survey |= {"lengths": [[tokens] * sides], "english": True, "folds": 3 if few else None, "held_out_rows": 1000}
     survey |= {"unlabelled_rows": 0, "metric": "accuracy", "test": True, "wandb": False, "speed": 1.0, "bf16": True}
-    survey |= {"pinned": {}, "takes": {name: [] for name in RECIPES}, "notes": [], "warnings": []}
+    survey |= {"pinned": {}, "takes": {name: [] for name in RECIPES}, "notes": [], "typical_rows": [], "warnings": []}
     return Setting(Survey(**survey | facts), options or {})
 
 

@@ -13,6 +13,7 @@ class Work:
     candidate: Candidate
     folder: Path
     parts: dict[str, RunConfig]  # Any folds, then the run that is delivered
+    rows: list[dict[str, str]]  # To time its bundle on
     metric: str
     guess: float  # In seconds, before any correction
     limit: float | None  # It is killed after this long.

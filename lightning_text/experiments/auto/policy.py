@@ -18,7 +18,9 @@ _STUDENT_EPOCHS = (6, 3)
 _FEWEST_ROWS, _FEWEST_OF_A_LABEL = 1000, 5
 _WORTH_REPEATING = 1.8  # How much more work makes it worth training a recipe again
 _CLOSE = 0.02  # A recipe this near the leader may overtake it.
+_HOPEFUL = 1.25  # A model this far over the limit on latency is likely to meet it on an idle machine.
 _TRIALS = 12  # For one recipe and teacher. More would mostly fit the luck of the validation rows.
+_TIMING_AGAIN = 0.005  # Of the budget
 _SAFETY = 0.88  # The share of the time left that a candidate may be expected to take
 
 
@@ -44,7 +46,7 @@ class Policy:
         leaders = [each.candidate for each in (self.standings.best, self.standings.fast) if each]
         rivals = [candidate, *leaders, *(other for other, _ in self.running.values())]
         slowest, second, *_ = sorted([*map(self.costs.finishing, rivals), 0], reverse=True)
-        return self.left - slowest - (second if self.workers == 1 else 0)
+        return self.left - slowest - (second if self.workers == 1 else 0) - _TIMING_AGAIN * self.budget
 
     def why_not(self, recipe: Recipe) -> str | None:
         """Why a recipe has no score, if it has none."""
@@ -57,6 +59,8 @@ class Policy:
             return "Its encoder could not be loaded."
         if not self._suits(recipe):
             return f"It is meant for {'English' if recipe.english else 'other languages than English'}."
+        if recipe.instead_of and not self._is_too_slow(recipe.instead_of):
+            return f"It is tried only if {recipe.instead_of} is too slow for the fast model."
         if self._is_perfect():
             return "The fast model already makes no mistakes on validation."
         minutes = math.ceil(self.costs.seconds(next(self._sizes(recipe))) / 60)
@@ -101,7 +105,8 @@ class Policy:
             doubted = second_choice and not recipe.second_choice and self._encoders_have_lost()
             if recipe.role == role and (doubted or (self._suits(recipe) and recipe.second_choice == second_choice)):
                 tried = any(not each.too_slow for each in self._of(recipe)) or self._is_running(recipe)
-                if not (tried or self._unavailable(recipe)):
+                needless = recipe.instead_of and not self._is_too_slow(recipe.instead_of)
+                if not (tried or needless or self._unavailable(recipe)):
                     share = self._share(role) * (2 if second_choice and recipe.runs_encoder else 1)
                     candidate = self._sized(recipe, share)
                     # A larger encoder that sees less of the data than a smaller one did is no gain.
@@ -113,7 +118,8 @@ class Policy:
         if not teacher or not fast or teacher is fast or any(each.teacher for each, _ in self.running.values()):
             return
         light = [each for each in self._best_of_each() if each.candidate.recipe.role == "light"]
-        for attempt in [each for each in light if latency(each) <= max(self.standings.max_ms, latency(fast))][:count]:
+        limit = max(_HOPEFUL * self.standings.max_ms, latency(fast))
+        for attempt in [each for each in light if latency(each) <= limit][:count]:
             recipe, name = attempt.candidate.recipe, teacher.candidate.name
             if not any(each.candidate.teacher == name and not each.too_slow for each in self._of(recipe)):
                 yield self._sized(recipe, _STUDENT_SHARE * self.budget, name)
@@ -189,6 +195,10 @@ class Policy:
     def _trials(self, like: Candidate) -> list[Candidate]:
         known = [*(each.candidate for each in self.standings.attempts), *(each for each, _ in self.running.values())]
         return [each for each in known if each.tuned and replace(each, tuned=like.tuned) == like]
+
+    def _is_too_slow(self, name: str) -> bool:
+        scored = [each for each in self._of(RECIPES[name]) if each.score is not None]
+        return bool(scored) and not any(map(self.standings.in_time, scored))
 
     def _is_running(self, recipe: Recipe) -> bool:
         return any(candidate.recipe is recipe for candidate, _ in self.running.values())

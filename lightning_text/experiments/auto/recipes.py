@@ -32,6 +32,7 @@ class Recipe:
     tasks: tuple[str, ...] | None = None  # Where it is worth trying, if not wherever its model works
     english: bool | None = None  # True: made for English. False: made for other languages. None: for any.
     second_choice: bool = False  # Tried only once the others, and a student, have had their turn
+    instead_of: str | None = None  # Tried only if that recipe's bundle is too slow
     start_seconds: float = 2  # To build, save and export it, whatever the data
     sweep: str | None = None
 
@@ -59,6 +60,7 @@ def _recipe(name: str, role: Role, training: float, scoring: float, config: str 
 _ANY_LANGUAGE: dict[str, Any] = {"set": {"model.encoder": MULTILINGUAL}, "english": False, "start_seconds": 20}
 _ENGLISH: dict[str, Any] = {"english": True, "start_seconds": 10}
 _LARGE: dict[str, Any] = {"set": {"model.encoder": MPNET}, "english": True, "start_seconds": 25, "second_choice": True}
+_NARROW: dict[str, Any] = {"set": {"model.filters": 96}, "english": True, "instead_of": "piece_cnn", "start_seconds": 6}
 _PIECES, _FROZEN = "sweeps/piece_cnn.yaml", "sweeps/frozen_encoder.yaml"
 _NOT_QA = (*_TEXTS, *_LABELLED_PAIRS)
 
@@ -70,6 +72,7 @@ RECIPES = {
         _recipe("cosine", "baseline", 200_000, 200_000),
         _recipe("tfidf", "baseline", 40_000, 120_000, sweep="sweeps/tfidf_options.yaml"),
         _recipe("piece_cnn", "light", 35_000, 55_000, english=True, start_seconds=6, sweep=_PIECES),
+        _recipe("piece_cnn_narrow", "light", 60_000, 90_000, "piece_cnn", **_NARROW, sweep=_PIECES),
         _recipe("piece_cnn_multilingual", "light", 35_000, 55_000, "piece_cnn", **_ANY_LANGUAGE, sweep=_PIECES),
         _recipe("fasttext", "light", 1_000_000, 1_000_000, tasks=_TEXTS, sweep="sweeps/fasttext.yaml"),
         _recipe("bcnn", "light", 80_000, 150_000, tasks=(*_LABELLED_PAIRS, "qa"), sweep="sweeps/bcnn.yaml"),
@@ -78,15 +81,15 @@ RECIPES = {
         _recipe("ap_cnn", "light", 25_000, 70_000, tasks=("qa",), second_choice=True, sweep="sweeps/ap_cnn.yaml"),
         _recipe("esim", "light", 5_000, 15_000, tasks=_LABELLED_PAIRS, second_choice=True, sweep="sweeps/esim.yaml"),
         _recipe("frozen_encoder", "frozen", 400_000, 3_300, **_ENGLISH, sweep=_FROZEN),
-        _recipe("frozen_multilingual", "frozen", 400_000, 1_600, "frozen_encoder", **_ANY_LANGUAGE, sweep=_FROZEN),
+        _recipe("frozen_multilingual", "frozen", 400_000, 1_300, "frozen_encoder", **_ANY_LANGUAGE, sweep=_FROZEN),
         _recipe("frozen_mpnet", "frozen", 400_000, 450, "frozen_encoder", **_LARGE, sweep=_FROZEN),
         _recipe("bert_reranker", "fine-tuned", 1_600, 3_300, tasks=("qa",), **_ENGLISH, sweep="sweeps/bert_small.yaml"),
         _recipe("bert_small", "fine-tuned", 1_600, 3_300, tasks=_NOT_QA, **_ENGLISH, sweep="sweeps/bert_small.yaml"),
         _recipe(
             "bert_multilingual",
             "fine-tuned",
-            1_000,
-            1_600,
+            850,
+            1_300,
             english=False,
             start_seconds=20,
             sweep="sweeps/bert_small.yaml",

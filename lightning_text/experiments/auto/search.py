@@ -1,6 +1,7 @@
 """Run the policy's candidates until the time is up, then finish the winners. What leads is always delivered."""
 
 import logging
+import math
 import os
 import signal
 import textwrap
@@ -12,12 +13,13 @@ from typing import Any
 from lightning_text.errors import UserError
 from lightning_text.experiments.auto import jobs
 from lightning_text.experiments.auto.candidates import WHOLE, Attempt, Candidate, Setting
-from lightning_text.experiments.auto.folder import REPORT, AutoFolder
+from lightning_text.experiments.auto.folder import BUNDLE, REPORT, AutoFolder
 from lightning_text.experiments.auto.policy import Policy
 from lightning_text.experiments.auto.report import write_report
 from lightning_text.experiments.auto.request import Request
-from lightning_text.experiments.auto.standings import Standings, latency
+from lightning_text.experiments.auto.standings import NEARLY, Standings, latency
 from lightning_text.experiments.auto.summary import about_the_data, summarise
+from lightning_text.experiments.auto.timing import typical_milliseconds
 from lightning_text.experiments.executors import Executor, Job, Outcome
 from lightning_text.experiments.leaderboard.wording import duration
 from lightning_text.training.config import RunConfig
@@ -61,6 +63,7 @@ class Search:
                 for outcome in outcomes:
                     self._record(outcome)
             self._require_models()
+            self._time_again()
             self._finish()
         except KeyboardInterrupt:
             self.running.clear()
@@ -104,7 +107,17 @@ class Search:
         front = [(self.standings.gain(attempt), latency(attempt)) for attempt in self.standings.front]
         self.guesses[name] = costs.guess(candidate)
         folder, metric = self.folder.candidate(name), self.standings.metric
-        work = jobs.Work(candidate, folder, parts, metric, self.guesses[name], limit, patience, front)
+        work = jobs.Work(
+            candidate,
+            folder,
+            parts,
+            self.setting.survey.typical_rows,
+            metric,
+            self.guesses[name],
+            limit,
+            patience,
+            front,
+        )
         self.running[name] = candidate, self.spent + expected
         log.info("%s Starting %s, for about %s.", self._clock(), candidate, duration(expected))
         env = {"WANDB_RUN_GROUP": os.environ.get("WANDB_RUN_GROUP") or self.folder.path.name, "WANDB_JOB_TYPE": "auto"}
@@ -149,6 +162,18 @@ class Search:
         what = "exported" if self.standings.best else "trained"
         logs = self.folder.path / "logs"
         raise UserError(f"No model could be {what}; the logs are in {logs}. {next(iter(reasons), '')}".strip())
+
+    def _time_again(self) -> None:
+        """Other jobs slow a bundle down, so those that just missed the limit are timed again on the idle machine."""
+        standings, rows = self.standings, self.setting.survey.typical_rows
+        near = [each for each in standings.front if standings.max_ms < latency(each) <= NEARLY * standings.max_ms]
+        for attempt in near:
+            name = attempt.candidate.name
+            args = self.folder.candidate(name) / BUNDLE, rows, standings.max_ms
+            (outcome,) = self.executor.run([Job(name, typical_milliseconds, args, log=self.folder.log(name))])
+            attempt.milliseconds = min(latency(attempt), outcome.value or math.inf)
+            if standings.in_time(attempt):
+                return
 
     def _finish(self) -> None:
         survey, best, fast = self.setting.survey, self.standings.best, self.standings.fast

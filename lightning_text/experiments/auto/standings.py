@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from lightning_text.experiments.auto.candidates import Attempt
 from lightning_text.tasks.metric_names import LOWER_IS_BETTER
 
+NEARLY = 2.0  # A bundle that is timed beside other jobs can seem this many times slower than it is.
+
 
 def gain(metric: str, score: float) -> float:
     """The score, turned so that higher is better."""

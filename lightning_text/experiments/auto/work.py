@@ -11,24 +11,20 @@ import numpy as np
 import optuna
 import pytorch_lightning as pl
 
-from lightning_text.data.modules import TextDataModule
 from lightning_text.errors import UserError
 from lightning_text.experiments.auto.candidates import WHOLE, Attempt
 from lightning_text.experiments.auto.folder import BUNDLE, VAL_PREDICTIONS
 from lightning_text.experiments.auto.jobs import Work
 from lightning_text.experiments.auto.standings import gain, latency
+from lightning_text.experiments.auto.timing import typical_milliseconds
 from lightning_text.experiments.sweep.trial import run_training
 from lightning_text.files import write_text
 from lightning_text.inference.export import export
-from lightning_text.runtime.bundle import load_bundle
-from lightning_text.text.features import TextWithFeatures
-from lightning_text.text.roles import of_kind
 from lightning_text.training.command import Command
 from lightning_text.training.result import write_predictions
 from lightning_text.training.run_files import LAST
 
 _TIMED_STEPS = range(12, 24)  # The first steps also compile kernels.
-_TIMED_TEXTS, _TIMING_SECONDS = 100, 1.0
 _NEEDED = "seconds_needed.txt"
 
 
@@ -113,18 +109,4 @@ def _export(attempt: Attempt, work: Work, part: str) -> None:
         return
     attempt.size = bundle.size
     if attempt.milliseconds is None:
-        options = Command("fit", work.parts[part].arguments()).plain()["data"]
-        attempt.milliseconds = _typical_milliseconds(bundle.folder, TextDataModule(**options))
-
-
-def _typical_milliseconds(folder: Path, data: TextDataModule) -> float:
-    """The median over validation rows, each given alone. It is CPU time, so that other jobs do not count."""
-    bundle, table = load_bundle(folder, threads=1), data.corpus.splits["val"]
-    features, times = of_kind("feature", table.column_names), list[float]()
-    for row in table.take(np.random.default_rng(0).permutation(len(table))[:_TIMED_TEXTS]).to_pylist():
-        text, started = TextWithFeatures.of(row["text"], (row[name] for name in features)), time.thread_time()
-        bundle.records(text, row.get("pair"))
-        times.append(time.thread_time() - started)
-        if sum(times) > _TIMING_SECONDS and len(times) >= 15:
-            break
-    return 1000 * median(times)
+        attempt.milliseconds = typical_milliseconds(bundle.folder, work.rows)

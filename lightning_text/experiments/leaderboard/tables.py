@@ -47,7 +47,7 @@ def _scores(board: Board) -> Table:
         [
             *(str(row.rank), row.name + "".join(f" ({tag})" for tag in row.tags)),
             score(row.mean) + ("" if row.std() is None else f" ± {score(row.std())}"),
-            *(f"{score(row.low)}-{score(row.high)}", f"{row.verdict} {wording.p_value(row)}".strip()),
+            *(f"{score(row.low)}-{score(row.high)}", f"{wording.verdict(row.verdict)} {wording.p_value(row)}".strip()),
             *(score(row.val()), wording.published_beside(row), wording.every_seed(row)),
             *(wording.count(row.cost("parameters")), wording.duration(row.cost("train_seconds"))),
             *(wording.count(row.cost("predict_rows_per_s")), row.pretrained),

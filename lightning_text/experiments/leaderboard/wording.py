@@ -12,8 +12,8 @@ from lightning_text.experiments.leaderboard.scores import METRIC_NAMES
 METHOD = (
     "Models are ordered by their mean test score over seeds; each run's checkpoint was picked on validation. "
     "The 95% intervals cover both the seeds and the choice of test examples. "
-    "A model is tied when a paired test, Holm-corrected over all pairs of models, cannot tell it from the best at the "
-    "5% level; that does not show the two to be equal. To choose a model, go by validation."
+    "A paired test, Holm-corrected over all pairs of models, compares each with the best at the 5% level. Where it is "
+    "too noisy to tell, the two may still differ. To choose a model, go by validation."
 )
 
 
@@ -45,6 +45,11 @@ def duration(seconds: float) -> str:
     if seconds < 59.5:
         return f"{seconds:.2g} s" if seconds >= 0.01 else "<0.01 s"
     return f"{seconds / 60:.2g} min" if seconds < 3570 else f"{round(seconds / 3600, 1):g} h"
+
+
+def verdict(name: str) -> str:
+    """A model whose seeds disagree can be `tied` while it lies below others that are behind, so say why."""
+    return "too noisy to tell" if name == "tied" else name
 
 
 def p_value(row: Row) -> str:

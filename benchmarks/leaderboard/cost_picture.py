@@ -1,0 +1,47 @@
+"""The README's picture: each model's test score against the time that it takes to predict."""
+
+from pathlib import Path
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from benchmarks.leaderboard.results import ROOT, TITLES, Record, Tables
+from lightning_text.experiments.leaderboard.charts import pareto_front
+from lightning_text.experiments.leaderboard.scores import METRIC_NAMES
+
+PATH = ROOT / "docs" / "images" / "costs.png"
+_DATASETS = ("trec", "sst2", "sick", "wikiqa")  # Those on which the most models have run
+_FRONT, _OTHERS = "#0b7f5c", "#9aa4b2"
+
+
+def draw(tables: Tables, path: Path) -> None:
+    figure = Figure(figsize=(13, 3.7), dpi=110, layout="constrained")
+    for axes, dataset in zip(figure.subplots(1, len(_DATASETS)), _DATASETS):
+        _panel(axes, dataset, [row for row in tables[dataset] if row["model"] != "majority"])
+    figure.supxlabel(
+        "Milliseconds to predict a row, in batches on one core. Nothing is both quicker and better than a named model.",
+        fontsize=10,
+    )
+    figure.savefig(path)
+
+
+def _panel(axes: Axes, dataset: str, rows: list[Record]) -> None:
+    points = [(1000 / float(row["predict_rows_per_s"]), float(row["mean"])) for row in rows]
+    front = pareto_front(points)
+    axes.plot(*zip(*points), "o", color=_OTHERS, markersize=4)
+    axes.step(*zip(*(points[index] for index in front)), "o-", where="post", color=_FRONT, markersize=5, linewidth=1)
+    axes.set_xscale("log")
+    axes.margins(x=0.12, y=0.12)
+    axes.set_xlim(left=min(points)[0] / 30)
+    low, high = axes.get_ylim()
+    height = high + (high - low) / 40
+    for index in reversed(front):
+        height = min(points[index][1] + (high - low) / 30, height - (high - low) / 22)  # Names must not overlap.
+        place = points[index][0] / 1.25, height
+        axes.annotate(rows[index]["model"], place, ha="right", va="center", fontsize=9, color=_FRONT)
+    title = f"{TITLES[dataset]}, test {METRIC_NAMES[rows[0]['metric']]}"
+    axes.set_title(title, loc="left", fontsize=10, fontweight="bold")
+    axes.xaxis.set_major_formatter("{x:g}")
+    axes.tick_params(which="both", labelsize=9, length=0)
+    axes.grid(color="#e3e6ea")
+    axes.spines[:].set_visible(False)

@@ -1,0 +1,76 @@
+site_name: lightning_text
+site_description: Train, compare and ship text models on PyTorch Lightning.
+site_dir: build/site
+use_directory_urls: false  # So that the built site also opens from a folder
+strict: true
+validation:
+  omitted_files: warn
+  anchors: warn
+  unrecognized_links: warn
+theme:
+  name: material
+  font: false
+  features: [navigation.sections, navigation.footer, content.code.copy, search.highlight]
+  palette:
+    - {media: "(prefers-color-scheme: light)", scheme: default}
+    - {media: "(prefers-color-scheme: dark)", scheme: slate}
+hooks: [docs/hooks.py]
+exclude_docs: "*.py\n__pycache__"
+extra_css: [style.css]
+markdown_extensions:
+  - tables
+  - pymdownx.highlight
+  - pymdownx.superfences
+  - toc: {permalink: true, toc_depth: 3}
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [.]
+          options:
+            heading_level: 3
+            show_root_heading: true
+            show_root_full_path: false
+            show_source: false
+            show_bases: false
+            merge_init_into_class: true
+            separate_signature: true
+            members_order: source
+            docstring_section_style: list
+            docstring_options: {warn_unknown_params: true, warn_missing_types: false}
+nav:
+  - Start:
+      - Overview: index.md
+      - From a file to a model: auto.md
+      - "Tutorial: train and explain": tutorial.md
+      - "Tutorial: a ticket router": tutorial-tickets.md
+  - Guides:
+      - Your own data: own-data.md
+      - Languages: languages.md
+      - Regression: regression.md
+      - Training from Python: python.md
+      - Comparing models: comparing.md
+      - Sweeps: sweeps.md
+      - Teaching a small model: distillation.md
+      - Reviewing mistakes: review.md
+      - Calibration: calibration.md
+      - Prediction: prediction.md
+      - Export: export.md
+      - Deploying: deploying.md
+      - GPUs and clusters: scaling.md
+      - Weights & Biases: wandb.md
+      - Adding a model: adding-a-model.md
+  - Reference:
+      - Models: models.md
+      - Datasets and splits: data.md
+      - Configuration: configuration.md
+      - Runs and checkpoints: runs.md
+      - Python API: api.md
+      - Architecture: architecture.md
+      - Glossary: glossary.md
+  - Results:
+      - Leaderboard: leaderboard.md
+      - Single runs: accuracy.md
+      - Performance: performance.md
+      - What has not been run: limits.md
