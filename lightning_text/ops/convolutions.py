@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from lightning_text.ops.kernels import use_tuned
+from lightning_text.ops.kernels import use_compiled, use_tuned
 from lightning_text.ops.ragged import Layout, Ragged, Words, at_least_float32, join
 from lightning_text.ops.tracing import at_load, exporting
 from lightning_text.ops.windows import BestWindow, Windows, convolve, sum_windows, with_blank
@@ -39,7 +39,7 @@ def convolution_beside_product(x: Ragged, left: Tensor, right: Tensor, core: nn.
 
 def best_windows(x: Ragged, cores: Sequence[nn.Conv1d], padding: str) -> Iterator[tuple[Tensor, Tensor]]:
     """For each convolution, its maxima [B, filters] and where in its row each of those windows starts."""
-    tuned, taps = use_tuned(cores[0].weight), 0
+    tuned, taps = use_compiled(cores[0].weight), 0
     table, index = _responses(x, cores) if exporting() else with_blank(x) if tuned else x.source()
     for core in cores:
         windows = x.layout.cached(Windows, core.kernel_size[0], padding)

@@ -26,6 +26,11 @@ def use_tuned(tensor: Tensor) -> bool:
     return tensor.is_cpu and not (_plain.get() or exporting()) and os.environ.get("LT_KERNELS") != "plain"
 
 
+def use_compiled(tensor: Tensor) -> bool:
+    """Whether the tuned path may hand this tensor to a kernel of `compiled`. They have no fp16."""
+    return use_tuned(tensor) and torch.float16 not in (tensor.dtype, product_dtype(tensor))
+
+
 def to_device(array: Any, device: torch.device, dtype: torch.dtype | None = None) -> Tensor:
     """The one way for a host array to reach a device. Floats become `dtype` first, since MPS has no float64."""
     with torch.inference_mode(False):  # A cached index may later be saved for a backward pass.

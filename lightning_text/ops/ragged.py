@@ -148,6 +148,9 @@ class Lookup(Ragged):
     def map(self, function: Callable[[Tensor], Tensor]) -> "Lookup":
         return Lookup(function(self.table), self.index, self.layout)
 
+    def dropout(self, p: float, training: bool) -> Ragged:
+        return self.like(dropout(self.table, p, index=self.index)) if training and p else self
+
     def select(self, rows: ArrayLike) -> "Lookup":
         layout, items = self.layout.select(rows)
         return Lookup(self.table, self.index.index_select(0, items), layout)

@@ -10,7 +10,7 @@ from torch.autograd.function import once_differentiable
 
 from lightning_text.ops.kernels import product_dtype, product_rows
 from lightning_text.ops.ragged import Layout, Ragged, at_least_float32
-from lightning_text.ops.segments import bag_sums, best_in_runs, sum_by_key, sum_runs
+from lightning_text.ops.segments import sum_runs
 from lightning_text.ops.tracing import exporting
 from lightning_text.text.tokens import spans
 
@@ -87,28 +87,34 @@ class BestWindow(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, table: Tensor, weight: Tensor, index: Tensor, windows: Windows) -> tuple[Tensor, Tensor]:
-        taps, tokens = _by_tap(weight), windows.tokens(index, len(table) - 1)
-        responses, parts = _responses(table, taps, tokens)
-        maxima, positions = best_in_runs(
-            windows.layout.sizes, len(weight), lambda items: bag_sums(responses, parts.index_select(0, items))
-        )
-        ctx.save_for_backward(table, taps, tokens, positions + windows.layout.offsets.unsqueeze(1))
+        from lightning_text.ops.compiled import best_windows as kernels
+        from lightning_text.ops.compiled.launch import indices, launch
+
+        (filters, features, width), layout, low = weight.shape, windows.layout, product_dtype(weight)
+        table, weight = table.to(low).contiguous(), at_least_float32(weight).contiguous()
+        taps, tokens = table.new_empty(width * filters, features), windows.tokens(index, len(table) - 1)
+        launch(kernels.by_tap, filters, weight.numel(), weight, features, width, taps)
+        maxima, positions = weight.new_empty(len(layout), filters), weight.new_zeros(len(layout), filters)
+        arrays = table @ taps.T, tokens, indices(layout.starts), indices(layout.sizes), maxima, positions
+        launch(kernels.find, len(layout), tokens.numel() * filters // 2, (width, filters), *arrays)
+        positions = positions.long()
+        ctx.save_for_backward(table, taps, tokens, positions + layout.offsets.unsqueeze(1))
         ctx.mark_non_differentiable(positions)
         return maxima, positions
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, gradient: Tensor, _: Tensor) -> tuple[Tensor | None, ...]:
+        from lightning_text.ops.compiled import best_windows as kernels
+        from lightning_text.ops.compiled.launch import launch
+
         table, taps, tokens, winners = ctx.saved_tensors
-        (batch, filters), width = winners.shape, tokens.shape[1]
-        # One entry per tap, filter and row, in that order.
-        read = tokens.index_select(0, winners.T.flatten()).T.flatten().contiguous()
-        scales = gradient.T.flatten().repeat(width)
+        width, filters, features = shape = tokens.shape[1], winners.shape[1], table.shape[1]
+        common, work = (shape, gradient.contiguous(), winners, tokens), winners.numel() * width * features // 8
         d_table = d_weight = None
         if ctx.needs_input_grad[0]:
-            tap = torch.arange(len(taps)).unsqueeze(1).expand(-1, batch).flatten()
-            d_table = sum_by_key(read, len(table), taps.to(scales.dtype), tap, scales)
+            launch(kernels.into_table, len(table), work, *common, taps, d_table := gradient.new_zeros(table.shape))
         if ctx.needs_input_grad[1]:
-            d_taps = bag_sums(table.to(scales.dtype), read, torch.arange(0, len(read), batch), scales)
-            d_weight = d_taps.view(width, filters, -1).permute(1, 2, 0).contiguous()
+            d_weight = gradient.new_empty(filters, features, width)
+            launch(kernels.into_weight, filters, work, *common, table, d_weight)
         return d_table, d_weight, None, None

@@ -26,6 +26,7 @@ BUFFERS = {
     "adadelta": ("square_avg", "acc_delta"),
     "rmsprop": ("square_avg",),
 }
+_COMPILED = ("adam", "adamw", "adadelta", "adagrad")
 
 
 class Optimizer(torch.optim.Optimizer):
@@ -68,6 +69,9 @@ class Optimizer(torch.optim.Optimizer):
                 if group["rows"]:
                     for table in parameters:
                         self._step_rows(group, table)
+                elif group["kind"] == "adadelta" and all(map(_has_kernel, parameters)):  # torch has no fused form.
+                    for parameter in parameters:
+                        self._step_compiled(group, parameter, parameter.grad.to_dense(), None)
                 elif parameters:
                     gradients = [_laid_out_like(parameter, parameter.grad.to_dense()) for parameter in parameters]
                     _update(group, parameters, gradients, [self._state(group, parameter) for parameter in parameters])
@@ -100,6 +104,11 @@ class Optimizer(torch.optim.Optimizer):
         if not (use_tuned(table) or table.grad.is_sparse):
             _update_and_mask(group, table, _laid_out_like(table, table.grad), state)
             return
+        if group["kind"] in _COMPILED and _has_kernel(table):
+            sparse = _coalesced(table.grad) if table.grad.is_sparse else None
+            rows = torch.arange(len(table)) if sparse is None else sparse._indices()[0]
+            self._step_compiled(group, table, table.grad if sparse is None else sparse._values(), rows)
+            return
         rows, gradient = _touched(table.grad)
         values = table.index_select(0, rows)
         part = {name: whole if name == "step" else whole.index_select(0, rows) for name, whole in state.items()}
@@ -107,6 +116,17 @@ class Optimizer(torch.optim.Optimizer):
         _put_rows(table, rows, values)
         for name in state.keys() - {"step"}:
             _put_rows(state[name], rows, part[name])
+
+    def _step_compiled(self, group: Group, parameter: Tensor, gradient: Tensor, rows: Tensor | None) -> None:
+        from lightning_text.ops.compiled.updates import update
+
+        state = self._state(group, parameter)
+        buffers = [state[name] for name in BUFFERS[group["kind"]]]
+        update(group, parameter, gradient, buffers, state["step"].add_(1).item(), rows)
+
+
+def _has_kernel(parameter: Tensor) -> bool:
+    return use_tuned(parameter) and parameter.is_contiguous() and parameter.dtype.itemsize >= 4
 
 
 def _update_and_mask(group: Group, table: Tensor, gradient: Tensor, state: dict[str, Tensor]) -> None:

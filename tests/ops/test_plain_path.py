@@ -55,7 +55,7 @@ def test_no_tuned_kernel_and_no_float64(name, tmp_path, monkeypatch):
 
 
 def test_the_tuned_path_would_be_noticed(tmp_path):
-    assert {"take", "_SumRunsBackward"} <= step("han", tmp_path)
+    assert {"_RecurBackward", "_SumRunsBackward"} <= step("han", tmp_path)
 
 
 def test_dropout_is_torchs_own(monkeypatch):

@@ -3,13 +3,13 @@
 import pytest
 import torch
 import torch.nn.functional as F
-from hypothesis import given, settings
+from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from torch.testing import assert_close
 
 from lightning_text.layers.convolution import Convolution, MaxConvolution, window_sum
 from lightning_text.layers.recurrent import Recurrent
-from lightning_text.ops import cells, windows
+from lightning_text.ops import cells, recurrence, windows
 from lightning_text.ops.kernels import has_fast_bf16, plain_kernels, product_rows, tanh, use_tuned
 from lightning_text.ops.ragged import Layout, Lookup, Ragged
 
@@ -22,6 +22,14 @@ LAYERS = {
     "wide": lambda: Convolution(4, 6, 3, "wide"),
     "max": lambda: MaxConvolution(4, 3, [2, 3]),
 }
+
+
+@pytest.fixture(params=["compiled", "stepwise"])
+def either_loop(request):
+    """Narrow states have a compiled time loop, and wide ones go step by step through torch."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(recurrence, "NARROW", 1000 if request.param == "compiled" else 0)
+        yield
 
 
 def text(sizes, lookup=False, dtype=torch.float64, width=4):
@@ -76,9 +84,9 @@ def test_bf16_follows_the_hardware_flags(monkeypatch, flag, expected):
 
 
 @pytest.mark.parametrize("cell", CELLS)
-@seeded
+@settings(seeded, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(lengths, st.booleans(), st.booleans(), st.booleans(), st.sampled_from(["one", "deep", "initial"]))
-def test_tuned_recurrence_equals_plain(cell, sizes, lookup, bidirectional, bias, form):
+def test_tuned_recurrence_equals_plain(either_loop, cell, sizes, lookup, bidirectional, bias, form):
     x, leaf = text(sizes, lookup)
     layer = Recurrent(4, 3, cell, bidirectional=bidirectional, layers=1 + (form == "deep"), bias=bias).double()
     initial = [torch.randn(1 + bidirectional, len(sizes), 3, dtype=torch.float64, requires_grad=True)]
@@ -98,6 +106,41 @@ def test_plain_recurrence_equals_stock_torch(cell):
         assert_close(final, (last[0] if cell == "lstm" else last).flatten())
 
 
+@pytest.mark.parametrize("cell", CELLS)
+@pytest.mark.parametrize("hidden", [16, 37])
+def test_recurrences_of_several_blocks_tiles_and_vectors(cell, hidden):
+    x, leaf = text([1 + row * 7 % 11 for row in range(53)], lookup=hidden == 16)
+    initial = torch.randn(2, 53, hidden, dtype=torch.float64, requires_grad=True)
+    assert_paths_agree(Recurrent(4, hidden, cell).double(), x, [leaf, initial], initial)
+
+
+@pytest.mark.parametrize("low", [False, True])
+@pytest.mark.parametrize("cell", CELLS)
+def test_the_same_in_float32_and_bf16(cell, low):
+    x, leaf = text([1 + row * 7 % 11 for row in range(53)], dtype=torch.float32)
+    layer = Recurrent(4, 37, cell)
+    leaves = [leaf, *layer.parameters()]
+    with plain_kernels():
+        expected = with_gradients(layer(x), leaves)
+    with torch.autocast("cpu", torch.bfloat16, enabled=low):
+        result = layer(x)
+    for found, exact in zip(with_gradients(result, leaves), expected):
+        assert (found - exact).norm() < (0.02 if low else 2e-6) * exact.norm()
+
+
+def test_max_convolution_of_several_vectors():
+    x, leaf = text([9, 1, 30], lookup=False, width=21)
+    assert_paths_agree(MaxConvolution(21, 19, [2, 5]).double(), x, [leaf])
+
+
+@pytest.mark.parametrize("name", LAYERS)
+@pytest.mark.parametrize("place", [0, 2, 5])
+def test_a_nan_is_passed_on(name, place):
+    x, leaf = text([6, 3], dtype=torch.float32)
+    leaf.data[place] = torch.nan
+    assert flat(LAYERS[name]()(x)).isnan().any()
+
+
 def test_tanh_equals_torch():
     values = torch.linspace(-100, 100, 100_001, requires_grad=True)
     assert_close(tanh(values), values.tanh(), rtol=0, atol=3e-7)
@@ -105,7 +148,7 @@ def test_tanh_equals_torch():
 
 
 @pytest.mark.parametrize("cell", CELLS)
-def test_vanishing_gradients_never_become_denormal(cell):
+def test_vanishing_gradients_never_become_denormal(cell, either_loop):
     x, leaf = text([600], dtype=torch.float32)
     Recurrent(4, 3, cell, bidirectional=False)(x).last().sum().backward()
     sizes = leaf.grad.abs()
@@ -182,7 +225,7 @@ def test_a_batch_can_be_trained_on_after_inference(name):
 @pytest.mark.parametrize("plain", [False, True])
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
 @pytest.mark.parametrize("sizes", [[4, 1, 7, 3], [40, 1, 23, 3, 6]], ids=["exact", "rounded_up"])
-def test_bf16_autocast_stays_close_to_float32(name, plain, dtype, sizes, monkeypatch):
+def test_bf16_autocast_stays_close_to_float32(name, plain, dtype, sizes, monkeypatch, either_loop):
     monkeypatch.setattr(cells, "LOW_PRECISION_WIDTH", 3)
     monkeypatch.setattr(cells, "LOW_PRECISION_WORK", 40)  # Both kinds of step product run.
     monkeypatch.setenv("LT_KERNELS", "plain" if plain else "tuned")

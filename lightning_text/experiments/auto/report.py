@@ -7,6 +7,7 @@ from lightning_text.experiments.leaderboard.page import templates
 from lightning_text.experiments.leaderboard.scores import METRIC_NAMES
 from lightning_text.files import write_text
 
+_FAR_BEHIND = 0.15
 _ROUND = tuple(digit * 10.0**power for power in range(-2, 5) for digit in (1, 2, 5))
 
 
@@ -27,7 +28,10 @@ def write_report(path: Path, summary: dict[str, Any]) -> None:
         Cost("Size of the bundle", lambda point: point.megabytes, "{:.4g} MB".format, _ROUND),
     )
     points = _points(summary)
-    plots = [scatter(points, cost) for cost in costs if points]
+    # A model that has failed to learn would squash the rest.
+    floor = min(row["val"][summary["shown_metric"]] for row in summary["attempts"] if row["roles"]) - _FAR_BEHIND
+    shown, others = ([point for point in points if (point.mean >= floor) == near] for near in (True, False))
+    plots = [scatter(shown, cost) | {"off_scale": others} for cost in costs if shown]
     page = templates(__package__).get_template("report.html")
     write_text(path, page.render(summary, plots=plots, fast=summary.get("fast"), metric_names=METRIC_NAMES))
 

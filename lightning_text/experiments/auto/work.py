@@ -89,7 +89,7 @@ def _fill(attempt: Attempt, work: Work, started: float) -> float:
     if not np.isfinite(attempt.score):
         raise UserError(f"Its validation {work.metric} is {attempt.score}.")
     attempt.rows_per_s = fmean(result["predict_rows_per_s"] for result in results)
-    attempt.warnings = list(dict.fromkeys(warning for result in results for warning in result["warnings"]))
+    attempt.warnings = [each for each in results[0]["warnings"] if all(each in fold["warnings"] for fold in results)]
     _export(attempt, work, judged[0])
     own = gain(work.metric, attempt.score)
     if WHOLE in judged or any(other >= own and ms <= latency(attempt) for other, ms in work.front):

@@ -1,0 +1,48 @@
+"""Handing tensors to a kernel, on as many of torch's threads as its work is worth."""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import Any
+
+import numba
+import numpy as np
+import torch
+from torch import Tensor
+
+_WORK_FOR_A_THREAD = 2**18  # In values touched. Less would not repay waking it.
+
+kernel = numba.njit(cache=True, nogil=True, error_model="numpy")
+
+
+def flat(values: Any) -> Any:
+    """A contiguous tensor's memory as a flat array. Anything else stays as it is."""
+    if not isinstance(values, Tensor):
+        return values
+    values = values.detach().view(-1)
+    return (values.view(torch.uint16) if values.dtype == torch.bfloat16 else values).numpy()
+
+
+def launch(function: Callable[..., None], tasks: int, work: int, *arguments: Any) -> None:
+    """Call `function(first, step, tasks, *arguments)`, which does every `step`-th task from `first`.
+
+    No two tasks write the same memory, so the result does not depend on the number of threads.
+    """
+    arrays = [flat(argument) for argument in arguments]
+    threads = max(min(torch.get_num_threads(), tasks, work // _WORK_FOR_A_THREAD), 1)
+    others = [_pool(os.getpid()).submit(function, first, threads, tasks, *arrays) for first in range(1, threads)]
+    function(0, threads, tasks, *arrays)
+    for other in others:
+        other.result()
+
+
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """A forked process needs its own. numba's own threads would not survive the fork at all."""
+    return ThreadPoolExecutor(os.cpu_count())
+
+
+def indices(values: Any) -> np.ndarray:
+    """In the one form that the kernels are compiled for."""
+    return np.require(flat(values), np.int64, "CW")
