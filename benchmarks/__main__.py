@@ -6,12 +6,13 @@ import statistics
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from benchmarks import against_peers, costs, deployment, prediction, serving, training
+from benchmarks import against_peers, costs, deployment, other_trainers, prediction, serving, training
 from benchmarks.shipping import Shipped
 from benchmarks.training import DEVICE, PAIR_CASES, TEXT_CASES, Case
 from lightning_text.experiments.executors import Executor, Job, open_executor
@@ -25,6 +26,8 @@ SECTIONS = (
     "texts",
     "pairs",
     "fasttext",
+    "bert",
+    "since_the_release",
     "prediction",
     "deployment",
     "serving",
@@ -71,6 +74,22 @@ class Bench:
         peer = self._peer(case)
         yield case.name, self.alternate(lambda seed: {"ours": (against_peers.our_fasttext, seed)} | peer)
 
+    def bert(self) -> Rows:
+        case, precision = other_trainers.BERT, "bf16-mixed" if has_fast_bf16() else "32-true"
+
+        def sides(seed: int) -> dict[str, Call]:
+            calls: dict[str, Call] = {"ours": (training.ours, case, self.seconds, seed, precision)}
+            calls["trainer"] = (other_trainers.transformers_trainer, self.seconds, seed, False)
+            return calls | ({"trainer_bf16": (*calls["trainer"][:-1], True)} if has_fast_bf16() else {})
+
+        yield case.name, self.alternate(sides)
+
+    def since_the_release(self) -> Rows:
+        def sides(name: str, seed: int) -> dict[str, Call]:
+            return {side: (other_trainers.command, name, seed, side == "release") for side in ("ours", "release")}
+
+        return ((name, self.alternate(partial(sides, name))) for name in other_trainers.SINCE_THE_RELEASE)
+
     def prediction(self) -> Rows:
         for case in (case for case in TEXT_CASES if case.model in ("textcnn", "han")):
             yield case.name, self._same(ours=(prediction.measure, case, False), stock=(prediction.measure, case, True))
@@ -84,6 +103,9 @@ class Bench:
     def start_up(self) -> Rows:
         for command in ("--help", "list models", "list datasets"):
             yield command, self._same(ours=(costs.start_up, *command.split()))
+        for name, option in (("a misspelt option", "--model.hiden_size=3"), ("a wrong value", "--model.hidden_size=x")):
+            yield name, self._same(ours=(costs.refusal, option))
+        yield "compiled kernels", self._same(ours=(costs.loading_kernels,))
 
     def overhead(self) -> Rows:
         self.once(costs.overhead, "--trainer.max_epochs=1")  # Fills the caches.
@@ -125,6 +147,16 @@ class Bench:
             return calls | ({"ours_bf16": (training.ours, *common, "bf16-mixed")} if bf16 else {})
 
         row = self.alternate(sides)
+        work, rates = self.once(training.arithmetic, case), self.once(training.matrix_rates)
+        ours = {
+            name: row[{"fp32": "ours", "bf16": "ours_bf16"}[name]]["rows_per_s"]
+            for name in rates
+            if bf16 or name == "fp32"
+        }
+        row["matrix_gflops"] = rates | work
+        row["share_of_matrix_rate"] = {
+            name: round(rate * work["gflop_per_row"] / rates[name], 3) for name, rate in ours.items()
+        }
         for side, call in peer.items():  # Once: its start-up is slow, and it is far from close.
             row[side] = self.once(*call)
             row["ours_over"][side] = round(row["ours"]["rows_per_s"] / row[side]["rows_per_s"], 2)

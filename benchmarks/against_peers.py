@@ -17,7 +17,8 @@ _KINDS = {"fasttext": "fasttext", "textcnn": "cnn", "bilstm": "LSTM", "bigru": "
 
 
 def has_peer(case: Case) -> bool:
-    return PYTHON.exists() and case.model in _KINDS
+    package = "fasttext" if case.model == "fasttext" else "flair"
+    return case.model in _KINDS and any(PYTHON.parents[1].glob(f"lib/*/site-packages/{package}"))
 
 
 def export(case: Case, folder: Path) -> None:

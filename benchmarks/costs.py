@@ -6,11 +6,13 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import psutil
 import pyarrow as pa
 import pytorch_lightning as pl
 import torch
@@ -21,7 +23,9 @@ from lightning_text.data.corpus import SPLITS, Source
 from lightning_text.data.sources import load_corpus
 from lightning_text.data.split import Split
 from lightning_text.layers.embedding import Table
+from lightning_text.layers.recurrent import Recurrent
 from lightning_text.models.registry import find_model
+from lightning_text.ops.ragged import Layout, Ragged
 from lightning_text.text.tokenizer import Tokenizer
 from lightning_text.training.fit import fit
 
@@ -29,6 +33,22 @@ from lightning_text.training.fit import fit
 def start_up(*argv: str) -> dict[str, float]:
     started = time.perf_counter()
     subprocess.run([Path(sys.executable).with_name("lt-run"), *argv], check=True, capture_output=True)
+    return {"seconds": time.perf_counter() - started}
+
+
+def refusal(option: str) -> dict[str, float]:
+    started = time.perf_counter()
+    argv = [Path(sys.executable).with_name("lt-run"), "fit", "--config=configs/han.yaml", option]
+    assert subprocess.run(argv, capture_output=True).returncode == 2
+    return {"seconds": time.perf_counter() - started}
+
+
+def loading_kernels() -> dict[str, float]:
+    """What numba and the cached kernels of a recurrence add to the first step of a process."""
+    layer, x = Recurrent(64, 64), Ragged(torch.ones(100, 64, requires_grad=True), Layout([100]))
+    assert "numba" not in sys.modules
+    started = time.perf_counter()
+    layer(x.dropout(0.5, True)).values.sum().backward()
     return {"seconds": time.perf_counter() - started}
 
 
@@ -61,10 +81,15 @@ def overhead(*more: str) -> dict[str, float]:
 def prepare(dataset: str, cache: str) -> dict[str, float]:
     """From files to batches that are ready to slice: parse, split, tokenise, count the vocabulary."""
     os.environ["LT_CACHE_DIR"] = cache
-    started = time.perf_counter()
+    started, own, process = time.perf_counter(), 0, psutil.Process()
     data = TextDataModule(dataset, max_length=2000, min_count=6)
-    rows = sum(len(data.split(name)) for name in SPLITS)
-    return {"rows": rows, "seconds": time.perf_counter() - started, "peak_mb": peak_mb()}
+    with ThreadPoolExecutor(1) as pool:
+        rows = pool.submit(lambda: sum(len(data.split(name)) for name in SPLITS))
+        while not wait([rows], 0.05).done:  # The peak counts mapped files too, which the system drops when it must.
+            memory = process.memory_info()
+            own = max(own, memory.rss - getattr(memory, "shared", 0))
+    seconds = time.perf_counter() - started
+    return {"rows": rows.result(), "seconds": seconds, "peak_mb": peak_mb(), "peak_without_files_mb": own / 2**20}
 
 
 def write_reviews(path: Path, copies: int) -> None:

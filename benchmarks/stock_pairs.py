@@ -21,12 +21,12 @@ class ESIM(Stock):
     def __init__(self, words: int, classes: int) -> None:
         super().__init__(words)
         self.encoder, self.composer = (nn.LSTM(300, 300, bidirectional=True) for _ in range(2))
-        self.project = nn.Sequential(nn.Linear(2400, 300), nn.ReLU(), nn.Dropout(0.5))
-        layers = nn.Dropout(0.5), nn.Linear(2400, 300), nn.Tanh(), nn.Dropout(0.5), nn.Linear(300, classes)
+        self.project = nn.Sequential(nn.Linear(2400, 300), nn.ReLU(), nn.Dropout(0.2))
+        layers = nn.Dropout(0.2), nn.Linear(2400, 300), nn.Tanh(), nn.Dropout(0.2), nn.Linear(300, classes)
         self.head = nn.Sequential(*layers)
 
     def forward(self, first: Tensor, m: Tensor, second: Tensor, n: Tensor) -> Tensor:
-        a, b = (recur(self.encoder, F.dropout(self.embed(ids)), size) for ids, size in ((first, m), (second, n)))
+        a, b = (recur(self.encoder, self.dropped(self.embed(ids)), size) for ids, size in ((first, m), (second, n)))
         pooled = []
         for x, y, size in zip((a, b), align(a @ b.mT, a, b, mask_of(m), mask_of(n)), (m, n)):
             v = recur(self.composer, self.project(torch.cat([x, y, x - y, x * y], 2)), size)
@@ -62,7 +62,7 @@ class DRCN(Stock):
             spelled = self.spell(self.characters(letters).mT).masked_fill(letters[:, None] == 0, -1).max(2).values
             flag = ((ids[:, :, None] == other[:, None]) & other_mask[:, None]).any(2, keepdim=True)
             x = torch.cat([self.embed(ids), self.fixed(ids), spelled.unflatten(0, ids.shape)], 2)
-            xs.append(torch.cat([F.dropout(x), flag], 2))
+            xs.append(torch.cat([self.dropped(x), flag], 2))
         for layer, rnn in enumerate(self.rnns):
             a, b = (recur(rnn, x, size) for x, size in zip(xs, (m, n)))
             attended = align(F.normalize(a, dim=2) @ F.normalize(b, dim=2).mT, a, b, *masks)
@@ -86,11 +86,11 @@ class MwAN(Stock):
         self.gates = nn.ModuleList(nn.Linear(600, 600, bias=False) for _ in range(4))
         self.rnns = nn.ModuleList(nn.GRU(600, 150, bidirectional=True) for _ in range(4))
         self.mix, self.pool_q, self.pool_p = Attention(300, 150), Attention(300, 150), Attention(300, 150, query=True)
-        self.head = nn.Sequential(nn.Linear(300, 150), nn.Tanh(), nn.Dropout(0.2), nn.Linear(150, classes))
+        self.head = nn.Sequential(nn.Linear(300, 150), nn.Tanh(), nn.Dropout(0.1), nn.Linear(150, classes))
 
     def forward(self, first: Tensor, n: Tensor, second: Tensor, m: Tensor) -> Tensor:
-        q = F.dropout(recur(self.read_q, F.dropout(self.embed(first), 0.2), n), 0.2)
-        p = F.dropout(recur(self.read_p, F.dropout(self.embed(second), 0.2), m), 0.2)
+        q = F.dropout(recur(self.read_q, self.dropped(self.embed(first)), n), 0.1)
+        p = F.dropout(recur(self.read_p, self.dropped(self.embed(second)), m), 0.1)
         hidden = (
             self.concat_q(q)[:, None] + self.concat_p(p)[:, :, None],
             self.dot(q[:, None] * p[:, :, None]),
@@ -102,7 +102,7 @@ class MwAN(Stock):
             x = torch.cat([masked_softmax(score, mask_of(n)[:, None]) @ q, p], 2)
             states.append(recur(rnn, gate(x).sigmoid() * x, m))
         mixed = self.mix(torch.stack(states, 2).flatten(0, 1), m.new_ones((), dtype=torch.bool)).view_as(p)
-        read = F.dropout(recur(self.read_mix, F.dropout(mixed, 0.2), m), 0.2)
+        read = F.dropout(recur(self.read_mix, F.dropout(mixed, 0.1), m), 0.1)
         return self.head(self.pool_p(read, mask_of(m), self.pool_q(q, mask_of(n))))
 
 

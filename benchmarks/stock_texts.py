@@ -50,10 +50,15 @@ class Attention(nn.Module):
 class Stock(nn.Module):
     """`inputs` turns a batch into padded tensors before the clock starts."""
 
+    input_dropout = 0.0
+
     def __init__(self, words: int, frozen: bool = False) -> None:
         super().__init__()
         self.embed = nn.Embedding(words, WIDTH).requires_grad_(not frozen)
         nn.init.uniform_(self.embed.weight, -0.25, 0.25)
+
+    def dropped(self, x: Tensor) -> Tensor:
+        return F.dropout(x, self.input_dropout, self.training)
 
     def inputs(self, batch: Batch) -> tuple[Tensor, ...]:
         return padded(batch.text) if batch.pair is None else (*padded(batch.text), *padded(batch.pair))
@@ -84,7 +89,9 @@ class BiLSTM(Stock):
         self.head = nn.Sequential(nn.Dropout(0.5), nn.Linear(300, classes))
 
     def forward(self, ids: Tensor, lengths: Tensor) -> Tensor:
-        state = self.rnn(pack_padded_sequence(self.embed(ids), lengths.cpu(), True, enforce_sorted=False))[1]
+        state = self.rnn(
+            pack_padded_sequence(self.dropped(self.embed(ids)), lengths.cpu(), True, enforce_sorted=False)
+        )[1]
         return self.head(torch.cat(list(state[0] if isinstance(state, tuple) else state), 1))
 
 
@@ -99,7 +106,7 @@ class HAN(Stock):
         super().__init__(words)
         self.words, self.sentences = nn.GRU(WIDTH, 50, bidirectional=True), nn.GRU(100, 50, bidirectional=True)
         self.word_attention, self.sentence_attention = Attention(100, 100), Attention(100, 100)
-        self.head = nn.Linear(100, classes)
+        self.head = nn.Sequential(nn.Dropout(0.2), nn.Linear(100, classes))
 
     def inputs(self, batch: Batch) -> tuple[Tensor, ...]:
         return *padded(batch.text, batch.text.sentence_sizes), torch.from_numpy(batch.text.sentence_counts)

@@ -1,30 +1,36 @@
 """Training speed: `lt-run fit` against a bare stock-PyTorch loop on the same rows."""
 
 import json
+import pkgutil
 import resource
 import sys
 import tempfile
 import time
+import timeit
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
+import pytorch_lightning as pl
 import torch
 from torch import nn
+from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks import stock_pairs, stock_texts
 from lightning_text.data import TextDataModule
 from lightning_text.data.loaders import ContestLoader, Negatives, Shard, TrainLoader
-from lightning_text.models.registry import find_model
+from lightning_text.experiments.yaml_files import read_file
+from lightning_text.ops.kernels import has_fast_bf16, plain_kernels
 from lightning_text.training.fit import fit
 
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-_WARM_UP = 2  # The baseline's first steps are not timed. Ours are.
+WARM_UP = 2  # Neither side's first steps are timed.
 
 
 @dataclass(frozen=True)
 class Case:
-    """Both sides use the model's default (paper) sizes and dropout, 300-wide vectors and Adam."""
+    """Ours is the shipped config. The baseline has its sizes, dropout and frozen vectors, and plain Adam."""
 
     model: str
     dataset: str
@@ -38,23 +44,39 @@ class Case:
         return f"{self.model} on {self.dataset}"
 
     @property
+    def config(self) -> dict[str, Any]:
+        return read_file(f"configs/{self.model}.yaml")
+
+    @property
     def data(self) -> dict[str, Any]:
-        return {"dataset": self.dataset, "batch_size": self.batch_size} | self.options
+        return self.config["data"] | {"dataset": self.dataset, "batch_size": self.batch_size} | self.options
+
+    def our_model(self) -> Any:
+        model = self.config["model"]
+        return pkgutil.resolve_name(model["class_path"])(**model.get("init_args", {}))
+
+    def stock_model(self, data: TextDataModule) -> Any:
+        options = self.our_model().options
+        model = self.stock(len(data.schema.vocabulary), len(data.schema.labels))
+        model.input_dropout = options.embedding_dropout
+        if options.freeze_embeddings:
+            model.embed.requires_grad_(False)
+        return model
 
 
 TEXT_CASES = [
     Case("textcnn", "sst2", 50, stock_texts.TextCNN),
-    Case("textcnn", "imdb", 50, stock_texts.TextCNN, {"max_length": 400, "min_count": 6}),
+    Case("textcnn", "imdb", 50, stock_texts.TextCNN),
     Case("bilstm", "sst2", 64, stock_texts.BiLSTM),
     Case("bigru", "sst2", 64, stock_texts.BiGRU),
-    Case("han", "imdb", 64, stock_texts.HAN, {"max_length": 2000, "min_count": 6}),
+    Case("han", "imdb", 64, stock_texts.HAN),
 ]
 PAIR_CASES = [
     Case("esim", "sick", 32, stock_pairs.ESIM),
     Case("drcn", "sick", 64, stock_pairs.DRCN),
-    Case("mwan", "sick", 64, stock_pairs.MwAN),
+    Case("mwan", "sick", 32, stock_pairs.MwAN),
     Case("abcnn3", "sick", 64, stock_pairs.ABCNN3),
-    Case("ap_cnn", "wikiqa", 20, stock_pairs.APCNN, {"max_length": 200}),
+    Case("ap_cnn", "wikiqa", 20, stock_pairs.APCNN),
 ]
 
 
@@ -62,22 +84,40 @@ def peak_mb() -> float:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
 
 
+class _Clock(pl.Callback):
+    """Times whole steps, from the end of one to the end of the next, and then stops the run."""
+
+    def __init__(self, seconds: int) -> None:
+        self.seconds, self.rows, self.elapsed, self.last = seconds, 0, 0.0, 0.0
+
+    def on_train_batch_end(self, trainer: pl.Trainer, model: Any, outputs: Any, batch: Any, number: int) -> None:
+        assert outputs["loss"].isfinite()  # As the baseline does, which also waits for a GPU
+        now = time.perf_counter()
+        if trainer.global_step > WARM_UP and self.last:
+            self.rows, self.elapsed = self.rows + len(batch), self.elapsed + now - self.last
+        self.last, trainer.should_stop = now, self.elapsed > self.seconds
+
+    def on_train_epoch_start(self, *others: Any) -> None:
+        self.last = time.perf_counter()
+
+
 def ours(
     case: Case, seconds: int, seed: int, precision: str = "32-true", device: torch.device = DEVICE, wandb: bool = True
 ) -> dict[str, float]:
-    """One epoch of the real command, or its first `seconds`, with batching, logging and W&B on the clock."""
-    recipe = {"optimizer": "adam", "lr": 1e-3, "schedule": "constant", "weight_decay": 0, "embedding_dim": 300}
-    trainer = {"max_epochs": 1, "max_time": {"seconds": seconds}, "limit_val_batches": 1, "precision": precision}
+    """The real command for `seconds`, with batching, logging and W&B on the clock."""
+    clock = _Clock(seconds)
+    trainer = {"max_epochs": 100, "limit_val_batches": 1, "val_check_interval": 1.0, "precision": precision}
     config = {
-        "model": {"class_path": find_model(case.model).class_path, "init_args": recipe},
+        "patience": None,
         "data": case.data | {"vectors": case.vectors},
         "trainer": trainer | {"accelerator": device.type},
         "wandb": wandb,
         "seed_everything": seed,
     }
     with tempfile.TemporaryDirectory() as folder:
-        result = fit(["--config", json.dumps(config), "--test=false", f"--run_dir={folder}"])
-    return {"rows_per_s": result["train_rows_per_s"], "peak_mb": peak_mb()}
+        files = f"configs/{case.model}.yaml", json.dumps(config)
+        fit([*(f"--config={each}" for each in files), "--test=false", f"--run_dir={folder}"], [clock])
+    return {"rows_per_s": clock.rows / clock.elapsed, "peak_mb": peak_mb()}
 
 
 def stock(
@@ -86,10 +126,8 @@ def stock(
     """The bare loop. `improved` adds length buckets, SparseAdam for the word table and fused Adam for the rest."""
     torch.manual_seed(seed)
     data = TextDataModule(**case.data)
-    model = case.stock(len(data.schema.vocabulary), len(data.schema.labels)).to(device)
-    kind = ContestLoader if data.schema.task == "qa" else TrainLoader
-    loader = kind(data.split("train"), case.batch_size, bucket=improved, seed=seed, epoch=int, shard=Shard())
-    batches = iter(loader.against(Negatives(50, "question")) if isinstance(loader, ContestLoader) else loader)
+    model = case.stock_model(data).to(device)
+    batches = _batches(case, data, improved, seed)
     optimizers = _optimizers(model, improved)
 
     def step(batch: Any) -> float:
@@ -103,7 +141,7 @@ def stock(
         assert loss.isfinite()  # Which also waits for a GPU
         return time.perf_counter() - started
 
-    for batch in islice(batches, _WARM_UP):
+    for batch in islice(batches, WARM_UP):
         step(batch)
     rows, elapsed = 0, 0.0
     for batch in batches:
@@ -111,6 +149,36 @@ def stock(
         if elapsed > seconds:
             break
     return {"rows_per_s": rows / elapsed, "peak_mb": peak_mb()}
+
+
+def _batches(case: Case, data: TextDataModule, bucket: bool, seed: int) -> Iterator[Any]:
+    kind = ContestLoader if data.schema.task == "qa" else TrainLoader
+    loader = kind(data.split("train"), case.batch_size, bucket=bucket, seed=seed, epoch=int, shard=Shard())
+    return iter(loader.against(Negatives(50, "question")) if isinstance(loader, ContestLoader) else loader)
+
+
+def arithmetic(case: Case) -> dict[str, float]:
+    """The GFLOP of matrix products that training a row takes, by the model's equations with no padding or shortcut."""
+    data, model = TextDataModule(**case.data | {"vectors": case.vectors}), case.our_model()
+    model.build(data)
+    batches = list(islice(_batches(case, data, False, 0), 4))
+    with plain_kernels(), FlopCounterMode(display=False) as counter:
+        for batch in batches:
+            model.training_step(batch, 0).backward()
+    return {"gflop_per_row": counter.get_total_flops() / sum(map(len, batches)) / 1e9}
+
+
+def matrix_rates() -> dict[str, float]:
+    """This machine's GFLOP a second on one large product, at its best."""
+    rates = {}
+    for name, dtype in [
+        ("fp32", torch.float32),
+        *[("bf16", torch.bfloat16)] * (has_fast_bf16() or DEVICE.type == "cuda"),
+    ]:
+        square = torch.rand(2048, 2048, dtype=dtype, device=DEVICE)
+        seconds = min(timeit.repeat(lambda: (square @ square)[0, 0].item(), number=1, repeat=10))  # noqa: B023
+        rates[name] = 2 * 2048**3 / seconds / 1e9
+    return rates
 
 
 def _optimizers(model: Any, improved: bool) -> list[torch.optim.Optimizer]:

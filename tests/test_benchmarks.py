@@ -10,7 +10,6 @@ from benchmarks.training import PAIR_CASES, TEXT_CASES
 from lightning_text.data import TextDataModule
 from lightning_text.data.loaders import ContestLoader, Shard
 from lightning_text.layers.embedding import Table
-from lightning_text.models.registry import find_model
 from tests.support import write_tiny
 
 
@@ -20,9 +19,9 @@ def test_the_baseline_matches_our_model_in_size_and_learns(case, tmp_path):
     torch.manual_seed(0)
     kind = {"sick": "nli", "wikiqa": "qa"}.get(case.dataset, "classification")
     data = TextDataModule(write_tiny(kind, tmp_path)["dataset"])
-    ours = find_model(case.model).load()(embedding_dim=300)
+    ours = case.our_model()
     ours.build(data)
-    stock = case.stock(len(data.schema.vocabulary), len(data.schema.labels))
+    stock = case.stock_model(data)
 
     def size(model):
         layers = (module for module in model.modules() if not isinstance(module, Table | torch.nn.Embedding))

@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from lightning_text.cli.main import COMMANDS
+from lightning_text.cli.misspelt import refuse_misspelt
 from lightning_text.models.registry import registry
 from lightning_text.training.command import Command
 
@@ -36,6 +37,37 @@ def test_list_shows_which_model_does_which_task(lt_run):
     assert (models["anmm1"]["tasks"], len(models["textcnn"]["tasks"])) == (["paraphrase", "qa", "pair_regression"], 7)
     assert re.search(r"^esim +- +- +yes +yes +yes", lt_run("list", "models")[1], re.M)
     assert re.search(r"^trec +classification +5,452", lt_run("list", "datasets")[1], re.M)
+
+
+@pytest.mark.parametrize(
+    ("argv", "meant"),
+    [
+        (["--model.hiden_size", "3"], "--model.hidden_size"),
+        (["--data.datset=x"], "--data.dataset"),
+        (["--trainer.max_epocs", "3"], "--trainer.max_epochs"),
+        (["--patiense", "3"], "--patience"),
+        (["--config", "mine.yaml"], "model.dropout"),
+    ],
+)
+def test_a_misspelt_option_is_refused_before_torch_is_imported(argv, meant, tmp_path):
+    (tmp_path / "mine.yaml").write_text("model: {init_args: {dropuot: 0.1}}")
+    script = "import sys; from lightning_text.cli.main import main; print(main(), 'torch' in sys.modules)"
+    command = [sys.executable, "-c", script, "fit", "--config", "configs/han.yaml", *argv]
+    done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)
+    assert done.stdout == "2 False\n" and f"Did you mean {meant}?" in done.stderr
+
+
+@pytest.mark.slow
+def test_no_real_option_is_taken_for_a_misspelt_one():
+    for name in ("fit", "test"):
+        actions = Command(name, []).parser._actions
+        refuse_misspelt(name, [flag for action in actions for flag in action.option_strings])
+    for entry in registry().values():
+        options = Command("fit", ["--config", entry.config]).config.model.init_args.keys()
+        refuse_misspelt("fit", ["--config", entry.config, *(f"--model.{option}" for option in options)])
+    refuse_misspelt(
+        "fit", ["--config", "configs/han.yaml", "--model", "mine.Model", "--model.hiden_size", "--data.datas"]
+    )
 
 
 def test_an_unknown_command_suggests_one(lt_run):

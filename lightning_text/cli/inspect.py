@@ -52,7 +52,10 @@ def _parser() -> argparse.ArgumentParser:
     option("test_fraction", "share of the rows carved out if there is no test split", type=float, metavar="F")
     option("split_seed", "seed for carving", type=int, metavar="N")
     option("folds", "pool the splits and cross-validate with this many folds", type=int, metavar="N")
-    option("fold", "which fold is the test split, from 0", type=int, metavar="N")
+    option("val_folds", "cut train and val into this many folds, and validate on one", type=int, metavar="N")
+    option("fold", "which fold is held out, from 0", type=int, metavar="N")
+    option("max_train_rows", "the size of a sample of train", type=int, metavar="N")
+    option("max_held_out_rows", "the size of samples of val and test", type=int, metavar="N")
     return parser
 
 

@@ -88,4 +88,8 @@ def _run(name: str, argv: list[str]) -> None:
     if name not in WITHOUT_TORCH:
         require_installed("torch", f"`lt-run {name}`")
     module, function, _ = COMMANDS[name]
+    if module == "train":
+        from lightning_text.cli.misspelt import refuse_misspelt
+
+        refuse_misspelt(name, argv)
     getattr(importlib.import_module(f"{__package__}.{module}"), function)(argv)

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lightning_text.data.corpus import SPLITS, Corpus, Source, join_places, part_places
+from lightning_text.data.spilling import rows_where
 from lightning_text.errors import UserError
 
 
@@ -111,7 +112,7 @@ def _hold_out(table: pa.Table, corpus: Corpus, split: str, rows: float, seed: in
             f"{corpus.name} has too few {unit} to carve a {split} split while every label stays in train. "
             f"Add more {unit}, or supply your own {split} split."
         )
-    return table.filter(~held), table.filter(held)
+    return rows_where(table, ~held), rows_where(table, held)
 
 
 def complete(corpus: Corpus, source: Source) -> Corpus:
@@ -123,7 +124,7 @@ def complete(corpus: Corpus, source: Source) -> Corpus:
         held = _Units(pooled, corpus.task, source.split_seed).fold(source.folds, source.fold)
         steps.append(f"{'splits pooled, then ' if len(splits) > 1 else ''}test is one of {source.folds} folds")
         notes.append(f"Test is fold {source.fold} of folds 0 to {source.folds - 1}.")
-        splits = {"train": pooled.filter(~held), "test": pooled.filter(held)}
+        splits = {"train": rows_where(pooled, ~held), "test": rows_where(pooled, held)}
     if "train" not in splits:
         raise UserError(f"{corpus.name} has no training rows, only: {', '.join(splits) or 'none'}. Add a train split.")
     if not source.val_fraction and "val" in splits:
@@ -141,7 +142,7 @@ def complete(corpus: Corpus, source: Source) -> Corpus:
     if source.val_folds:
         pooled = pa.concat_tables([splits[name] for name in SPLITS[:2] if name in splits], promote_options="default")
         held = _Units(pooled, corpus.task, source.split_seed).fold(source.val_folds, source.fold, "--data.val_folds")
-        splits |= {"train": pooled.filter(~held), "val": pooled.filter(held)}
+        splits |= {"train": rows_where(pooled, ~held), "val": rows_where(pooled, held)}
         steps.append(f"val is fold {source.fold} of {source.val_folds}")
     if steps:
         steps[-1] += f" (split seed {source.split_seed})"

@@ -5,10 +5,12 @@ import json
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, fields
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 
 from lightning_text.data.corpus import Corpus, Source, join_places, part_places
+from lightning_text.data.spilling import LARGE
 from lightning_text.files import atomic_path, cached_folder, digest, write_json
 
 
@@ -26,24 +28,20 @@ def _parser_version() -> str:
 
 def fingerprint(corpus: Corpus) -> str:
     """A hash of the texts, labels, features, weights, grouping and split membership, and of nothing else."""
-    import numpy as np
     import pyarrow.compute as pc
 
     state = hashlib.sha256(json.dumps(corpus.labels).encode())
     for split, table in sorted(corpus.splits.items()):
         for name in sorted(table.column_names):
             state.update(f"{split}/{name}/{len(table)}".encode())
+            if name.startswith(("text", "pair", "feature")):
+                _hash_strings(state, table[name].cast(pa.large_string()))
+                continue
             column = table[name].combine_chunks()
             if name == "group":  # Which rows belong together, whatever the groups are called.
                 column = column.dictionary_encode().indices.fill_null(-1)
             if pa.types.is_floating(column.type):
                 state.update(column.to_numpy().astype("<f8").tobytes())
-                continue
-            if name.startswith(("text", "pair", "feature")):
-                column = column.cast(pa.large_string())
-                offsets = np.frombuffer(column.buffers()[1], np.int64)[column.offset :][: len(column) + 1]
-                state.update(np.diff(offsets).tobytes())
-                state.update(memoryview(column.buffers()[2] or b"")[offsets[0] : offsets[-1]])
                 continue
             if not pa.types.is_integer(column.type):
                 state.update(pc.list_value_length(column).to_numpy().astype("<i8").tobytes())
@@ -52,11 +50,23 @@ def fingerprint(corpus: Corpus) -> str:
     return state.hexdigest()[:16]
 
 
+def _hash_strings(state: Any, column: pa.ChunkedArray) -> None:
+    """All the lengths and then all the bytes, however the column is chunked."""
+    import numpy as np
+
+    chunks = [chunk for chunk in column.chunks if len(chunk)]
+    offsets = [np.frombuffer(chunk.buffers()[1], np.int64)[chunk.offset :][: len(chunk) + 1] for chunk in chunks]
+    for own in offsets:
+        state.update(np.diff(own).tobytes())
+    for chunk, own in zip(chunks, offsets):
+        state.update(memoryview(chunk.buffers()[2] or b"")[own[0] : own[-1]])
+
+
 def _write(corpus: Corpus, folder: Path) -> None:
     corpus.fingerprint = fingerprint(corpus)
     for split, table in join_places(corpus).items():
         with atomic_path(folder / f"{split}.arrow") as path, pa.ipc.new_file(str(path), table.schema) as writer:
-            writer.write_table(table.combine_chunks())
+            writer.write_table(table.combine_chunks() if table.nbytes <= LARGE else table)
     facts = {field.name: getattr(corpus, field.name) for field in fields(corpus)}
     write_json(folder / "corpus.json", facts | {"splits": list(corpus.splits), "places": {}})
 

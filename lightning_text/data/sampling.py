@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from lightning_text.data.carving import sample
 from lightning_text.data.corpus import Corpus, Source, join_places, part_places
+from lightning_text.data.spilling import rows_where
 from lightning_text.files import digest
 
 
@@ -16,7 +17,7 @@ def sampled(corpus: Corpus, source: Source) -> Corpus:
     splits, notes = join_places(corpus), list(corpus.notes)
     for name, most in cut.items():
         whole = splits[name]
-        splits[name] = whole.filter(sample(whole, corpus.task, most, source.split_seed))
+        splits[name] = rows_where(whole, sample(whole, corpus.task, most, source.split_seed))
         notes.append(f"The {name} split is a sample: {len(splits[name]):,} of its {len(whole):,} rows.")
     steps = ", ".join(f"{name} sampled to {most:,} rows" for name, most in cut.items())
     smaller = replace(corpus, splits=splits, notes=notes, partial=list(dict.fromkeys([*corpus.partial, *cut])))

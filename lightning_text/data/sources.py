@@ -33,6 +33,9 @@ def load_corpus(source: Source) -> Corpus:
         # These play no part, so all models share one cached copy.
         source = replace(source, fallback_task=None, fractions_are_classes=False)
     files, read = _locate(source)
+    for option in ("max_train_rows", "max_held_out_rows"):
+        if (rows := getattr(source, option)) is not None and rows < 1:
+            raise UserError(f"--data.{option} must be at least 1, not {rows}.")
     whole = replace(source, max_train_rows=None, max_held_out_rows=None)  # Parsed once, for samples of any size
     corpus = cached_corpus(whole, files, lambda: _build(whole, read))
     if source != whole and source.labels is None:

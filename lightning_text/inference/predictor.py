@@ -17,6 +17,7 @@ from lightning_text.inference.devices import find_device, full_precision
 from lightning_text.inference.explanation import Explanation
 from lightning_text.models.base import Model
 from lightning_text.models.scoring import embedded, in_order
+from lightning_text.ops.prepared import Store, keeping
 from lightning_text.runtime.predictor import BasePredictor, Scored
 from lightning_text.runtime.strings import Texts
 from lightning_text.text.lexicon import UNKNOWN
@@ -32,10 +33,12 @@ class Predictor(BasePredictor):
             raise UserError(f"This {type(model).__name__} has no weights yet. Train it first, or load a run.")
         super().__init__(model.name or type(model).__name__, model.schema, model.task.decoder, batch_size)
         self.model = model.eval()
+        self._prepared: Store = {}
 
     def run_model(self, texts: Sequence[str], pairs: Sequence[str] | None) -> Scored:
         model, split = self.model, Split.from_strings(self.model.schema, texts, pairs)
-        scores = in_order(model, split, model.scores, self.batch_size)
+        with keeping(self._prepared):
+            scores = in_order(model, split, model.scores, self.batch_size)
         empty = np.any([text.forms[text.layout.starts] == UNKNOWN for text in split.columns.values()], axis=0)
         return Scored(scores, model.count_truncated(split), int(empty.sum()))
 

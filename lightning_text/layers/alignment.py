@@ -5,6 +5,7 @@ from torch import Tensor
 
 from lightning_text.layers.matching import unit
 from lightning_text.ops.grid import Grid
+from lightning_text.ops.kernels import pair_product
 from lightning_text.ops.ragged import Ragged, at_least_float32
 
 
@@ -15,7 +16,7 @@ class Alignment:
         first, second = both.halves()
         self._first, self._second = first.padded(), second.padded()
         if cosine:
-            scores = unit(self._first) @ unit(self._second).mT
+            scores = pair_product(unit(self._first), unit(self._second).mT)
         else:
             # Unscaled dot products are large, and a softmax magnifies bf16's rounding of them.
             with torch.autocast(both.values.device.type, enabled=False):
@@ -26,4 +27,4 @@ class Alignment:
     def attended(self) -> Tensor:
         """[T, width]: for each word of either text, its weighted average of the other text."""
         sides = (self.over_second, self._second), (self.over_first, self._first)
-        return torch.cat([grid.rows.unpad(grid.values.to(other.dtype) @ other).values for grid, other in sides])
+        return torch.cat([grid.weigh(other).values for grid, other in sides])

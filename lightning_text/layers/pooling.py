@@ -5,6 +5,7 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 
+from lightning_text.layers.linear import TokenLinear
 from lightning_text.ops.kernels import tanh
 from lightning_text.ops.ragged import Ragged
 
@@ -33,9 +34,9 @@ class AttentionPooling(nn.Module):
     def __init__(self, width: int, hidden_size: int | None = None, query_size: int | None = None) -> None:
         super().__init__()
         hidden_size = hidden_size or width
-        self.project = nn.Linear(width, hidden_size, bias=query_size is None)
-        self.query = nn.Linear(query_size, hidden_size, bias=False) if query_size else None
-        self.context = nn.Linear(hidden_size, 1, bias=False)
+        self.project = TokenLinear(width, hidden_size, bias=query_size is None)
+        self.query = TokenLinear(query_size, hidden_size, bias=False) if query_size else None
+        self.context = TokenLinear(hidden_size, 1, bias=False)
 
     def forward(self, items: Ragged, query: Tensor | None = None) -> Tensor:
         return items.sum(self.weights(items, query))

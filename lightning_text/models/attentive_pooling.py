@@ -12,7 +12,7 @@ from lightning_text.models.views import HeatMap, Highlight, View
 from lightning_text.models.words import PairModel
 from lightning_text.ops.batch import Batch, Text
 from lightning_text.ops.grid import Grid
-from lightning_text.ops.kernels import tanh
+from lightning_text.ops.kernels import linear, tanh
 from lightning_text.ops.ragged import Ragged
 from lightning_text.tasks.heads import pair_head
 
@@ -73,7 +73,7 @@ class PooledMatcher(PairModel):
         return self.encode_sides(lambda text: self.encoder(self.embedder(text)), batch)
 
     def _align(self, question: Ragged, answer: Ragged) -> Grid:
-        grid = Grid.dot(question.map(lambda states: states @ self.bilinear), answer)  # [B, M, N]
+        grid = Grid.dot(question.map(lambda states: linear(states, self.bilinear.t())), answer)  # [B, M, N]
         return grid.like(tanh(grid.values))
 
 

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from lightning_text.data.modules import TextDataModule
 from lightning_text.errors import UserError
 from lightning_text.layers.alignment import Alignment
+from lightning_text.layers.linear import TokenLinear
 from lightning_text.layers.pooling import Pooling
 from lightning_text.layers.recurrent import Recurrent
 from lightning_text.models.parts.drcn_batch_norm import BatchNorm
@@ -114,7 +115,7 @@ class DRCN(PairModel):
         parts: list[Any] = [self.embedder, *self.extras.values()]
         width, states = sum(part.width for part in parts) + options.match_flag, 2 * options.hidden_size
         if options.connection == "residual":
-            self.entry, width = nn.Linear(width, states), states
+            self.entry, width = TokenLinear(width, states), states
 
         dense = options.connection == "dense"
         self.recurrences, self.encoders, self.decoders = nn.ModuleList(), nn.ModuleDict(), nn.ModuleDict()
@@ -123,8 +124,8 @@ class DRCN(PairModel):
             width = states + options.attention * states + dense * width
             due = layer % options.autoencoder_every == 0 or layer == options.layers
             if dense and due and options.autoencoder is not False:
-                self.encoders[str(layer)] = nn.Linear(width, options.code_size)
-                self.decoders[str(layer)] = nn.Linear(options.code_size, width)
+                self.encoders[str(layer)] = TokenLinear(width, options.code_size)
+                self.decoders[str(layer)] = TokenLinear(options.code_size, width)
                 width = options.code_size
         self.head = self._build_head(5 * width)
 

@@ -3,7 +3,6 @@
 from typing import Any
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from lightning_text.layers.alignment import Alignment
@@ -12,6 +11,7 @@ from lightning_text.models.views import HeatMap, View
 from lightning_text.models.words import PairModel
 from lightning_text.ops.batch import Batch
 from lightning_text.ops.dropout import Dropout
+from lightning_text.ops.kernels import linear
 from lightning_text.ops.ragged import Ragged, stack
 
 
@@ -70,4 +70,4 @@ class ESIM(PairModel):
         """relu(W [a; a~; a - a~; a * a~]), with the difference's weights folded into those of its terms."""
         w_own, w_match, w_difference, w_product = self.projection.weight.chunk(4, 1)
         weight = torch.cat([w_own + w_difference, w_match - w_difference, w_product], 1)
-        return F.linear(torch.cat([own, match, own * match], 1), weight, self.projection.bias).relu()
+        return linear(torch.cat([own, match, own * match], 1), weight, self.projection.bias).relu()

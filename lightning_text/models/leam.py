@@ -11,6 +11,7 @@ from lightning_text.errors import UserError
 from lightning_text.models.views import HeatMap, Highlight, View
 from lightning_text.models.words import TextModel
 from lightning_text.ops.batch import Batch, Text
+from lightning_text.ops.convolutions import strongest_channel
 from lightning_text.ops.ragged import Ragged, at_least_float32
 from lightning_text.tasks.heads import TextHead
 from lightning_text.text.lexicon import UNKNOWN
@@ -105,12 +106,7 @@ class LEAM(TextModel):
     def _attention(self, cosines: Ragged) -> Tensor:  # [T]
         if self.options.variant == "linear":
             return cosines.like(cosines.values.max(1).values).softmax()
-        classes, shared = self.task.outputs, self.options.variant == "window"
-        window = self.window.expand(classes, -1, -1) if shared else self.window
-        phrases = F.conv1d(
-            cosines.padded().mT, window, self.window_bias, padding=self.radius, groups=classes if shared else 1
-        )
-        return cosines.layout.unpad(phrases.max(1).values.relu()).softmax()
+        return strongest_channel(cosines, self.window, self.window_bias).map(torch.relu).softmax()
 
     def _name_vectors(self, name: str, data: TextDataModule) -> Tensor:
         """The starting vectors of a name's words. A number, such as the label 0, is not a name."""

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from lightning_text.errors import UserError
+from lightning_text.layers.linear import TokenLinear
 from lightning_text.layers.pooling import AttentionPooling
 from lightning_text.layers.recurrent import Recurrent
 from lightning_text.models.views import Bars, HeatMap, View
@@ -16,6 +17,7 @@ from lightning_text.models.words import PairModel
 from lightning_text.ops.batch import Batch, Text
 from lightning_text.ops.dropout import Dropout
 from lightning_text.ops.grid import Grid
+from lightning_text.ops.kernels import pair_product
 from lightning_text.ops.ragged import Layout, Ragged
 from lightning_text.ops.word_pairs import WordPairs
 
@@ -30,12 +32,12 @@ class Way(nn.Module):
     def __init__(self, kind: str, hidden: int) -> None:
         super().__init__()
         self.kind = kind
-        self.project = nn.Linear(2 * hidden, 2 * hidden if kind == "bilinear" else hidden, bias=False)
+        self.project = TokenLinear(2 * hidden, 2 * hidden if kind == "bilinear" else hidden, bias=False)
         if kind == "concat":
-            self.project_p = nn.Linear(2 * hidden, hidden, bias=False)
+            self.project_p = TokenLinear(2 * hidden, hidden, bias=False)
         if kind != "bilinear":
-            self.context = nn.Linear(hidden, 1, bias=False)
-        self.gate = nn.Linear(4 * hidden, 4 * hidden, bias=False)
+            self.context = TokenLinear(hidden, 1, bias=False)
+        self.gate = TokenLinear(4 * hidden, 4 * hidden, bias=False)
         self.aggregator = Recurrent(4 * hidden, hidden, "gru")
 
     @torch.no_grad()
@@ -124,8 +126,8 @@ class MwAN(PairModel):
         self.aggregator = Recurrent(2 * hidden, hidden, "gru")
         self.q_pooling = AttentionPooling(2 * hidden, hidden)
         self.p_pooling = AttentionPooling(2 * hidden, hidden, query_size=2 * hidden)
-        self.hidden = nn.Linear(2 * hidden, hidden)
-        self.output = nn.Linear(hidden, self.task.outputs)
+        self.hidden = TokenLinear(2 * hidden, hidden)
+        self.output = TokenLinear(hidden, self.task.outputs)
         self.dropout = Dropout(self.options.dropout)
 
     def forward(self, batch: Batch) -> Tensor:
@@ -160,6 +162,6 @@ class MwAN(PairModel):
         pairs, q = WordPairs(hp.layout, hq.layout), hq.padded()
         ways: list[Any] = list(self.ways.values())
         maps = [way.weights(hq, hp, pairs) for way in ways]
-        states = [way(hp.layout.unpad(weights.to(q.dtype) @ q), hp) for way, weights in zip(ways, maps)]
+        states = [way(hp.layout.unpad(pair_product(weights.to(q.dtype), q)), hp) for way, weights in zip(ways, maps)]
         by_word = Layout(hp.layout.repeat(0 * hp.layout.sizes + len(ways)), hp.layout.device)
         return Ragged(torch.stack(states, 1).flatten(0, 1), by_word), maps

@@ -21,8 +21,10 @@ def in_order(
     model: "Model", split: Split, compute: Callable[[Batch], Tensor], batch_size: int = 256, keep_autocast: bool = False
 ) -> np.ndarray:
     """What `compute` gives for each row. It gets them in batches of similar length."""
-    batches = EvaluationLoader(split, batch_size)
     with torch.inference_mode(), full_precision(model.device, keep_autocast):
+        if len(split) == 1:
+            return compute(split.batch(np.arange(1)).to(model.device)).cpu().numpy()
+        batches = EvaluationLoader(split, batch_size)
         by_length = torch.cat([compute(batch.to(model.device)) for batch in batches]).cpu().numpy()
     return by_length[np.argsort(np.concatenate(batches.plan))]
 

@@ -52,17 +52,12 @@ class _SparseBags(torch.autograd.Function):
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        index, offsets = (tensor.numpy() for tensor in ctx.saved_tensors)
-        # A row and its bag in one integer: numpy vectorises a plain sort, and the narrower the faster.
-        shift = (len(offsets) - 1).bit_length()
-        kind = np.uint32 if ctx.shape[0] << shift < 2**32 else np.uint64
-        uses = index.astype(kind) << shift
-        uses |= np.repeat(np.arange(len(offsets), dtype=kind), np.diff(offsets, append=len(index)))
-        uses.sort()
-        rows, bags = uses >> shift, (uses & (1 << shift) - 1).astype(np.int64)
-        is_first = np.ones(len(rows), dtype=bool)
-        np.not_equal(rows[1:], rows[:-1], out=is_first[1:])
-        firsts = np.flatnonzero(is_first)
-        sums = bag_sums(gradient, torch.from_numpy(bags), torch.from_numpy(firsts))
-        touched = torch.from_numpy(rows.take(firsts).astype(np.int64))[None]
-        return torch.sparse_coo_tensor(touched, sums, ctx.shape, is_coalesced=True, check_invariants=False), None, None
+        from lightning_text.ops.compiled.rows import bag_gradients
+
+        index, offsets = ctx.saved_tensors
+        rows, sums = bag_gradients(gradient, index, offsets, ctx.shape[0])
+        return (
+            torch.sparse_coo_tensor(rows[None], sums, ctx.shape, is_coalesced=True, check_invariants=False),
+            None,
+            None,
+        )

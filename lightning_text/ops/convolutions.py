@@ -56,6 +56,19 @@ def best_windows(x: Ragged, cores: Sequence[nn.Conv1d], padding: str) -> Iterato
         yield maxima, positions - windows.left
 
 
+def strongest_channel(x: Ragged, window: Tensor, bias: Tensor) -> Ragged:
+    """[T]: the largest channel of a same-length convolution. A window [1, 1, width] is shared by all channels."""
+    channels, shared = len(bias), window.shape[0] == 1
+    if shared and use_compiled(window):
+        from lightning_text.ops.compiled.phrases import StrongestChannel
+
+        return x.like(StrongestChannel.apply(x.values.to(window.dtype).contiguous(), window.view(-1), bias, x.layout))
+    filters, groups = (window.expand(channels, -1, -1), channels) if shared else (window, 1)
+    return x.layout.unpad(
+        F.conv1d(x.padded().mT, filters, bias, padding=window.shape[2] // 2, groups=groups).max(1).values
+    )
+
+
 def sum_neighbours(x: Ragged, out: Layout, width: int) -> Ragged:
     """The sums of `width` items, from each of the first `out.sizes` items of a row."""
     parts = out.tensor(out.spans(x.layout.starts)).unsqueeze(1) + torch.arange(width, device=out.device)

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from lightning_text.ops.batch import Text
+from lightning_text.ops.kernels import pair_product
 from lightning_text.ops.ragged import Layout, Ragged, at_least_float32
 
 
@@ -19,7 +20,7 @@ class Grid:
 
     @classmethod
     def dot(cls, first: Ragged, second: Ragged) -> "Grid":
-        return cls(first.padded() @ second.padded().transpose(1, 2), first.layout, second.layout)
+        return cls(pair_product(first.padded(), second.padded().transpose(1, 2)), first.layout, second.layout)
 
     @classmethod
     def same_word(cls, first: Text, second: Text) -> "Grid":
@@ -45,6 +46,10 @@ class Grid:
     def any(self) -> Tensor:
         """[T]: whether each row word has a true value among the real columns."""
         return self.rows.unpad((self.values & self.columns.mask[:, None]).any(2)).values
+
+    def weigh(self, padded: Tensor) -> Ragged:
+        """For each row word, the sum of the column words' vectors [B, N, width], weighted by these values."""
+        return self.rows.unpad(pair_product(self.values.to(padded.dtype), padded))
 
     def softmax(self) -> "Grid":
         """Normalised over the real columns."""

@@ -101,6 +101,21 @@ def for_product(values: Tensor, dtype: torch.dtype) -> Tensor:
     return F.pad(values.to(dtype), (0, 0, 0, spare)) if spare else values.to(dtype)
 
 
+def pair_product(left: Tensor, right: Tensor) -> Tensor:
+    """`left @ right` for a batch of small matrices. On a CPU it stays in float32, since their shapes seldom repeat."""
+    if not (use_tuned(left) and product_dtype(left).itemsize == 2):
+        return left @ right
+    with torch.autocast("cpu", enabled=False):
+        return left.float() @ right.float()
+
+
+def linear(values: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """`F.linear`, with its rows rounded up where that spares oneDNN a new kernel."""
+    if not (values.dim() == 2 and use_tuned(values) and (dtype := product_dtype(values)).itemsize == 2):
+        return F.linear(values, weight, bias)
+    return F.linear(for_product(values, dtype), weight, bias)[: len(values)]
+
+
 class _Tanh(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, values: Tensor) -> Tensor:

@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from lightning_text.ops.kernels import product_dtype, product_rows
+from lightning_text.ops.prepared import prepared
 from lightning_text.ops.ragged import Layout, Ragged, at_least_float32
 from lightning_text.ops.segments import sum_runs
 from lightning_text.ops.tracing import exporting
@@ -91,10 +92,15 @@ class BestWindow(torch.autograd.Function):
         from lightning_text.ops.compiled.launch import indices, launch
 
         (filters, features, width), layout, low = weight.shape, windows.layout, product_dtype(weight)
-        table, weight = table.to(low).contiguous(), at_least_float32(weight).contiguous()
-        taps, tokens = table.new_empty(width * filters, features), windows.tokens(index, len(table) - 1)
-        launch(kernels.by_tap, filters, weight.numel(), weight, features, width, taps)
-        maxima, positions = weight.new_empty(len(layout), filters), weight.new_zeros(len(layout), filters)
+        table, tokens = table.to(low).contiguous(), windows.tokens(index, len(table) - 1)
+
+        def by_tap() -> Tensor:
+            source, taps = at_least_float32(weight).contiguous(), table.new_empty(width * filters, features)
+            launch(kernels.by_tap, filters, weight.numel(), source, features, width, taps)
+            return taps
+
+        taps, wide = prepared([weight], by_tap), torch.promote_types(low, torch.float32)
+        maxima, positions = (torch.zeros(len(layout), filters, dtype=wide) for _ in range(2))
         arrays = table @ taps.T, tokens, indices(layout.starts), indices(layout.sizes), maxima, positions
         launch(kernels.find, len(layout), tokens.numel() * filters // 2, (width, filters), *arrays)
         positions = positions.long()

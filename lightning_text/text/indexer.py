@@ -23,7 +23,7 @@ class Tokens(NamedTuple):
     truncated: NDArray  # Row numbers
 
 
-class _Runs(dict[str, bytes]):
+class Runs(dict[str, bytes]):
     """The packed forms of each run of non-space characters. Most runs repeat, and a look-up beats the regex."""
 
     def __init__(self, forms: Callable[[str], array]) -> None:
@@ -50,7 +50,7 @@ class Indexer:
     def __call__(self, texts: Iterable[str]) -> Tokens:
         forms = array("i")
         sizes, sentence_sizes, sentence_counts, truncated = (array("q") for _ in range(4))
-        runs = _Runs(self._number).__getitem__
+        runs = Runs(self._number).__getitem__
 
         def by_runs(sentence: str) -> array:
             return array("i", b"".join(map(runs, sentence.split())))

@@ -54,11 +54,9 @@ class Tokenizer:
 
         A sentence is a list of strings, or what `split` gives in place of `self.split`.
         """
-        # Cutting characters first keeps one huge text from costing more than a long one.
-        most = self.max_length * LONGEST_TOKEN
-        truncated, room = len(text) > most, self.max_length
+        (strings, truncated), room = self.sentences(text), self.max_length
         sentences = []
-        for sentence in sentencex.segment("en", clean(text[:most], self.version)):
+        for sentence in strings:
             tokens = (split or self.split)(sentence)
             if len(tokens) > room:
                 tokens, truncated = tokens[:room], True
@@ -68,6 +66,11 @@ class Tokenizer:
             if truncated and not room:
                 break
         return sentences, truncated
+
+    def sentences(self, text: str) -> tuple[list[str], bool]:
+        """Also whether it was cut, which keeps a huge text from costing more than a long one."""
+        most = self.max_length * LONGEST_TOKEN
+        return sentencex.segment("en", clean(text[:most], self.version)), len(text) > most
 
     def split(self, sentence: str) -> list[str]:
         if self.kind == "char":

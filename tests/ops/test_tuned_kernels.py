@@ -10,7 +10,10 @@ from torch.testing import assert_close
 from lightning_text.layers.convolution import Convolution, MaxConvolution, window_sum
 from lightning_text.layers.recurrent import Recurrent
 from lightning_text.ops import cells, recurrence, windows
+from lightning_text.ops.convolutions import strongest_channel
 from lightning_text.ops.kernels import has_fast_bf16, plain_kernels, product_rows, tanh, use_tuned
+from lightning_text.ops.losses import cross_entropies
+from lightning_text.ops.prepared import keeping
 from lightning_text.ops.ragged import Layout, Lookup, Ragged
 
 seeded = settings(max_examples=25, derandomize=True, deadline=None, database=None)
@@ -126,6 +129,57 @@ def test_the_same_in_float32_and_bf16(cell, low):
         result = layer(x)
     for found, exact in zip(with_gradients(result, leaves), expected):
         assert (found - exact).norm() < (0.02 if low else 2e-6) * exact.norm()
+
+
+@seeded
+@given(lengths, st.booleans(), st.sampled_from([0, 1, 6]), st.sampled_from([1, 3, 19]))
+def test_the_strongest_channel_equals_plain(sizes, lookup, radius, channels):
+    x, leaf = text(sizes, lookup, width=channels)
+    window, bias = (
+        torch.randn(shape, dtype=torch.float64, requires_grad=True) for shape in [(1, 1, 2 * radius + 1), channels]
+    )
+    with plain_kernels():
+        expected = with_gradients(strongest_channel(x, window, bias), [leaf, window, bias])
+    assert_close(with_gradients(strongest_channel(x, window, bias), [leaf, window, bias]), expected)
+
+
+@pytest.mark.parametrize("name", ["gru", "max"])
+def test_kept_weights_follow_a_change(name):
+    (x, _), layer, store = text([4, 2]), LAYERS[name]().double(), {}
+    for _ in range(2):
+        with torch.no_grad():
+            for weight in layer.parameters():
+                weight.add_(torch.randn_like(weight))
+            expected = flat(layer(x))
+            with keeping(store):
+                assert torch.equal(flat(layer(x)), expected) and store
+
+
+def test_dropout_of_shared_rows_is_that_of_the_gathered_ones():
+    x, leaf = text([300, 200], lookup=True, width=1000)
+    found = []
+    for form in (x, x.like(x.values)):
+        torch.manual_seed(0)
+        found.append(with_gradients(form.dropout(0.3, True), [leaf]))
+    assert_close(*found)
+    kept = (found[0][0] != 0).double()
+    assert kept.mean().item() == pytest.approx(0.7, abs=0.005)
+    for earlier, later in ((kept[1:], kept[:-1]), (kept[:, 1:], kept[:, :-1])):
+        assert (earlier * later).mean().item() == pytest.approx(0.49, abs=0.005)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "tolerance"), [(torch.float64, 1e-12), (torch.float32, 1e-5), (torch.bfloat16, 1e-2)]
+)
+@pytest.mark.parametrize("classes", [1, 16, 45])
+def test_cross_entropies_equal_torchs(dtype, tolerance, classes):
+    torch.manual_seed(0)
+    logits, targets = (30 * torch.randn(9, classes) - 100).to(dtype).requires_grad_(), torch.randint(classes, (9,))
+    with plain_kernels():
+        expected = with_gradients(cross_entropies(logits, targets), [logits])
+    assert_close(
+        with_gradients(cross_entropies(logits, targets), [logits]), expected, rtol=tolerance, atol=3 * tolerance
+    )
 
 
 def test_max_convolution_of_several_vectors():

@@ -1,4 +1,4 @@
-"""Rows into Arrow columns, a chunk at a time, so that the text is in memory only once."""
+"""Rows into Arrow columns, a chunk at a time, so that a large file is never in memory whole."""
 
 from collections import Counter, defaultdict
 from typing import Any
@@ -12,6 +12,7 @@ from lightning_text.data.readers.label_cells import LabelCells
 from lightning_text.data.readers.label_rules import label_name
 from lightning_text.data.readers.names import split_named
 from lightning_text.data.readers.table import count, quote, row_text
+from lightning_text.data.spilling import Batches
 from lightning_text.errors import UserError
 
 CHUNK_ROWS = 50_000
@@ -23,7 +24,7 @@ class Chunks:
     """One split's rows. Until all labels are known, `label` holds the code of the row's label cell."""
 
     def __init__(self) -> None:
-        self.done: list[pa.RecordBatch] = []
+        self.done = Batches()
         self.rows: list[dict[str, Any]] = []
         self.chars = 0
 
@@ -41,7 +42,7 @@ class Chunks:
 
     def table(self) -> pa.Table:
         self._flush()
-        return pa.Table.from_batches(self.done)
+        return self.done.table()
 
 
 def collect(roles: Roles, cells: LabelCells | None, splits: defaultdict[str, Chunks]) -> list[str]:

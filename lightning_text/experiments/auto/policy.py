@@ -122,7 +122,9 @@ class Policy:
         for attempt in [each for each in light if latency(each) <= limit][:count]:
             recipe, name = attempt.candidate.recipe, teacher.candidate.name
             if not any(each.candidate.teacher == name and not each.too_slow for each in self._of(recipe)):
-                yield self._sized(recipe, _STUDENT_SHARE * self.budget, name)
+                student = self._sized(recipe, _STUDENT_SHARE * self.budget, name)
+                # No teacher makes up for rows that the recipe had without one.
+                yield student if student and self.costs.rows(student) >= self.costs.rows(attempt.candidate) else None
 
     def _larger(self, attempt: Attempt) -> Candidate | None:
         """The same again on more rows, epochs or copies, if there is now time for many more."""

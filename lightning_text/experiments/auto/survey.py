@@ -52,7 +52,7 @@ def survey(options: dict[str, Any], seconds: float) -> Survey:
     from lightning_text.training.config import RunConfig
 
     general = {key: value for key, value in options.items() if not key.startswith("model.")}
-    config = (command := checked(RunConfig(["configs/fasttext.yaml", general]))).config
+    config = (command := checked(RunConfig(["configs/textcnn.yaml", general]))).config
     command.choose_precision()
     if not config.data.val_fraction:
         raise UserError("`lt-run auto` chooses by validation, so --data.val_fraction must be above 0.")
@@ -175,7 +175,7 @@ def _speed(trainer: Any) -> float:
     for dtype in (torch.float32, torch.bfloat16 if str(trainer.precision).startswith("bf16") else torch.float32):
         left, right = (torch.ones(shape, dtype=dtype, device=device) for shape in ((512, 384), (384, 1536)))
         times = []
-        for _ in range(8):
+        for _ in range(20):
             started = time.perf_counter()
             (left @ right)[0, 0].item()
             times.append(time.perf_counter() - started)

@@ -20,8 +20,9 @@ def flat(values: Any) -> Any:
     """A contiguous tensor's memory as a flat array. Anything else stays as it is."""
     if not isinstance(values, Tensor):
         return values
-    values = values.detach().view(-1)
-    return (values.view(torch.uint16) if values.dtype == torch.bfloat16 else values).numpy()
+    values = values.view(torch.uint16) if values.dtype == torch.bfloat16 else values
+    assert values.is_contiguous(), "a kernel would write to a copy"
+    return (values.detach() if values.requires_grad else values).numpy().ravel()
 
 
 def launch(function: Callable[..., None], tasks: int, work: int, *arguments: Any) -> None:

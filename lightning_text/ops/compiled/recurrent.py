@@ -14,6 +14,7 @@ from lightning_text.ops.compiled.products import MULTIPLIES_BF16, panels
 from lightning_text.ops.compiled.rows import sum_rows
 from lightning_text.ops.compiled.time_loops import BLOCK, GRU, SAVED
 from lightning_text.ops.kernels import for_product, product_dtype, product_rows
+from lightning_text.ops.prepared import prepared
 from lightning_text.ops.ragged import Layout, Lookup, Ragged
 
 
@@ -46,6 +47,20 @@ def _room(like: Tensor, outer: int, items: int, width: int) -> Tensor:
     return room
 
 
+def _packed(weights: Sequence[Tensor], directions: int, low: torch.dtype) -> tuple[Tensor, Tensor, Tensor, Any]:
+    inputs, states, *biases = (weights[at : at + directions] for at in range(0, len(weights), directions))
+    gates, hidden = states[0].shape
+    bias = states[0].new_zeros(directions, gates + hidden)
+    if biases:
+        b_input, b_state = (torch.stack(list(kind)) for kind in biases)
+        outside = 2 * hidden if gates == GRU * hidden else gates
+        bias[:, :gates] = b_input
+        bias[:, :outside] += b_state[:, :outside]
+        bias[:, gates : 2 * gates - outside] = b_state[:, outside:]
+    w_state = torch.stack([weight.to(_in_loop(low)) for weight in states])
+    return torch.cat([weight.to(low) for weight in inputs]), w_state, bias, panels(w_state.mT, w_state.dtype)
+
+
 class _Recur(torch.autograd.Function):
     @staticmethod
     def forward(
@@ -59,20 +74,12 @@ class _Recur(torch.autograd.Function):
         initial: Tensor | None,
         *weights: Tensor,
     ) -> Tensor:
-        inputs, states, *biases = (weights[at : at + directions] for at in range(0, len(weights), directions))
-        (gates, hidden), total = states[0].shape, plan.total
+        (gates, hidden), total = weights[directions].shape, plan.total
         cell = gates // hidden
         with torch.autocast("cpu", enabled=False):
-            w_input, w_state = torch.cat(inputs).to(table.dtype), torch.stack(states)
-            bias = w_state.new_zeros(directions, gates + hidden)
-            if biases:
-                b_input, b_state = map(torch.stack, biases)
-                outside = 2 * hidden if cell == GRU else gates
-                bias[:, :gates] = b_input
-                bias[:, :outside] += b_state[:, :outside]
-                bias[:, gates : 2 * gates - outside] = b_state[:, outside:]
-            w_state = w_state.to(_in_loop(table.dtype))
-            strips, depth, width = panels(w_state.mT, w_state.dtype)
+            w_input, w_state, bias, (strips, depth, width) = prepared(
+                weights, lambda: _packed(weights, directions, table.dtype)
+            )
             out, kept = bias.new_empty(total, directions * hidden), SAVED[cell] * keep
             before = _room(table, directions, total * keep, hidden)
             saved = bias.new_empty(total * directions * kept * hidden)
@@ -81,7 +88,7 @@ class _Recur(torch.autograd.Function):
             arrays = plan.starts, plan.sizes, index, table @ w_input.T, bias, strips, first, out, before, saved
             launch(time_loops.forward, directions * plan.blocks, out.numel() * gates // 16, shape, *arrays)
         if keep:
-            ctx.settings = plan, shape, index if shared else None, len(first), len(biases)
+            ctx.settings = plan, shape, index if shared else None, len(first), len(weights) > 2 * directions
             ctx.save_for_backward(table, w_input, w_state, before, saved)
         return out
 

@@ -97,6 +97,8 @@ def load(typing: Any, array: Any, at: Any, count: Any) -> Any:
 
 @intrinsic
 def store(typing: Any, array: Any, at: Any, count: Any, vector: Any) -> Any:
+    """For bf16, `count` must not be the constant 1: LLVM then also overwrites the next value."""
+
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         values, start, left, value = arguments
         if array.dtype == types.uint16:  # Rounded to the nearest, and ties to even
@@ -187,6 +189,11 @@ def _exp(builder: Any, x: Any) -> Any:
         series = multiply_add(series, rest, filled(kind, 1 / math.factorial(power)))
     bits = builder.bitcast(shifted, ir.VectorType(I32, kind.count))
     return builder.fmul(series, builder.bitcast(builder.shl(bits, filled(bits.type, 23)), kind))
+
+
+@intrinsic
+def exp(typing: Any, x: Any) -> Any:
+    return _lanewise(_exp)(x)
 
 
 @intrinsic
