@@ -146,6 +146,12 @@ class Model(pl.LightningModule):
         self._losses = Losses()
         self._total_steps = math.inf
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name == "_current_fx_name":  # Lightning sets it forty times a step, and a module's checks are slow.
+            vars(self)[name] = value
+        else:
+            super().__setattr__(name, value)
+
     # What a model implements
 
     def gather(self, data: TextDataModule) -> dict[str, Any]:

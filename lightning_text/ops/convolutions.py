@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -38,22 +39,24 @@ def convolution_beside_product(x: Ragged, left: Tensor, right: Tensor, core: nn.
 
 
 def best_windows(x: Ragged, cores: Sequence[nn.Conv1d], padding: str) -> Iterator[tuple[Tensor, Tensor]]:
-    """For each convolution, its maxima [B, filters] and where in its row each of those windows starts."""
-    tuned, taps = use_compiled(cores[0].weight), 0
-    table, index = _responses(x, cores) if exporting() else with_blank(x) if tuned else x.source()
-    for core in cores:
-        windows = x.layout.cached(Windows, core.kernel_size[0], padding)
+    """Maxima [B, filters], and where in its row each of those windows starts: for each convolution, or all at once."""
+    plans = [x.layout.cached(Windows, core.kernel_size[0], padding) for core in cores]
+    if use_compiled(cores[0].weight):
+        table, index = with_blank(x)
+        weight, windows, *more = (each for core, plan in zip(cores, plans) for each in (core.weight, plan))
+        maxima, positions = BestWindow.apply(table, weight, index, windows, *more)
+        biases = [core.bias for core in cores if core.bias is not None]
+        lefts = np.repeat([plan.left for plan in plans], [core.out_channels for core in cores])
+        yield maxima + torch.cat(biases) if biases else maxima, positions - torch.from_numpy(lefts)
+        return
+    (table, index), taps = _responses(x, cores) if exporting() else x.source(), 0
+    for core, plan in zip(cores, plans):
         if exporting():
-            tokens = _tokens(x.layout, index, windows, None)
-            maxima, positions = _window_sums(table, tokens, taps, core).max(1)
-            taps += windows.width
-        elif tuned:
-            maxima, positions = BestWindow.apply(table, core.weight, index, windows)
+            maxima, positions = _window_sums(table, _tokens(x.layout, index, plan, None), taps, core).max(1)
+            maxima, taps = maxima if core.bias is None else maxima + core.bias, taps + plan.width
         else:
-            maxima, positions = windows.layout.pad(_plain(x, windows, core), -torch.inf).max(1)
-        if (tuned or exporting()) and core.bias is not None:
-            maxima = maxima + core.bias
-        yield maxima, positions - windows.left
+            maxima, positions = plan.layout.pad(_plain(x, plan, core), -torch.inf).max(1)
+        yield maxima, positions - plan.left
 
 
 def strongest_channel(x: Ragged, window: Tensor, bias: Tensor) -> Ragged:

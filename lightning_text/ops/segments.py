@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from lightning_text.ops.kernels import use_tuned
+from lightning_text.ops.kernels import use_compiled
 
 GRID = 2**20  # Values that `best_in_runs` looks at in one go: they should stay in the cache.
 
@@ -39,26 +39,22 @@ class _SumRuns(torch.autograd.Function):
         ctx: Any, table: Tensor, index: Tensor, offsets: Tensor, runs: Tensor, weights: Tensor | None
     ) -> Tensor:
         ctx.count = len(table)
-        ctx.save_for_backward(table if ctx.needs_input_grad[4] else None, index, offsets, runs, weights)
+        ctx.save_for_backward(table if ctx.needs_input_grad[4] else None, index, runs, weights)
         return bag_sums(table, index, offsets, weights)
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        table, index, offsets, runs, weights = ctx.saved_tensors
-        d_table = d_weights = None
-        if ctx.needs_input_grad[0]:
-            d_table = sum_by_key(index, ctx.count, gradient, runs, weights)
-        if ctx.needs_input_grad[4]:
-            d_weights = torch.ops.aten._embedding_bag_per_sample_weights_backward(
-                gradient.contiguous(), table.contiguous(), index, offsets, runs, 0
-            )
+        from lightning_text.ops.compiled.rows import run_gradients
+
+        table, index, runs, weights = ctx.saved_tensors
+        d_table, d_weights = run_gradients(gradient, runs, index, weights, table, ctx.count * ctx.needs_input_grad[0])
         return d_table, None, None, None, d_weights
 
 
 def sum_runs(table: Tensor, index: Tensor, offsets: Tensor, runs: Tensor, weights: Tensor | None = None) -> Tensor:
     """[runs, F]: sums of `weights[i] * table[index[i]]`. Runs start at `offsets`; `runs[i]` is the run of item i."""
-    if use_tuned(table):
+    if use_compiled(table):
         return _SumRuns.apply(table, index, offsets, runs, weights)
     return F.embedding_bag(index, table, offsets, mode="sum", per_sample_weights=weights)
 

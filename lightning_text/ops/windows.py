@@ -36,8 +36,9 @@ class Windows:
 
     def tokens(self, index: Tensor, blank: int) -> Tensor:
         """[windows, width]: the entry of `index` under each tap, or `blank` in the padding."""
-        line = index.new_full((self.length,), blank).index_copy_(0, self.items, index)
-        return line.unfold(0, self.width, 1).index_select(0, self.firsts)
+        line = np.full(self.length, blank)  # Only the tuned path asks, and numpy's small steps cost less than torch's.
+        line[self.items.numpy()] = index.numpy()
+        return torch.from_numpy(line[self.firsts.numpy()[:, None] + np.arange(self.width)])
 
 
 def with_blank(x: Ragged) -> tuple[Tensor, Tensor]:
@@ -83,44 +84,70 @@ def sum_windows(values: Tensor, parts: Tensor) -> Tensor:
 class BestWindow(torch.autograd.Function):
     """Each filter's largest response in each row [B, filters], and the position of that window.
 
-    Only that window has a gradient, so the backward pass costs the same for any length of text.
+    Only that window has a gradient, so the backward pass costs the same for any length of text. `more` is a weight and
+    its windows for each further convolution. They share one product, and their results lie side by side.
     """
 
     @staticmethod
-    def forward(ctx: Any, table: Tensor, weight: Tensor, index: Tensor, windows: Windows) -> tuple[Tensor, Tensor]:
+    def forward(
+        ctx: Any, table: Tensor, weight: Tensor, index: Tensor, windows: Windows, *more: Any
+    ) -> tuple[Tensor, Tensor]:
         from lightning_text.ops.compiled import best_windows as kernels
-        from lightning_text.ops.compiled.launch import indices, launch
+        from lightning_text.ops.compiled.launch import flat, launch
 
-        (filters, features, width), layout, low = weight.shape, windows.layout, product_dtype(weight)
-        table, tokens = table.to(low).contiguous(), windows.tokens(index, len(table) - 1)
-
-        def by_tap() -> Tensor:
-            source, taps = at_least_float32(weight).contiguous(), table.new_empty(width * filters, features)
-            launch(kernels.by_tap, filters, weight.numel(), source, features, width, taps)
-            return taps
-
-        taps, wide = prepared([weight], by_tap), torch.promote_types(low, torch.float32)
-        maxima, positions = (torch.zeros(len(layout), filters, dtype=wide) for _ in range(2))
-        arrays = table @ taps.T, tokens, indices(layout.starts), indices(layout.sizes), maxima, positions
-        launch(kernels.find, len(layout), tokens.numel() * filters // 2, (width, filters), *arrays)
-        positions = positions.long()
-        ctx.save_for_backward(table, taps, tokens, positions + layout.offsets.unsqueeze(1))
-        ctx.mark_non_differentiable(positions)
-        return maxima, positions
+        weights, low = [weight, *more[::2]], product_dtype(weight)
+        table = table.to(low).contiguous()
+        taps = prepared(weights, lambda: _taps(weights, low))
+        responses, wide = flat(table @ taps.T), np.float64 if low == torch.float64 else np.float32
+        ctx.parts, maxima, positions, at = [], [], [], 0
+        for (filters, _, width), own in zip((each.shape for each in weights), [windows, *more[1::2]]):
+            tokens, rows = flat(own.tokens(index, len(table) - 1)), own.layout
+            best, places = np.zeros((2, len(rows), filters), wide)
+            arrays = responses[at:], tokens, rows.starts, rows.sizes, best.ravel(), places.ravel()
+            launch(kernels.find, len(rows), len(tokens) * filters // 4, (width, filters, len(taps)), *arrays)
+            maxima.append(best)
+            positions.append(places.astype(np.int64))
+            ctx.parts.append((width, filters, at, tokens, (positions[-1] + rows.starts[:, None]).ravel()))
+            at += width * filters
+        found = [torch.from_numpy(np.concatenate(parts, 1)) for parts in (maxima, positions)]
+        ctx.save_for_backward(table, taps)
+        ctx.mark_non_differentiable(found[1])
+        return found[0], found[1]
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, gradient: Tensor, _: Tensor) -> tuple[Tensor | None, ...]:
         from lightning_text.ops.compiled import best_windows as kernels
-        from lightning_text.ops.compiled.launch import launch
+        from lightning_text.ops.compiled.launch import flat, launch
 
-        table, taps, tokens, winners = ctx.saved_tensors
-        width, filters, features = shape = tokens.shape[1], winners.shape[1], table.shape[1]
-        common, work = (shape, gradient.contiguous(), winners, tokens), winners.numel() * width * features // 8
-        d_table = d_weight = None
-        if ctx.needs_input_grad[0]:
-            launch(kernels.into_table, len(table), work, *common, taps, d_table := gradient.new_zeros(table.shape))
-        if ctx.needs_input_grad[1]:
-            d_weight = gradient.new_empty(filters, features, width)
-            launch(kernels.into_weight, filters, work, *common, table, d_weight)
-        return d_table, d_weight, None, None
+        (table, taps), slopes = map(flat, ctx.saved_tensors), gradient.numpy()
+        (count, features), needs, first = ctx.saved_tensors[0].shape, ctx.needs_input_grad, 0
+        d_table, d_weights = np.zeros(count * features * needs[0], slopes.dtype), list[Tensor | None]()
+        for (width, filters, at, tokens, winners), needed in zip(ctx.parts, [needs[1], *needs[4::2]]):
+            common = (width, filters, features), slopes[:, first : first + filters].flatten(), winners, tokens
+            work, first = len(winners) * width * features // 16, first + filters
+            if needs[0]:
+                launch(kernels.into_table, count, work, *common, taps[at * features :], d_table)
+            d_weights += [gradient.new_empty(filters, features, width) if needed else None, None]
+            if needed:
+                launch(kernels.into_weight, filters, work, *common, table, d_weights[-2])
+        return (
+            torch.from_numpy(d_table).view(count, features) if needs[0] else None,
+            *d_weights[:2],
+            None,
+            *d_weights[2:],
+        )
+
+
+def _taps(weights: list[Tensor], dtype: torch.dtype) -> Tensor:
+    """`_by_tap` of each, one under the other."""
+    from lightning_text.ops.compiled.best_windows import by_tap
+    from lightning_text.ops.compiled.launch import flat, launch
+
+    features = weights[0].shape[1]
+    taps, at = torch.empty(sum(weight.numel() for weight in weights) // features, features, dtype=dtype), 0
+    for weight in weights:
+        source = at_least_float32(weight).contiguous()
+        launch(by_tap, len(weight), weight.numel() // 2, source, features, weight.shape[2], flat(taps)[at:])
+        at += weight.numel()
+    return taps

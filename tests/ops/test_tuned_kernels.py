@@ -10,6 +10,7 @@ from torch.testing import assert_close
 from lightning_text.layers.convolution import Convolution, MaxConvolution, window_sum
 from lightning_text.layers.recurrent import Recurrent
 from lightning_text.ops import cells, recurrence, windows
+from lightning_text.ops.closeness import closeness
 from lightning_text.ops.convolutions import strongest_channel
 from lightning_text.ops.kernels import has_fast_bf16, plain_kernels, product_rows, tanh, use_tuned
 from lightning_text.ops.losses import cross_entropies
@@ -180,6 +181,15 @@ def test_cross_entropies_equal_torchs(dtype, tolerance, classes):
     assert_close(
         with_gradients(cross_entropies(logits, targets), [logits]), expected, rtol=tolerance, atol=3 * tolerance
     )
+
+
+@seeded
+@given(st.lists(st.tuples(st.integers(1, 5), st.integers(1, 5)), min_size=1, max_size=4), st.booleans())
+def test_closeness_equals_plain(pairs, lookup):
+    x, leaf = text([size for side in zip(*pairs) for size in side], lookup, width=11)
+    with plain_kernels():
+        expected = with_gradients(closeness(x).values, [leaf])
+    assert_close(with_gradients(closeness(x).values, [leaf]), expected)
 
 
 def test_max_convolution_of_several_vectors():

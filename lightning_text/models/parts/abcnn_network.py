@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from lightning_text.layers.convolution import Convolution, window_sum
 from lightning_text.layers.matching import cosine
+from lightning_text.ops.closeness import SMALLEST_SQUARE, closeness
 from lightning_text.ops.convolutions import convolution_beside_product
 from lightning_text.ops.grid import Grid
 from lightning_text.ops.kernels import tanh
@@ -19,22 +20,11 @@ from lightning_text.ops.ragged import Layout, Ragged, at_least_float32
 Similarity = Literal["cosine", "distance", "closeness", "grid"]
 GRID = 10
 _SMALLEST_DEVIATION = 0.05  # An untrained block's similarities vary less than they soon will.
-_SMALLEST_SQUARE = 1e-8  # The square root has no gradient at 0, where any shared word would put it.
 
 
 def match(sides: Ragged) -> Grid:
     """1 / (1 + Euclidean distance) between each item of a first text and each of its second; 0 at padding."""
-    rows, columns = sides.layout.cached(Layout.halves)
-    table, index = sides.source()
-    with torch.autocast(table.device.type, enabled=False):
-        # Padding repeats the first item, which is cheaper than filling with zeros, and is masked below.
-        table, indices = at_least_float32(table), index.split([rows.total, columns.total])
-        slots = [layout.pad(part) for layout, part in zip((rows, columns), indices)]
-        x, y = (table.index_select(0, part.flatten()).unflatten(0, part.shape) for part in slots)
-        x2, y2 = (table.square().sum(1).index_select(0, part.flatten()).view_as(part) for part in slots)
-        squares = torch.baddbmm(x2[:, :, None] + y2[:, None], x, y.mT, alpha=-2)
-    grid = Grid((1 + squares.clamp(min=_SMALLEST_SQUARE).sqrt()).reciprocal(), rows, columns)
-    return grid.like(grid.masked())
+    return closeness(sides)
 
 
 def pool_grid(grid: Grid) -> Tensor:
@@ -67,7 +57,7 @@ class Level:
         first, second = self.vectors.chunk(2)
         if kind == "cosine":
             return cosine(first, second)[:, None, None]
-        distance = (first - second).square().sum(1).clamp(min=_SMALLEST_SQUARE).sqrt()[:, None, None]
+        distance = (first - second).square().sum(1).clamp(min=SMALLEST_SQUARE).sqrt()[:, None, None]
         return distance if kind == "distance" else 1 / (1 + distance)
 
 

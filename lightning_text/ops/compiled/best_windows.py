@@ -25,23 +25,23 @@ def find(
     first: int,
     step: int,
     tasks: int,
-    shape: tuple[int, int],
-    responses: Any,  # [distinct, width, filters]
+    shape: tuple[int, int, int],
+    responses: Any,  # [distinct, stride], where each row starts with [width, filters]
     tokens: Any,  # [windows, width]
     starts: Any,
     sizes: Any,
     maxima: Any,  # [B, filters]
     positions: Any,  # The same, as floats. Of equal windows the first wins, and a NaN always does.
 ) -> None:
-    width, filters = shape
+    width, filters, stride = shape
     for text in range(first, tasks, step):
         for position in range(sizes[text]):
             window = (starts[text] + position) * width
             for j in range(0, filters, lanes(maxima)):
                 at, n = text * filters + j, filters - j
-                total = load(responses, tokens[window] * width * filters + j, n)
+                total = load(responses, tokens[window] * stride + j, n)
                 for tap in range(1, width):
-                    total += load(responses, (tokens[window + tap] * width + tap) * filters + j, n)
+                    total += load(responses, tokens[window + tap] * stride + tap * filters + j, n)
                 if position:
                     best = load(maxima, at, n)
                     store(positions, at, n, where_greater(total, best, position, load(positions, at, n)))

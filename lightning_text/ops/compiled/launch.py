@@ -46,4 +46,5 @@ def _pool(process: int) -> ThreadPoolExecutor:
 
 def indices(values: Any) -> np.ndarray:
     """In the one form that the kernels are compiled for."""
-    return np.require(flat(values), np.int64, "CW")
+    array = values.numpy() if isinstance(values, Tensor) else values
+    return array if array.dtype == np.int64 and array.flags.carray else np.array(array, np.int64)

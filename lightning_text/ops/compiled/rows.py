@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from lightning_text.ops.compiled.launch import flat, indices, kernel, launch
-from lightning_text.ops.compiled.vectors import lanes, load, store, survivors
+from lightning_text.ops.compiled.vectors import lanes, load, store, survivors, total
 
 _CHUNK = 2**14  # The values in one task of a dropout without rows
 _ONE_TASK_EVERY = 64  # Rows of a table, where several items may add to one
@@ -114,3 +114,36 @@ def bag_gradients(gradient: Tensor, index: Tensor, offsets: Tensor, count: int) 
     sums = gradient.new_zeros(len(rows), gradient.shape[1])
     _add_bags(flat(gradient.contiguous()), np.append(offsets[1:].numpy(), len(index)), places, flat(sums))
     return torch.from_numpy(rows), sums
+
+
+@kernel
+def _into_runs(
+    gradient: Any, runs: Any, index: Any, weights: Any, width: int, table: Any, d_table: Any, d_weights: Any
+) -> None:
+    for item in range(len(index)):
+        source, row, weight = runs[item] * width, index[item] * width, weights[item] if len(weights) else 1
+        products = load(gradient, 0, 0)
+        for j in range(0, width, lanes(gradient)):
+            slope = load(gradient, source + j, width - j)
+            if len(d_table):
+                store(d_table, row + j, width - j, load(d_table, row + j, width - j) + weight * slope)
+            if len(d_weights):
+                products += slope * load(table, row + j, width - j)
+        if len(d_weights):
+            d_weights[item] = total(products)
+
+
+def run_gradients(
+    gradient: Tensor, runs: Tensor, index: Tensor, weights: Tensor | None, table: Tensor | None, count: int
+) -> tuple[Tensor | None, Tensor | None]:
+    """Of `sum_runs`: that of a table of `count` rows unless that is 0, and that of the weights if given the table."""
+    nothing, width = gradient.new_empty(0), gradient.shape[1]
+    d_table, d_weights = gradient.new_zeros(count, width), gradient.new_empty(0 if table is None else len(index))
+    scales, rows = (nothing if each is None else each.contiguous() for each in (weights, table))
+    _into_runs(
+        flat(gradient.contiguous()),
+        indices(runs),
+        indices(index),
+        *map(flat, (scales, width, rows, d_table, d_weights)),
+    )
+    return d_table if count else None, None if table is None else d_weights

@@ -192,6 +192,20 @@ def _exp(builder: Any, x: Any) -> Any:
 
 
 @intrinsic
+def total(typing: Any, x: Any) -> Any:
+    """The sum of the lanes."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        (sums,), count = arguments, x.lanes
+        while count := count // 2:
+            upper = ir.Constant(ir.VectorType(I32, x.lanes), [(lane + count) % x.lanes for lane in range(x.lanes)])
+            sums = builder.fadd(sums, builder.shuffle_vector(sums, sums, upper))
+        return builder.extract_element(sums, I32(0))
+
+    return x.dtype(x), generate
+
+
+@intrinsic
 def exp(typing: Any, x: Any) -> Any:
     return _lanewise(_exp)(x)
 
