@@ -12,9 +12,8 @@ from lightning_text.layers.embedding import Table
 from lightning_text.models.base import Model
 from lightning_text.models.parts.fasttext_huffman import HierarchicalSoftmax
 from lightning_text.models.views import Highlight, View
-from lightning_text.ops.bags import sum_bags
+from lightning_text.ops.bags import ngram_rows, sum_bags
 from lightning_text.ops.batch import Batch, Text
-from lightning_text.ops.tracing import fed
 from lightning_text.tasks.classification import Classification
 from lightning_text.text.feeds.counts import NgramRows, hashed_ngrams
 from lightning_text.text.ngrams import pack_buckets, unpack_buckets
@@ -96,7 +95,7 @@ class FastText(Model):
             nn.init.zeros_(self.output.weight)
 
     def encode(self, text: Text) -> Tensor:
-        rows, sizes, counts = fed(self.features, text)
+        rows, sizes, counts = ngram_rows(self.table, self.features, text)
         sums = sum_bags(self.table, rows, sizes).unflatten(0, (-1, len(text)))  # [kinds of feature, B, width]
         return sums.sum(0) / text.layout.tensor(counts)[:, None]
 

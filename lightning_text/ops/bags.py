@@ -8,24 +8,34 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.autograd.function import once_differentiable
 
-from lightning_text.ops.kernels import to_device, use_tuned
+from lightning_text.ops.kernels import to_device, use_compiled
 from lightning_text.ops.layout import Host, TracedLayout
-from lightning_text.ops.segments import bag_sums
-from lightning_text.ops.tracing import exporting
+from lightning_text.ops.tracing import exporting, fed
+from lightning_text.text.feeds.counts import NgramRows
+from lightning_text.text.tokens import TokenizedTexts
+
+
+def ngram_rows(table: nn.Embedding, feed: NgramRows, text: TokenizedTexts) -> Any:
+    """What the feed gives. In training, numpy's many passes over the tokens would be most of a step."""
+    if not (table.training and use_compiled(table.weight)) or feed.char_ngrams:
+        return fed(feed, text)
+    from lightning_text.ops.compiled import ngrams
+
+    return ngrams.ngram_rows(feed, text)
 
 
 def sum_bags(table: nn.Embedding, rows: Host, sizes: Host) -> Tensor:
     """[bags, width]. `rows` come in bags of these sizes, which may be 0. A row of -1 adds nothing."""
     if exporting():
         return weighted_bags(table.weight, rows.clamp(min=0), sizes, (rows >= 0).float())
+    if table.sparse and use_compiled(table.weight):
+        return _SparseBags.apply(table.weight, rows, sizes)
     missing = np.flatnonzero(rows < 0)
     offsets = np.cumsum(sizes) - sizes
     if len(missing):
         rows, offsets = np.delete(rows, missing), offsets - np.searchsorted(missing, offsets)
     weight = table.weight
     index, starts = (to_device(array, weight.device) for array in (rows, offsets))
-    if table.sparse and use_tuned(weight):
-        return _SparseBags.apply(weight, index, starts)
     return F.embedding_bag(index, weight, starts, mode="sum", sparse=table.sparse)
 
 
@@ -44,20 +54,18 @@ class _SparseBags(torch.autograd.Function):
     """Torch's sparse gradient has an entry per use of a row, and merging those costs more than the rest of a step."""
 
     @staticmethod
-    def forward(ctx: Any, weight: Tensor, index: Tensor, offsets: Tensor) -> Tensor:
-        ctx.shape = weight.shape
-        ctx.save_for_backward(index, offsets)
-        return bag_sums(weight, index, offsets)
+    def forward(ctx: Any, weight: Tensor, rows: Host, sizes: Host) -> Tensor:
+        from lightning_text.ops.compiled.bags import bag_sums
+        from lightning_text.ops.compiled.launch import indices
+
+        ctx.shape, ctx.bags = weight.shape, (indices(rows), np.concatenate([[0], np.cumsum(sizes)]))
+        return bag_sums(weight, *ctx.bags)
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        from lightning_text.ops.compiled.rows import bag_gradients
+        from lightning_text.ops.compiled.bags import bag_gradients
 
-        index, offsets = ctx.saved_tensors
-        rows, sums = bag_gradients(gradient, index, offsets, ctx.shape[0])
-        return (
-            torch.sparse_coo_tensor(rows[None], sums, ctx.shape, is_coalesced=True, check_invariants=False),
-            None,
-            None,
-        )
+        (index, bounds), shape = ctx.bags, ctx.shape
+        rows, sums = bag_gradients(gradient, index, bounds, shape[0])
+        return torch.sparse_coo_tensor(rows[None], sums, shape, is_coalesced=True, check_invariants=False), None, None

@@ -31,7 +31,7 @@ class Runs(dict[str, bytes]):
 
     def __missing__(self, run: str) -> bytes:
         packed = self.forms(run).tobytes()
-        if len(run) <= 30 and len(self) < 200_000:
+        if len(run) <= 30 and len(self) < 500_000:
             self[run] = packed
         return packed
 

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from lightning_text.text.lexicon import Indices, Lexicon, fnv1a
 from lightning_text.text.tokens import TokenizedTexts, spans
 
-_END = np.uint32(fnv1a(b"</s>")).view(np.int32)
-_FOLD = np.uint64(116049371)
+END_HASH = np.uint32(fnv1a(b"</s>")).view(np.int32)
+FOLD = np.uint64(116049371)
 
 
 class Features(NamedTuple):
@@ -27,11 +27,11 @@ def word_ngrams(text: TokenizedTexts, longest: int, buckets: int) -> Iterator[Fe
     """The buckets of the 2-grams, then the 3-grams and so on. Each text ends with the word </s>."""
     sizes = text.sizes + 1
     ends = np.cumsum(sizes)
-    hashes = np.insert(text.lexicon.keys.take(text.forms).astype(np.int32), np.cumsum(text.sizes), _END)
+    hashes = np.insert(text.lexicon.keys.take(text.forms).astype(np.int32), np.cumsum(text.sizes), END_HASH)
     words = grams = hashes.astype(np.int64).view(np.uint64)  # Sign-extended, as in the library
     inside = np.ones(len(words), dtype=bool)
     for n in range(2, longest + 1):
-        grams = grams[:-1] * _FOLD + words[n - 1 :]
+        grams = grams[:-1] * FOLD + words[n - 1 :]
         inside[(ends - n + 1)[sizes >= n - 1]] = False
         yield Features(_modulo(grams[inside[: len(grams)]], buckets), np.maximum(sizes - n + 1, 0), n)
 
@@ -102,10 +102,10 @@ class BucketRows:
         blocks = bits.view(np.uint32)
         counts = np.bitwise_count(blocks).astype(np.int64)
         self.end = first + int(counts.sum())
-        self._blocks = (first + np.cumsum(counts) - counts) << 32 | blocks
+        self.blocks = (first + np.cumsum(counts) - counts) << 32 | blocks
 
     def __call__(self, buckets: Indices) -> Indices:
         """Each bucket's row, or -1."""
-        blocks = self._blocks.take(buckets >> 5)
+        blocks = self.blocks.take(buckets >> 5)
         upto = blocks.astype(np.uint32) << (~buckets.astype(np.uint32) & 31)  # The bucket's own bit comes out on top.
         return ((blocks >> 32) + np.bitwise_count(upto)) * (upto >> 31) - 1

@@ -98,4 +98,4 @@ def clean(text: str, version: int = 1) -> str:
             text = text.replace("\u200b", " ")
         text = unicodedata.normalize("NFC", _INVISIBLE.sub("", text)).translate(_QUOTES)
         text = _CJK_STOP.sub(r"\g<0> ", text)
-    return _CONTROL.sub("\n", _BREAK.sub("\n", text))
+    return _BREAK.sub("\n", text) if text.isprintable() else _CONTROL.sub("\n", _BREAK.sub("\n", text))

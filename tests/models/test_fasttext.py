@@ -151,3 +151,19 @@ def test_words_share_out_the_logit(tmp_path, options):
     first, second = (mean_vector(model, data, side.tokens()[0]) for side in batch.sides)
     product = model.output.directions(logits.argmax()[None])[0].chunk(4)[2] @ (first * second)
     torch.testing.assert_close(shares - product, logits.max() - logits.min())
+
+
+@pytest.mark.parametrize("ngrams", [1, 2, 4])
+def test_the_compiled_rows_are_the_feeds(ngrams, tmp_path):
+    from lightning_text.data.split import Split
+    from lightning_text.ops.compiled.ngrams import ngram_rows
+
+    model, _, batch = built("fasttext", "classification", tmp_path, ngrams=ngrams, buckets=300 if ngrams > 1 else None)
+    text = (
+        Split.from_strings(model.schema, [*batch.text.strings(), "", "kab", "new words kab zebra"])
+        .batch(np.arange(15))
+        .text
+    )
+    assert [part.tolist() for part in ngram_rows(model.features, text)] == [
+        part.tolist() for part in model.features(text)
+    ]

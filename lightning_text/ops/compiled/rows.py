@@ -4,8 +4,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from numba import types
-from numba.extending import intrinsic
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
@@ -74,46 +72,6 @@ class Dropped(torch.autograd.Function):
         if len(ctx.index):
             return sum_rows(gradient.contiguous(), ctx.index, ctx.count, ctx.mask), None, None
         return _dropped(gradient, ctx.index, ctx.mask), None, None
-
-
-@intrinsic
-def _ones_in(typing: Any, bits: Any) -> Any:
-    return types.int64(types.int64), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
-
-
-@kernel
-def _distinct(index: Any, count: int) -> tuple[Any, Any]:
-    """The distinct values in order, and each entry's place among them. A bit for each row stays in the cache."""
-    bits = np.zeros(count // 64 + 1, np.int64)
-    for row in index:
-        bits[row >> 6] |= 1 << (row & 63)
-    earlier, total = np.empty_like(bits), 0
-    for word in range(len(bits)):
-        earlier[word] = total
-        total += _ones_in(bits[word])
-    rows, places = np.empty(total, np.int64), np.empty_like(index)
-    for entry, row in enumerate(index):
-        places[entry] = earlier[row >> 6] + _ones_in(bits[row >> 6] & ~(-1 << (row & 63)))
-        rows[places[entry]] = row
-    return rows, places
-
-
-@kernel
-def _add_bags(gradient: Any, ends: Any, places: Any, out: Any) -> None:
-    width, entry = len(gradient) // len(ends), 0
-    for bag, end in enumerate(ends):
-        for place in places[entry:end]:
-            for j in range(np.uint64(width)):  # Unsigned, so that numba vectorises it
-                out[np.uint64(place * width) + j] += gradient[np.uint64(bag * width) + j]
-        entry = end
-
-
-def bag_gradients(gradient: Tensor, index: Tensor, offsets: Tensor, count: int) -> tuple[Tensor, Tensor]:
-    """The rows of a table of `count` that some bags hold, in order, and the sum of those bags' gradients for each."""
-    rows, places = _distinct(indices(index), count)
-    sums = gradient.new_zeros(len(rows), gradient.shape[1])
-    _add_bags(flat(gradient.contiguous()), np.append(offsets[1:].numpy(), len(index)), places, flat(sums))
-    return torch.from_numpy(rows), sums
 
 
 @kernel

@@ -7,10 +7,11 @@ import torch
 from torch import Tensor
 
 from lightning_text.ops.compiled.launch import indices, kernel, launch
-from lightning_text.ops.compiled.vectors import lanes, load, sqrt, store
+from lightning_text.ops.compiled.vectors import lanes, load, prefetch, sqrt, store
 
 _ADAM, _ADADELTA, _ADAGRAD = range(3)
 RULES = {"adam": _ADAM, "adamw": _ADAM, "adadelta": _ADADELTA, "adagrad": _ADAGRAD}
+_AHEAD = 12  # Rows. A narrow table's are far apart in memory.
 _CHUNK = 4096  # The values in one task
 
 
@@ -33,6 +34,9 @@ def _update(
     together = max(_CHUNK // width, 1)
     for task in range(first, tasks, step):
         for row in range(task * together, min((task + 1) * together, len(rows))):
+            later = rows[min(row + _AHEAD, len(rows) - 1)] * width
+            prefetch(weights, later)
+            prefetch(one, later)
             start, size, zeros = row * width, min(width, len(gradient) - row * width), 0
             while skip_zeros and zeros < size and gradient[start + zeros] == 0:
                 zeros += 1

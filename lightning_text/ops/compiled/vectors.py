@@ -119,6 +119,17 @@ def store(typing: Any, array: Any, at: Any, count: Any, vector: Any) -> Any:
     return (types.none(array, types.intp, types.intp, vector), generate) if vector == Vector(array.dtype) else None
 
 
+@intrinsic
+def prefetch(typing: Any, array: Any, at: Any) -> Any:
+    """Start to read this place into the cache. It need not be inside the array."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        pointer = builder.bitcast(address(context, builder, array, *arguments), cgutils.voidptr_t)
+        call(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, I32(0), I32(3), I32(1))
+
+    return types.none(array, types.intp), generate
+
+
 def _lanewise(build: Callable[..., Any]) -> Callable[..., Any]:
     """The typing of an intrinsic whose arguments are vectors or numbers, and whose result is a vector."""
 
@@ -240,3 +251,8 @@ def survivors(typing: Any, like: Any, place: Any, seed: Any, dropped: Any) -> An
         return builder.select(builder.icmp_unsigned(">=", bits, limit), filled(kind, 1.0), filled(kind, 0.0))
 
     return like(like, types.int64, types.int64, types.int64), generate
+
+
+@intrinsic
+def ones_in(typing: Any, bits: Any) -> Any:
+    return types.int64(types.int64), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
