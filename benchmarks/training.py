@@ -164,7 +164,7 @@ def arithmetic(case: Case) -> dict[str, float]:
     batches = list(islice(_batches(case, data, False, 0), 4))
     with plain_kernels(), FlopCounterMode(display=False) as counter:
         for batch in batches:
-            model.training_step(batch, 0).backward()
+            model.loss(batch if batch.contests is None else model._hardest(batch)).backward()
     return {"gflop_per_row": counter.get_total_flops() / sum(map(len, batches)) / 1e9}
 
 
