@@ -57,14 +57,15 @@ def _section(dataset: str, rows: list[Record]) -> Iterator[str]:
         f"{first['protocol']}. {partial}Validation picks `{choice['model']}`. Timed on {first['hardware']}."
     )
     header = ["#", "Model", f"Test {METRIC_NAMES[first['metric']]}", "95% interval", "Against best", "Val"]
-    header += ["Published", "Epochs", "Params", "Training", "Rows/s", "Notes"]
+    header += ["Published", "Epochs", "Params", "Training", "Rows/s", "One row", "Bundle", "Notes"]
     cells = [
         [
             *(row["rank"], row["model"], _mean(row), "-".join(score(float(row[end])) for end in ("ci_low", "ci_high"))),
             wording.verdict(row["against_best"]),
             *(score(float(row["val_mean"])), ", ".join(map(score, _published(row)))),
             *(row["max_epochs"], count(float(row["parameters"])), duration(float(row["train_seconds"]))),
-            *(count(float(row["predict_rows_per_s"])), ", ".join(_notes(row))),
+            *(count(float(row["predict_rows_per_s"])), wording.milliseconds(_optional(row, "bundle_milliseconds"))),
+            *(wording.megabytes(_optional(row, "bundle_megabytes")), ", ".join(_notes(row))),
         ]
         for row in rows
     ]
@@ -90,6 +91,10 @@ def verdict(gap: float) -> str:
     return "within" if abs(gap) <= TOLERANCE else "above" if gap > 0 else "missed"
 
 
+def _optional(row: Record, name: str) -> float | None:
+    return float(row[name]) if row.get(name) else None
+
+
 def _mean(row: Record) -> str:
     return score(float(row["mean"])) + (f" ± {score(float(row['std']))}" if row["std"] else "")
 
@@ -103,6 +108,7 @@ def _notes(row: Record) -> list[str]:
     notes = {
         "baseline": row["baseline"] == "True",
         "hand-made features": row["model"] in _WITH_FEATURES,
+        f"taught by {row.get('teacher')}": row.get("teacher"),
         "1 seed": row["seeds"] == "1",
         "narrow": "configs/narrow/" in row["command"],
         f"swept: {trials} trials": trials,

@@ -1,6 +1,7 @@
 # All 30 architectures and the frozen encoder, side by side on the one benchmark that each of them can do, sized for a CPU.
 title: All models on WikiQA
 seeds: 3
+bundles: true
 set:
   data.vectors: spacy_lg
   trainer.max_epochs: 2

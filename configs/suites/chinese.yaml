@@ -1,6 +1,7 @@
 # Chinese news titles, read as characters, sized for a CPU. Vectors start at random, so they learn at a higher rate.
 title: Chinese classification
 seeds: 3
+bundles: true
 set:
   data.batch_size: 128
   trainer.max_epochs: 5

@@ -1,6 +1,7 @@
 # Long documents, sized for a CPU. With no dropout on word vectors, the first layer runs once per distinct word.
 title: Document classification
 seeds: 3
+bundles: true
 set:
   data.vectors: spacy_lg
   trainer.max_epochs: 2

@@ -2,6 +2,7 @@
 #   lt-run benchmark --config configs/suites/full.yaml --workers 4 --gpus_per_job 1
 title: Full benchmarks
 seeds: 3
+bundles: true
 set:
   data.vectors: glove.840B.300d
 datasets:

@@ -3,4 +3,5 @@
 # For English add --data.vectors glove.6B.300d, which helps most when there are few rows.
 title: Which model should I use?
 seeds: 3
+bundles: true
 models: [fasttext, textcnn, bilstm, han, esim, ap_cnn, abcnn3, anmm1, bert_small]

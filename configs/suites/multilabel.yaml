@@ -1,6 +1,7 @@
 # News stories with several topics each, sized for a CPU. Ninety labels need many steps, so batches are small.
 title: Multi-label classification
 seeds: 3
+bundles: true
 set:
   data.vectors: spacy_lg
   data.batch_size: 32

@@ -1,6 +1,7 @@
 # Every pair classifier, beside a one-text encoder and a small BERT, sized for a CPU.
 title: Natural language inference
 seeds: 3
+bundles: true
 set:
   data.vectors: spacy_lg
   trainer.max_epochs: 5

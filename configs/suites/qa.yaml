@@ -1,6 +1,7 @@
 # The answer rankers, sized for a CPU.
 title: Answer selection
 seeds: 3
+bundles: true
 set:
   data.vectors: spacy_lg
   trainer.val_check_interval: 0.5

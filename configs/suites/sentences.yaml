@@ -1,6 +1,7 @@
 # Every one-text model on two sentence benchmarks, sized for a CPU. BERT base is slow there, so it has one seed.
 title: Sentence classification
 seeds: 3
+bundles: true
 set:
   data.vectors: spacy_lg
 datasets:

@@ -1,6 +1,7 @@
 # Scoring how alike two sentences are: classic pair models and two sentence encoders, sized for a CPU.
 title: Sentence similarity
 seeds: 3
+bundles: true
 set:
   data.vectors: spacy_lg
 datasets: [stsb, sick_relatedness]

@@ -31,6 +31,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--seeds", type=int, metavar="N", help="run seeds 0 to N-1, in place of the suite's `seeds`")
     add("--trials", type=int, metavar="N", help="first tune each model on each dataset with this many trials")
     add("--metric", choices=METRIC_NAMES, help="rank by this on the datasets that have it")
+    add("--bundles", choices=("true", "false"), help="whether to export and time a bundle for each row")
     add("--dry_run", action="store_true", help="check everything and list the runs, but train nothing")
     add_executor_arguments(parser)
     return parser
@@ -72,7 +73,9 @@ def _suite(args: argparse.Namespace) -> Suite:
     if args.models is not None:
         names = [name.strip() for name in args.models.split(",")]
         require_known(names, suite.models, f"--models: the suite {suite.name}")
-        suite = replace(suite, models={name: suite.models[name] for name in names})
+        suite = replace(suite, models={name: suite.models[name] for name in suite.with_teachers(names)})
+    if args.bundles:
+        suite = replace(suite, bundles=args.bundles == "true")
     if args.seeds is not None:
         suite = replace(suite, seeds=parse_seeds(args.seeds, "--seeds"))
     if args.trials is not None and args.trials < 0:

@@ -83,3 +83,27 @@ def test_each_model_is_first_tuned_on_validation_with_one_budget(tmp_path, lt_ru
     assert [path.name.partition("-test-")[0] for path in tmp_path.glob("gate/*-test-*")] == ["fine-0.8-seed0"]
     assert "Failed: Tuning: No trial has completed" in shown
     assert "W&B summary run is offline" in err and any(tmp_path.glob("out/wandb/offline-run-*"))
+
+
+def test_students_learn_from_the_suites_teacher_and_bundles_are_measured(tmp_path, lt_run):
+    small = {"config": "configs/fasttext.yaml", "set": {"model.buckets": 1000, "trainer.max_epochs": 1}}
+    models = {
+        "student": small | {"teacher": "tfidf", "set": small["set"] | {"teacher_copies": 1}},
+        "orphan": small | {"teacher": "broken"},
+        "broken": {"set": {"model.fate": "raise"}},
+        "tfidf": {"config": "configs/tfidf.yaml"},
+    }
+    argv = [*command(tmp_path, models, seeds=1, bundles=True), "--wandb", "false", "--models", "student,orphan"]
+    code, shown, err = lt_run(*argv)
+    rows = accuracies(tmp_path)
+    assert (code, rows.keys(), rows["student"]["teacher"]) == (0, {"student", "tfidf", "majority"}, "tfidf")
+    assert "Failed runs: 2" in err and "student (taught by tfidf" in shown and "One row" in shown
+    assert "Its teacher, broken on reviews, seed 0, did not finish." in shown
+    assert "Time for one typical row" in (tmp_path / "out" / "leaderboard.html").read_text()
+
+    (run,) = tmp_path.glob("out/*/student-*")
+    assert lt_run("export", "--ckpt_path", run, "--output", tmp_path / "bundle")[0] == 0
+    size = sum(path.stat().st_size for path in (tmp_path / "bundle").rglob("*") if path.is_file())
+    assert float(rows["student"]["bundle_megabytes"]) == pytest.approx(size / 1e6, abs=0.002)
+    assert float(rows["student"]["bundle_milliseconds"]) > 0
+    assert "Exporting" not in lt_run(*argv)[2] and accuracies(tmp_path) == rows

@@ -117,6 +117,18 @@ def test_a_budget_goes_to_each_models_own_space_and_not_to_baselines(tmp_path):
     assert sweeps == {"majority": None, "tfidf": None}
 
 
+def test_a_student_brings_its_teacher_and_follows_its_settings(tmp_path):
+    def runs(**teacher):
+        models = {"fasttext": {"teacher": "han"}, "han": {"seeds": [4, 2], "set": teacher}}
+        made = plan(tmp_path, models=models, datasets={"trec": {"models": ["fasttext"]}}, seeds=2)
+        return [each for each in trainings(made, tmp_path) if not each.entry.checked.baseline]
+
+    first, second, *students = runs()
+    assert [(each.entry.name, each.seed) for each in (first, second)] == [("han", 4), ("han", 2)]
+    assert [Command("fit", each.argv).config.teacher for each in students] == [str(first.folder)] * 2
+    assert runs(**{"model.lr": 0.5})[-1].folder != students[-1].folder
+
+
 def test_every_fold_is_run(tmp_path):
     made = plan(tmp_path, {"data.folds": "3"}, datasets=["mr"], seeds=2)
     runs = [(each.seed, each.fold) for each in trainings(made, tmp_path) if each.entry.name == "fasttext"]
@@ -131,6 +143,10 @@ def test_every_fold_is_run(tmp_path):
         ({"models": {"fasttext": {"config": "nowhere.yaml"}}}, [], "nowhere.yaml: no such file"),
         ({"models": {"fasttext": {"set": {"model.colour": 1}}}}, [], "fasttext on trec:"),
         ({"pairs": {"fasttext": {"sst2": {}}}}, [], "`datasets` has no 'sst2'"),
+        ({"models": {"fasttext": {"teacher": "han"}}}, [], "`models` has no 'han'"),
+        ({"models": {"fasttext": {"teacher": "fasttext"}}}, [], "has a teacher itself"),
+        ({"models": {"han": {}, "leam": {"teacher": "han"}}}, ["--data.folds", "3"], "cannot go with --data.folds"),
+        ({"bundles": "often"}, [], "true or false"),
         ({"seeds": [1, 1]}, [], "different whole numbers"),
         ({"datasets": []}, [], "--data.dataset my.csv"),
         ({"datasets": ["trek"]}, [], "Did you mean trec"),

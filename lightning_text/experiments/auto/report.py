@@ -8,7 +8,6 @@ from lightning_text.experiments.leaderboard.scores import METRIC_NAMES
 from lightning_text.files import write_text
 
 _FAR_BEHIND = 0.15
-_ROUND = tuple(digit * 10.0**power for power in range(-2, 5) for digit in (1, 2, 5))
 
 
 class _Point(NamedTuple):
@@ -19,19 +18,18 @@ class _Point(NamedTuple):
     milliseconds: float
     megabytes: float
 
+    def bundle_cost(self, name: str) -> float:
+        return getattr(self, name)
+
 
 def write_report(path: Path, summary: dict[str, Any]) -> None:
-    from lightning_text.experiments.leaderboard.charts import Cost, scatter
+    from lightning_text.experiments.leaderboard.charts import BUNDLE_COSTS, scatter
 
-    costs = (
-        Cost("Time for one typical row", lambda point: point.milliseconds, "{:.3g} ms".format, _ROUND),
-        Cost("Size of the bundle", lambda point: point.megabytes, "{:.4g} MB".format, _ROUND),
-    )
     points = _points(summary)
     # A model that has failed to learn would squash the rest.
     floor = min(row["val"][summary["shown_metric"]] for row in summary["attempts"] if row["roles"]) - _FAR_BEHIND
     shown, others = ([point for point in points if (point.mean >= floor) == near] for near in (True, False))
-    plots = [scatter(shown, cost) | {"off_scale": others} for cost in costs if shown]
+    plots = [scatter(shown, cost) | {"off_scale": others} for cost in BUNDLE_COSTS if shown]
     page = templates(__package__).get_template("report.html")
     write_text(path, page.render(summary, plots=plots, fast=summary.get("fast"), metric_names=METRIC_NAMES))
 

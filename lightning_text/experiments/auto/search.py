@@ -19,7 +19,7 @@ from lightning_text.experiments.auto.report import write_report
 from lightning_text.experiments.auto.request import Request
 from lightning_text.experiments.auto.standings import NEARLY, Standings, latency
 from lightning_text.experiments.auto.summary import about_the_data, summarise
-from lightning_text.experiments.auto.timing import typical_milliseconds
+from lightning_text.experiments.bundle_cost import typical_milliseconds
 from lightning_text.experiments.executors import Executor, Job, Outcome
 from lightning_text.experiments.leaderboard.wording import duration
 from lightning_text.training.config import RunConfig

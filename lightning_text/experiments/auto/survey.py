@@ -7,11 +7,11 @@ from typing import Any
 
 from lightning_text.errors import UserError
 from lightning_text.experiments.auto.recipes import RECIPES, Recipe
+from lightning_text.experiments.bundle_cost import spread_sample, typical_rows
 
 REFERENCE_GFLOPS = 140.0  # The geometric mean of a core's rates in fp32 and in the precision of training
 _FEW_VALIDATION_ROWS, _FEW_ROWS = 300, 600  # Cross-validate below the first, and with more folds below the second.
 _HELD_OUT_TOKENS_A_SECOND = 600  # Of the budget. Every candidate reads the validation rows, and two read test.
-_SAMPLE, _TYPICAL_ROWS = 400, 25
 _COMMON_WORDS = 0.2  # English text has at least this share of its commonest words; other languages under a tenth.
 
 
@@ -77,7 +77,7 @@ def survey(options: dict[str, Any], seconds: float) -> Survey:
         *(corpus.name, kind, corpus.fingerprint, rows, len(corpus.labels), lengths),
         correct_share=float(corpus.splits["train"]["label"].to_numpy().mean()) if kind == "qa" else 1.0,
         english=english,
-        typical_rows=_typical_rows(corpus.splits["train"]),
+        typical_rows=typical_rows(corpus.splits["train"]),
         folds=folds,
         held_out_rows=most if max(rows.get("val", 0), rows.get("test", 0)) > most else None,
         unlabelled_rows=_unlabelled_rows(config.unlabelled, data) if config.unlabelled else 0,
@@ -100,23 +100,13 @@ def _texts(train: Any) -> tuple[list[list[float]], bool]:
     from lightning_text.training.distillation.altering import words_of
     from lightning_text.training.distillation.texts import rows_of
 
-    sample = rows_of(_sample(train))
+    sample = rows_of(spread_sample(train))
     words = [[words_of(text.lower()) for text in row] for row in sample]
     common = [word in ENGLISH_STOP_WORDS for row in words for text in row for word in text]
     english = sum(common) >= _COMMON_WORDS * len(common)
     letters = 4.3 if english else 3.4  # In an encoder's token. A word is at least one, and each end has a mark.
     lengths = [[max(len(own), len(text) / letters) + 2 for text, own in zip(*row)] for row in zip(sample, words)]
     return lengths, english
-
-
-def _typical_rows(train: Any) -> list[dict[str, str]]:
-    inputs = [name for name in train.column_names if name.startswith(("text", "pair", "feature"))]
-    rows = sorted(_sample(train).select(inputs).to_pylist(), key=lambda row: len(row["text"] + row.get("pair", "")))
-    return rows[max(len(rows) - _TYPICAL_ROWS, 0) // 2 :][:_TYPICAL_ROWS]
-
-
-def _sample(train: Any) -> Any:
-    return train.take(list(range(0, len(train), max(len(train) // _SAMPLE, 1))))
 
 
 def _held_out_rows(lengths: list[list[float]], seconds: float) -> int:

@@ -16,7 +16,7 @@ from lightning_text.experiments.auto.candidates import WHOLE, Attempt
 from lightning_text.experiments.auto.folder import BUNDLE, VAL_PREDICTIONS
 from lightning_text.experiments.auto.jobs import Work
 from lightning_text.experiments.auto.standings import gain, latency
-from lightning_text.experiments.auto.timing import typical_milliseconds
+from lightning_text.experiments.bundle_cost import typical_milliseconds
 from lightning_text.experiments.sweep.trial import run_training
 from lightning_text.files import write_text
 from lightning_text.inference.export import export

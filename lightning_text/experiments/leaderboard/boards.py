@@ -49,6 +49,16 @@ class Row:
         """The median `parameters`, `train_seconds` or `predict_rows_per_s`."""
         return statistics.median(run.result[name] for run in self.runs)
 
+    def bundle_cost(self, name: str) -> float | None:
+        """Its bundle's `milliseconds` for one typical row, or its `megabytes`, if a suite has measured them."""
+        values = (run.bundle_cost.get(name) for run in self.runs)
+        return next((value for value in values if isinstance(value, int | float)), None)
+
+    @property
+    def teacher(self) -> str:
+        teacher = self.result.get("teacher")
+        return str(teacher.get("model")) if isinstance(teacher, dict) else ""
+
     @property
     def verdict(self) -> str:
         """`best`, `tied` where the test cannot tell it from the best, or `behind`."""
@@ -76,6 +86,7 @@ class Row:
         run = self.runs[0]
         tags = {
             "baseline": self.baseline,
+            f"taught by {self.teacher}": self.teacher and "taught by" not in self.name,
             "1 seed": len(self.runs) == 1,
             f"tuned: {self.trials} trials": self.trials,
             "tuned config": any("configs/tuned/" in str(word) for word in run.note.get("argv") or ()),

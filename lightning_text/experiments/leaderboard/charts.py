@@ -57,6 +57,15 @@ COSTS = (
     ),
     Cost("Parameters", lambda row: row.cost("parameters"), wording.count, _COUNTS),
 )
+ROUND = tuple(digit * 10.0**power for power in range(-2, 5) for digit in (1, 2, 5))
+BUNDLE_COSTS = (
+    Cost("Time for one typical row", lambda row: row.bundle_cost("milliseconds"), wording.milliseconds, ROUND),
+    Cost("Size of the bundle", lambda row: row.bundle_cost("megabytes"), wording.megabytes, ROUND),
+)
+
+
+def costs_of(board: Board) -> list[Cost]:
+    return [cost for cost in (*BUNDLE_COSTS, *COSTS) if any(cost.of(row) is not None for row in in_focus(board))]
 
 
 def pareto_front(points: Sequence[tuple[float, float]]) -> list[int]:
@@ -87,7 +96,8 @@ def interval_axis(board: Board) -> Axis:
 
 def cost_chart(board: Board, cost: Cost) -> dict[str, Any]:
     rows = in_focus(board)
-    return scatter(rows, cost) | {"off_scale": [row for row in board.rows if not any(row is shown for shown in rows)]}
+    chart = scatter([row for row in rows if cost.of(row) is not None], cost)
+    return chart | {"off_scale": [row for row in board.rows if not any(row is shown for shown in rows)]}
 
 
 def scatter(rows: Sequence[Any], cost: Cost) -> dict[str, Any]:

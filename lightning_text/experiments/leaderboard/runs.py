@@ -12,6 +12,7 @@ from typing import Any
 import yaml
 
 from lightning_text.errors import UserError
+from lightning_text.experiments.bundle_cost import BUNDLE_COST
 from lightning_text.experiments.editions import Edition, recipe_digests
 from lightning_text.experiments.leaderboard.defaults import unstated
 from lightning_text.files import FORMAT, digest
@@ -89,6 +90,11 @@ class Run:
         then = self.note.get("recipes", recipe_digests(argv, Edition.stored(None)))
         return argv if then == recipe_digests(argv, Edition()) else []
 
+    @cached_property
+    def bundle_cost(self) -> dict[str, Any]:
+        """Empty unless a suite has tried to export this run."""
+        return _optional(self.folder / BUNDLE_COST)
+
     def whole(self, split: str) -> bool:
         """Whether every row of the split was scored."""
         return self.result["scored_rows"].get(split) == self.result["rows"].get(split)
@@ -128,8 +134,12 @@ def read_runs(folders: Sequence[Path]) -> tuple[list[Run], list[Unranked]]:
 
 
 def read_note(folder: Path) -> dict[str, Any]:
+    return _optional(folder / NOTE)
+
+
+def _optional(file: Path) -> dict[str, Any]:
     try:
-        return dict(json.loads((folder / NOTE).read_text(encoding="utf-8")))
+        return dict(json.loads(file.read_text(encoding="utf-8")))
     except (OSError, TypeError, ValueError):
         return {}
 

@@ -42,7 +42,7 @@ def _blocks(leaderboard: Leaderboard) -> Iterator[Heading | Table | str]:
 
 def _scores(board: Board) -> Table:
     header = ["#", "Model", f"Test {board.metric_name}", "95% interval", "Against best", "Val", "Published"]
-    header += ["Every seed", "Params", "Training", "Rows/s", "Pretrained"]
+    header += ["Every seed", "Params", "Training", "Rows/s", "One row", "Bundle", "Pretrained"]
     rows = [
         [
             *(str(row.rank), row.name + "".join(f" ({tag})" for tag in row.tags)),
@@ -50,7 +50,8 @@ def _scores(board: Board) -> Table:
             *(f"{score(row.low)}-{score(row.high)}", f"{wording.verdict(row.verdict)} {wording.p_value(row)}".strip()),
             *(score(row.val()), wording.published_beside(row), wording.every_seed(row)),
             *(wording.count(row.cost("parameters")), wording.duration(row.cost("train_seconds"))),
-            *(wording.count(row.cost("predict_rows_per_s")), row.pretrained),
+            *(wording.count(row.cost("predict_rows_per_s")), wording.milliseconds(row.bundle_cost("milliseconds"))),
+            *(wording.megabytes(row.bundle_cost("megabytes")), row.pretrained),
         ]
         for row in board.rows
     ]
@@ -139,6 +140,9 @@ def records(board: Board) -> Iterator[dict[str, Any]]:
                 "partial": " ".join(map(str, row.result["partial"])),
                 "data_fingerprint": row.result["data_fingerprint"],
                 "command": row.command,
+                "teacher": row.teacher,
+                "bundle_milliseconds": row.bundle_cost("milliseconds"),
+                "bundle_megabytes": row.bundle_cost("megabytes"),
             }
 
 

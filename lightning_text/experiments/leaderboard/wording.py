@@ -47,6 +47,14 @@ def duration(seconds: float) -> str:
     return f"{seconds / 60:.2g} min" if seconds < 3570 else f"{round(seconds / 3600, 1):g} h"
 
 
+def milliseconds(value: float | None) -> str:
+    return "" if value is None else f"{float(f'{value:.2g}'):,g} ms"
+
+
+def megabytes(value: float | None) -> str:
+    return "" if value is None else f"{float(f'{value:.2g}'):,g} MB"
+
+
 def verdict(name: str) -> str:
     """A model whose seeds disagree can be `tied` while it lies below others that are behind, so say why."""
     return "too noisy to tell" if name == "tied" else name

@@ -55,6 +55,7 @@ class Entry:
     sweep: Spec | None
     folder: Path  # The stem of its run folders, within the suite's. Other settings or data give another.
     edition: Edition
+    teacher: str | None = None  # Another entry's name
 
     @property
     def argv(self) -> list[str]:
@@ -74,6 +75,8 @@ class Plan:
                 raise UserError(
                     "Tuning cannot go with --data.folds: one fold's test rows would be tuned on in another."
                 )
+            if len(dataset.folds) > 1 and any(model.teacher for model in suite.models.values()):
+                raise UserError("A model with a `teacher` cannot go with --data.folds. Leave it out with --models.")
             entries = [self.entry(name, dataset, Edition()) for name in self._models(dataset)]
             if unable := [entry.name for entry in entries if dataset.kind not in entry.checked.tasks]:
                 self.notes.append(f"Skipped on {dataset.name}, as they cannot do {dataset.kind}: {', '.join(unable)}.")
@@ -95,7 +98,7 @@ class Plan:
         chosen = [name for name in self.suite.models if name in (dataset.layer.models or [name])]
         if not chosen:  # --models has left out all of this dataset's, so there is nothing to set a baseline beside.
             return
-        yield from chosen
+        yield from (chosen := self.suite.with_teachers(chosen))
         for name, model in registry().items():
             if model.baseline and dataset.kind in model.tasks and name not in chosen:
                 yield name
@@ -121,10 +124,12 @@ class Plan:
             raise UserError(f"{name} on {dataset.name}: {error}") from error
         layers.append(Layer(set=dataset.pinned))
         search = sweep and {key: getattr(sweep, key) for key in _OF_A_SWEEP}
-        identity = digest([each for each in settings if any(each)], name, dataset.identity, search)[:6]
+        taught = [self.entry(model.teacher, dataset, edition).folder.name] if model.teacher else []
+        identity = digest([each for each in settings if any(each)], name, dataset.identity, search, *taught)[:6]
         folder = Path(_safe(dataset.name), f"{_safe(name)}-{identity}")
         seeds = pair.seeds or model.seeds or self.suite.seeds
-        return Entry(name, dataset, layers, RunConfig([*given, dataset.pinned]), seeds, facts, sweep, folder, edition)
+        config = RunConfig([*given, dataset.pinned])
+        return Entry(name, dataset, layers, config, seeds, facts, sweep, folder, edition, model.teacher)
 
     def _check(self, config: RunConfig) -> Checked:
         if (key := digest(config.arguments())) not in self._checked:  # Parsing is slow.

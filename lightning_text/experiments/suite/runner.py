@@ -2,11 +2,13 @@
 
 import logging
 import os
+from collections.abc import Generator
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
 from lightning_text.errors import UserError
+from lightning_text.experiments.bundle_cost import BUNDLE_COST, measure_bundle
 from lightning_text.experiments.editions import Edition, recipe_digests
 from lightning_text.experiments.executors import Executor, Job, Outcome, train
 from lightning_text.experiments.folder_lock import holding
@@ -35,6 +37,7 @@ class Training:
     seed: int
     fold: int | None
     root: Path
+    teacher: "Training | None" = None
 
     @property
     def folder(self) -> Path:
@@ -55,11 +58,11 @@ class Training:
     @property
     def config(self) -> RunConfig:
         """Less the seed, the fold and the folder."""
-        entry = self.entry
+        entry, taught = self.entry, [{"teacher": str(self.teacher.folder)}] if self.teacher else []
         if not entry.sweep:
-            return entry.config
+            return RunConfig([*entry.config.layers, *taught])
         under = entry.edition.under(entry.checked.defaults, entry.checked.settings["model.class_path"])
-        return RunConfig([*under, tuning_folder(entry, self.root) / BEST_CONFIG])
+        return RunConfig([*under, tuning_folder(entry, self.root) / BEST_CONFIG, *taught])
 
     @property
     def argv(self) -> list[str]:
@@ -94,11 +97,21 @@ class Training:
 
 
 def trainings(plan: Plan, root: Path) -> list[Training]:
-    """A dataset at a time, and each model's first seed before any second, so that the time left is soon known."""
+    """A dataset at a time, and each model's first seed before any second, so that the time left is soon known.
+
+    Students come last, as they wait for their teachers.
+    """
     order = [dataset.key for dataset in plan.datasets]
+    entries = {(entry.dataset.key, entry.name): entry for entry in entries_in(plan, root)}
+
+    def made(entry: Entry, seed: int, fold: int | None) -> Training:
+        """All of a student's seeds learn from its teacher's first."""
+        teacher = entries.get((entry.dataset.key, entry.teacher or ""))
+        return Training(entry, seed, fold, root, teacher and made(teacher, teacher.seeds[0], fold))
+
     placed = [
-        ((order.index(entry.dataset.key), turn, fold or 0), Training(entry, seed, fold, root))
-        for entry in entries_in(plan, root)
+        ((bool(entry.teacher), order.index(entry.dataset.key), turn, fold or 0), made(entry, seed, fold))
+        for entry in entries.values()
         for turn, seed in enumerate(entry.seeds)
         for fold in entry.dataset.folds
     ]
@@ -119,6 +132,8 @@ def run_suite(plan: Plan, root: Path, executor: Executor) -> Leaderboard:
         log.info("%d runs in %s; %d are finished already.", len(everything), root, len(everything) - len(waiting))
         try:
             _train(_tune(waiting, root, executor), everything, root, executor)
+            if plan.suite.bundles:
+                _measure_bundles(everything, executor)
         except KeyboardInterrupt:
             log.warning("Stopped. The same command continues the suite.")
             raise
@@ -155,7 +170,7 @@ def _train(waiting: list[Training], everything: list[Training], root: Path, exec
         elif training.finished and note.get("seconds"):
             forecast.add(*training.key, note["seconds"])
     left = {str(training.folder): training for training in waiting}
-    with closing(executor.run(training.job(wandb_group(root)) for training in waiting)) as outcomes:
+    with closing(_outcomes(waiting, wandb_group(root), executor)) as outcomes:
         for outcome in outcomes:
             training = left.pop(outcome.job.name)
             error = None if training.finished else outcome.error or f"The job left no {RESULT} on this machine."
@@ -165,6 +180,30 @@ def _train(waiting: list[Training], everything: list[Training], root: Path, exec
             ending = f"failed: {error} Its log is {training.log}." if error else _score(outcome)
             time_left = forecast.phrase([training.key for training in left.values()])
             log.info("[%d/%d] %s: %s%s", len(everything) - len(left), len(everything), training, ending, time_left)
+
+
+def _outcomes(waiting: list[Training], group: str, executor: Executor) -> Generator[Outcome, None, None]:
+    yield from executor.run(training.job(group) for training in waiting if not training.teacher)
+    students = []
+    for training in waiting:
+        if training.teacher and training.teacher.finished:
+            students.append(training)
+        elif training.teacher:  # It may have left a half-trained checkpoint.
+            yield Outcome(training.job(group), None, f"Its teacher, {training.teacher}, did not finish.", 0)
+    yield from executor.run(training.job(group) for training in students)
+
+
+def _measure_bundles(everything: list[Training], executor: Executor) -> None:
+    """For one run of each row, since a bundle's cost does not depend on the seed."""
+    firsts = {training.entry: training for training in reversed(everything) if training.finished}.values()
+    waiting = {str(training): training for training in firsts if not (training.folder / BUNDLE_COST).is_file()}
+    if waiting:
+        log.info("Exporting and timing a bundle for each of %d rows.", len(waiting))
+    jobs = (Job(name, measure_bundle, (training.folder,), log=training.log) for name, training in waiting.items())
+    with closing(executor.run(jobs)) as outcomes:
+        for outcome in outcomes:
+            if outcome.error:
+                log.warning("The bundle of %s could not be timed: %s", outcome.job.name, outcome.error)
 
 
 def _score(outcome: Outcome) -> str:

@@ -14,7 +14,7 @@ from lightning_text.files import shipped
 from lightning_text.models.registry import find_model
 from lightning_text.training.run_files import dotted
 
-_KEYS = ("title", "seeds", "trials", "metric", "set", "datasets", "models", "pairs")
+_KEYS = ("title", "seeds", "trials", "metric", "bundles", "set", "datasets", "models", "pairs")
 _OWNED = {
     "seed_everything": "give `seeds`, or --seeds",
     "run_dir": "use --run_dir for the suite's folder",
@@ -33,6 +33,7 @@ class Layer:
     seeds: tuple[int, ...] | None = None  # For a model or a pair
     sweep: str | None = None  # For a model: its search space
     models: tuple[str, ...] | None = None  # For a dataset: only these run on it.
+    teacher: str | None = None  # For a model: another of the suite's
 
     def __post_init__(self) -> None:
         for key in self.set.keys() & _OWNED.keys():
@@ -51,6 +52,11 @@ class Suite:
     models: Mapping[str, Layer]
     pairs: Mapping[tuple[str, str], Layer]  # By model and dataset
     source: str | None = field(default=None, compare=False)  # Its shipped file, if it is not the user's own
+    bundles: bool = False  # Whether each row's bundle is made and timed
+
+    def with_teachers(self, names: Iterable[str]) -> list[str]:
+        """These models, each after any teacher that it needs."""
+        return list(dict.fromkeys(filter(None, (each for name in names for each in (self.models[name].teacher, name)))))
 
     def as_of(self, edition: Edition) -> "Suite":
         """With the settings that its shipped file gave then. What runs, and on which seeds, stays as it is."""
@@ -102,10 +108,13 @@ def _suite(settings: Any, file: Path) -> Suite:
         raise UserError("this is not a suite, as it has no `models`. configs/suites/quick.yaml is an example of one.")
     require_known(settings, _KEYS, "a suite")
     datasets = _layers(settings.get("datasets"), "datasets", ("config", "set", "models"), file)
-    models = _layers(settings["models"], "models", ("config", "set", "seeds", "sweep"), file)
+    models = _layers(settings["models"], "models", ("config", "set", "seeds", "sweep", "teacher"), file)
     for name, layer in models.items():
         if not layer.config:
             models[name] = replace(layer, config=(_recipe(name),))
+        require_known(filter(None, [layer.teacher]), models, f"models.{name}.teacher: `models`")
+        if layer.teacher and models[layer.teacher].teacher:
+            raise UserError(f"{layer.teacher} cannot teach {name}, as it has a teacher itself.")
     for name, layer in datasets.items():
         require_known(layer.models or (), models, f"datasets.{name}.models: `models`")
     pairs = {}
@@ -118,9 +127,11 @@ def _suite(settings: Any, file: Path) -> Suite:
     if type(trials) is not int or trials < 0:
         raise UserError(f"trials must be a whole number, not {trials!r}.")
     require_known([metric] if metric else [], METRIC_NAMES, "metric: the leaderboard")
+    if type(bundles := settings.get("bundles", False)) is not bool:
+        raise UserError(f"bundles must be true or false, not {bundles!r}.")
     shared = _layer({"set": settings.get("set")}, "the suite", ("set",), file)
     title, seeds = str(settings.get("title") or file.stem), parse_seeds(settings.get("seeds", 3), "seeds")
-    return Suite(file.stem, title, seeds, trials, metric, shared, datasets, models, pairs)
+    return Suite(file.stem, title, seeds, trials, metric, shared, datasets, models, pairs, bundles=bundles)
 
 
 def _recipe(name: str) -> str:
@@ -168,4 +179,5 @@ def _layer(value: Any, where: str, keys: tuple[str, ...], file: Path) -> Layer:
         seeds=parse_seeds(settings["seeds"], f"{where}.seeds") if "seeds" in settings else None,
         sweep=next(map(found, names("sweep")), None),
         models=names("models") or None,
+        teacher=str(settings["teacher"]) if settings.get("teacher") else None,
     )

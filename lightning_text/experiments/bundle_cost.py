@@ -1,0 +1,66 @@
+"""What a model costs to serve: the size of its bundle, and the time that it takes for one typical row."""
+
+import tempfile
+import time
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+from lightning_text.errors import UserError
+from lightning_text.files import write_json
+from lightning_text.text.features import TextWithFeatures
+from lightning_text.text.roles import of_kind
+
+BUNDLE_COST = "bundle_cost.json"  # In a run folder: `milliseconds` and `megabytes`, or else an `error`
+_SECONDS, _PATIENT_SECONDS = 0.8, 3.0
+_SAMPLE, _TYPICAL_ROWS = 400, 25
+
+
+def spread_sample(table: Any) -> Any:
+    return table.take(list(range(0, len(table), max(len(table) // _SAMPLE, 1))))
+
+
+def typical_rows(table: Any) -> list[dict[str, str]]:
+    """The texts and features of some rows of about the median length."""
+    inputs = spread_sample(table).select([n for n in table.column_names if n.startswith(("text", "pair", "feature"))])
+    rows = sorted(inputs.to_pylist(), key=lambda row: len(row["text"] + row.get("pair", "")))
+    return rows[max(len(rows) - _TYPICAL_ROWS, 0) // 2 :][:_TYPICAL_ROWS]
+
+
+def measure_bundle(run: Path) -> None:
+    """A suite's job. Only the figures are kept, since `lt-run export` makes the bundle again."""
+    from lightning_text.data.modules import TextDataModule
+    from lightning_text.inference.export import export
+    from lightning_text.inference.trained_on import data_options
+    from lightning_text.training.checkpoints import load_model
+
+    with tempfile.TemporaryDirectory(dir=run, prefix=".") as scratch:
+        try:
+            bundle = export(run, Path(scratch, "bundle"), trust=True)
+        except UserError as error:
+            write_json(run / BUNDLE_COST, {"error": str(error)})
+            return
+        rows = typical_rows(TextDataModule(**data_options(load_model(run, True)[1])).corpus.splits["train"])
+        cost = {"milliseconds": typical_milliseconds(bundle.folder, rows), "megabytes": bundle.size / 1e6}
+    write_json(run / BUNDLE_COST, cost)
+
+
+def typical_milliseconds(folder: Path, rows: list[dict[str, str]], hoped: float | None = None) -> float:
+    """The median over the rows, in the quickest of several passes: whatever else the machine does can only add time.
+
+    With `hoped`, it goes on for longer while the time is above that.
+    """
+    from lightning_text.runtime.bundle import load_bundle
+
+    bundle, features = load_bundle(folder, threads=1), of_kind("feature", list(rows[0]))
+    inputs = [(TextWithFeatures.of(row["text"], (row[name] for name in features)), row.get("pair")) for row in rows]
+
+    def timed(text: str, pair: str | None) -> float:
+        started = time.thread_time()
+        bundle.records(text, pair)
+        return 1000 * (time.thread_time() - started)
+
+    started, best = time.monotonic(), median(timed(*each) for each in inputs[:5])
+    while time.monotonic() - started < (_PATIENT_SECONDS if hoped and best > hoped else _SECONDS):
+        best = min(best, median(timed(*each) for each in inputs))
+    return best
