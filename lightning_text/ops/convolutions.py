@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from lightning_text.ops.kernels import use_compiled, use_tuned
-from lightning_text.ops.ragged import Layout, Ragged, Words, at_least_float32, join
+from lightning_text.ops.ragged import Layout, Lookup, Ragged, Words, at_least_float32, join
 from lightning_text.ops.tracing import at_load, exporting
 from lightning_text.ops.windows import BestWindow, Windows, convolve, sum_windows, with_blank
 
@@ -57,6 +57,12 @@ def best_windows(x: Ragged, cores: Sequence[nn.Conv1d], padding: str) -> Iterato
         else:
             maxima, positions = plan.layout.pad(_plain(x, plan, core), -torch.inf).max(1)
         yield maxima, positions - plan.left
+
+
+def max_over_letters(table: Tensor, ids: Tensor, cores: Sequence[nn.Conv1d]) -> Tensor:
+    """[words, all filters]: narrow convolutions over `table[ids]`, whose products are made once for each letter."""
+    letters = Lookup(table, ids.flatten(), Layout(np.full(len(ids), ids.shape[1]), ids.device))
+    return torch.cat([maxima for maxima, _ in best_windows(letters, cores, "narrow")], 1)
 
 
 def strongest_channel(x: Ragged, window: Tensor, bias: Tensor) -> Ragged:

@@ -73,9 +73,13 @@ class TimeMajor:
     def _previous_starts(self) -> NDArray[np.int64]:
         return np.concatenate([[0], self.batch + np.cumsum(self._counts) - self._counts])[:-1]
 
+    def fits(self, width: int) -> bool:
+        """Whether this many values for every slot may be held at once."""
+        return self.total * width <= _VALUES_AT_ONCE
+
     def inputs(self, project: Callable[[Tensor], Tensor], x: Tensor, width: int) -> Any:
         """Each step's share of `project(x)`, which is `width` wide. If that is large it is made step by step."""
-        return self.steps(project(x)) if self.total * width <= _VALUES_AT_ONCE else map(project, self.steps(x))
+        return self.steps(project(x)) if self.fits(width) else map(project, self.steps(x))
 
     def run(self, step: Callable[..., Any], inputs: Any, states: Sequence[Tensor], *weights: Tensor) -> Tensor:
         """[D, T, ...]: the first state after each `states = step(input, *states, *weights)`. States are [D, B, ...]."""

@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import cast
 
 import torch
 from torch import Tensor, nn
 
 from lightning_text.ops.batch import Text
+from lightning_text.ops.convolutions import max_over_letters
 from lightning_text.ops.dropout import dropout
-from lightning_text.ops.kernels import in_parts, to_device
+from lightning_text.ops.kernels import in_parts, to_device, use_compiled
 from lightning_text.ops.ragged import Layout, Lookup, Ragged, at_least_float32
 from lightning_text.ops.recurrence import both_ways
 from lightning_text.ops.time_major import TimeMajor
@@ -76,6 +78,8 @@ class TokenEncoder(nn.Module):
         return self.projection(self.highways(x.relu() if self.sizes.activation == "relu" else x.tanh()))
 
     def _maxima(self, ids: Tensor) -> Tensor:
+        if use_compiled(self.characters.weight):
+            return max_over_letters(self.characters.weight, ids, cast(Sequence[nn.Conv1d], self.convolutions))
         spelt = self.characters(ids).mT  # [words, char_dim, length]
         return torch.cat([convolution(spelt).max(-1).values for convolution in self.convolutions], 1)
 
@@ -94,6 +98,11 @@ class ProjectedLSTM(nn.Module):
 
     def forward(self, x: Tensor, plan: TimeMajor) -> Tensor:
         """[2, T, P] to the same, both in the plan's order."""
+        if use_compiled(self.weight) and self.weight.itemsize >= 4 and plan.fits(8 * self.sizes.hidden_size):
+            from lightning_text.ops.compiled.projected import ProjectedScan
+
+            limits = self.sizes.cell_clip, self.sizes.projection_clip
+            return ProjectedScan.apply(x, self.weight, self.bias, self.projection, plan, *limits)
         (from_input, from_state), bias = self.weight.chunk(2, 1), self.bias.view(2, 1, -1)
         inputs = plan.inputs(lambda part: torch.baddbmm(bias, part, from_input), x, 8 * self.sizes.hidden_size)
         state = x.new_zeros(2, plan.batch, self.sizes.projection_size)

@@ -16,6 +16,7 @@ from lightning_text.ops.kernels import has_fast_bf16, plain_kernels, product_row
 from lightning_text.ops.losses import cross_entropies
 from lightning_text.ops.prepared import keeping
 from lightning_text.ops.ragged import Layout, Lookup, Ragged
+from lightning_text.pretrained.bilm import BiLMSizes, ProjectedLSTM
 
 seeded = settings(max_examples=25, derandomize=True, deadline=None, database=None)
 lengths = st.lists(st.integers(1, 9), min_size=1, max_size=6)
@@ -203,6 +204,42 @@ def test_a_nan_is_passed_on(name, place):
     x, leaf = text([6, 3], dtype=torch.float32)
     leaf.data[place] = torch.nan
     assert flat(LAYERS[name]()(x)).isnan().any()
+
+
+def projected_lstm(sizes, cell_clip=0.4, projection_clip=0.2):
+    x, leaf = text(sizes, width=10)
+    layer = ProjectedLSTM(BiLMSizes(21, 5, cell_clip=cell_clip, projection_clip=projection_clip)).double()
+    torch.nn.init.normal_(layer.bias)
+    return layer, 3 * x.values.view(-1, 2, 5).transpose(0, 1), leaf, recurrence.both_ways(x.layout)
+
+
+@seeded
+@given(lengths, st.sampled_from([None, 0.4]), st.sampled_from([None, 0.2]))
+def test_the_projected_lstm_equals_plain(sizes, cell_clip, projection_clip):
+    layer, x, leaf, plan = projected_lstm(sizes, cell_clip, projection_clip)
+    assert_paths_agree(layer, x, [leaf], plan)
+
+
+@pytest.mark.parametrize("low", [False, True])
+def test_the_projected_lstm_in_float32_and_bf16(low):
+    layer, x, leaf, plan = projected_lstm([1 + row * 7 % 11 for row in range(53)], None, None)
+    leaves = [leaf, *layer.float().parameters()]
+    with plain_kernels():
+        expected = with_gradients(layer(x.float(), plan), leaves)
+    with torch.autocast("cpu", torch.bfloat16, enabled=low):
+        result = layer(x.float(), plan)
+    for found, exact in zip(with_gradients(result, leaves), expected):
+        assert (found - exact).norm() < (0.02 if low else 2e-6) * exact.norm()
+
+
+def test_a_kernel_runs_where_no_cache_can_be_written(monkeypatch):
+    from numba.core.caching import CacheImpl
+
+    from lightning_text.ops.compiled.launch import kernel
+
+    assert kernel(lambda x: x + 1).stats.cache_path
+    monkeypatch.setattr(CacheImpl, "_locator_classes", [])
+    assert kernel(lambda x: x + 2)(1) == 3
 
 
 def test_tanh_equals_torch():

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
@@ -13,7 +14,12 @@ from torch import Tensor
 
 _WORK_FOR_A_THREAD = 2**18  # In values touched. Less would not repay waking it.
 
-kernel = numba.njit(cache=True, nogil=True, error_model="numpy")
+
+def kernel(function: Callable[..., Any]) -> Any:
+    compiled = numba.njit(function, nogil=True, error_model="numpy")
+    with suppress(RuntimeError):  # No folder can be written, as in a read-only container, so each process compiles.
+        compiled.enable_caching()
+    return compiled
 
 
 def flat(values: Any) -> Any:
