@@ -38,7 +38,7 @@ def start_up(*argv: str) -> dict[str, float]:
 
 def refusal(option: str) -> dict[str, float]:
     started = time.perf_counter()
-    argv = [Path(sys.executable).with_name("lt-run"), "fit", "--config=configs/han.yaml", option]
+    argv = [str(Path(sys.executable).with_name("lt-run")), "fit", "--config=configs/han.yaml", option]
     assert subprocess.run(argv, capture_output=True).returncode == 2
     return {"seconds": time.perf_counter() - started}
 

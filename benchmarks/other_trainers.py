@@ -16,7 +16,7 @@ BERT = Case("bert_small", "sst2", 32, None, vectors=None)
 # Each is its shipped config, with these options. Today's epoch of leam has several passes, which changes no rate.
 SINCE_THE_RELEASE = {
     "leam on reuters_r90": ["leam", "--data.dataset=reuters_r90", "--data.vectors=spacy_lg", "--trainer.max_steps=30"],
-    "elmo_pretrain on sst2": ["elmo_pretrain", "--data.dataset=sst2", "--trainer.max_steps=30"],
+    "elmo_pretrain on sst2": ["elmo_pretrain", "--data.dataset=sst2", "--trainer.max_steps=100"],
 }
 
 

@@ -51,9 +51,9 @@ class Case:
     def data(self) -> dict[str, Any]:
         return self.config["data"] | {"dataset": self.dataset, "batch_size": self.batch_size} | self.options
 
-    def our_model(self) -> Any:
+    def our_model(self, **options: Any) -> Any:
         model = self.config["model"]
-        return pkgutil.resolve_name(model["class_path"])(**model.get("init_args", {}))
+        return pkgutil.resolve_name(model["class_path"])(**model.get("init_args", {}) | options)
 
     def stock_model(self, data: TextDataModule) -> Any:
         options = self.our_model().options
@@ -159,7 +159,8 @@ def _batches(case: Case, data: TextDataModule, bucket: bool, seed: int) -> Itera
 
 def arithmetic(case: Case) -> dict[str, float]:
     """The GFLOP of matrix products that training a row takes, by the model's equations with no padding or shortcut."""
-    data, model = TextDataModule(**case.data | {"vectors": case.vectors}), case.our_model()
+    options: dict[str, Any] = case.data | {"vectors": case.vectors}
+    data, model = TextDataModule(**options), case.our_model()
     model.build(data)
     batches = list(islice(_batches(case, data, False, 0), 4))
     with plain_kernels(), FlopCounterMode(display=False) as counter:

@@ -6,6 +6,7 @@ import pytest
 import torch
 
 from benchmarks.serving import same_as_record
+from benchmarks.stock_texts import WIDTH
 from benchmarks.training import PAIR_CASES, TEXT_CASES
 from lightning_text.data import TextDataModule
 from lightning_text.data.loaders import ContestLoader, Shard
@@ -19,7 +20,7 @@ def test_the_baseline_matches_our_model_in_size_and_learns(case, tmp_path):
     torch.manual_seed(0)
     kind = {"sick": "nli", "wikiqa": "qa"}.get(case.dataset, "classification")
     data = TextDataModule(write_tiny(kind, tmp_path)["dataset"])
-    ours = case.our_model()
+    ours = case.our_model(embedding_dim=WIDTH)  # As the benchmark's word vectors make it
     ours.build(data)
     stock = case.stock_model(data)
 

@@ -97,7 +97,7 @@ def test_the_wheel_trains_from_an_empty_folder(tmp_path):
     subprocess.run(build, check=True, capture_output=True)
     zipfile.ZipFile(next(tmp_path.glob("*.whl"))).extractall(tmp_path / "site")
     for source in (ROOT / "lightning_text").rglob("*.*"):  # Templates and tables too
-        assert source.suffix == ".pyc" or (tmp_path / "site" / source.relative_to(ROOT)).exists()
+        assert "__pycache__" in source.parts or (tmp_path / "site" / source.relative_to(ROOT)).exists()
     assert (tmp_path / "site/lightning_text/shipped/sweeps/han.yaml").is_file()
     fit = [sys.executable, "-m", "lightning_text", "fit", "--config", "configs/han.yaml", "--trainer.max_steps=2"]
     environment = os.environ | {"PYTHONPATH": str(tmp_path / "site")}

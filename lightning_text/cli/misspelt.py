@@ -25,7 +25,7 @@ _GROUPS = ("trainer", "data", "model")
 
 
 def refuse_misspelt(command: str, argv: Sequence[str]) -> None:
-    flags = [word[2:].partition("=")[0].removesuffix("+") for word in argv if word.startswith("--")]
+    flags = [word[2:].partition("=")[0].partition(":")[0].removesuffix("+") for word in argv if word.startswith("--")]
     files = [value for flag, value in pairwise(split_flags(argv)) if flag in ("--config", "-c")]
     configs = {path: _read(path) for path in files}
     # Only the shipped models' options are known here.

@@ -1,10 +1,16 @@
 """Losses whose logits are large enough to need a path of their own."""
 
 import torch.nn.functional as F
-from torch import Tensor
+from torch import Tensor, nn
 
-from lightning_text.ops.kernels import use_compiled
+from lightning_text.ops.kernels import for_product, product_dtype, use_compiled
 from lightning_text.ops.ragged import at_least_float32
+
+
+def output_cross_entropies(states: Tensor, output: nn.Linear, targets: Tensor) -> Tensor:
+    """Those of `output(states)`. Spare rows go through the loss too, as cutting them from the logits costs a copy."""
+    rows = for_product(states, product_dtype(states)) if use_compiled(states) else states
+    return cross_entropies(output(rows), F.pad(targets, (0, len(rows) - len(states))))[: len(states)]
 
 
 def cross_entropies(logits: Tensor, targets: Tensor) -> Tensor:

@@ -7,6 +7,7 @@ from typing import cast
 import torch
 from torch import Tensor, nn
 
+from lightning_text.layers.linear import TokenLinear
 from lightning_text.ops.batch import Text
 from lightning_text.ops.convolutions import max_over_letters
 from lightning_text.ops.dropout import dropout
@@ -144,7 +145,7 @@ class BiLM(nn.Module):
 
 
 def _linear(inputs: int, outputs: int, bias: float = 0.0) -> nn.Linear:
-    linear = nn.Linear(inputs, outputs)
+    linear = TokenLinear(inputs, outputs)
     nn.init.normal_(linear.weight, std=inputs**-0.5)
     nn.init.constant_(linear.bias, bias)
     return linear

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from lightning_text.ops.batch import Text
 from lightning_text.ops.dropout import dropout
 from lightning_text.ops.kernels import in_parts
-from lightning_text.ops.losses import cross_entropies
+from lightning_text.ops.losses import output_cross_entropies
 from lightning_text.ops.ragged import Layout, Ragged
 from lightning_text.pretrained.bilm import BiLM, BiLMSizes, with_markers
 from lightning_text.text.lexicon import Indices
@@ -45,4 +45,4 @@ class LanguageModel(nn.Module):
         return in_parts(self._cross_entropy, size, states, targets, recompute=True)
 
     def _cross_entropy(self, states: Tensor, targets: Tensor) -> Tensor:
-        return cross_entropies(self.output(states), targets)
+        return output_cross_entropies(states, self.output, targets)

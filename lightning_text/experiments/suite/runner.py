@@ -107,7 +107,7 @@ def trainings(plan: Plan, root: Path) -> list[Training]:
     def made(entry: Entry, seed: int, fold: int | None) -> Training:
         """All of a student's seeds learn from its teacher's first."""
         teacher = entries.get((entry.dataset.key, entry.teacher or ""))
-        return Training(entry, seed, fold, root, teacher and made(teacher, teacher.seeds[0], fold))
+        return Training(entry, seed, fold, root, made(teacher, teacher.seeds[0], fold) if teacher else None)
 
     placed = [
         ((bool(entry.teacher), order.index(entry.dataset.key), turn, fold or 0), made(entry, seed, fold))
