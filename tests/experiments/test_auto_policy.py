@@ -44,8 +44,9 @@ def simulate(setting, budget, workers=2, slowness=1.0, score=usual, earlier=()):
                 break
             limit = policy.allowance(candidate) if standings.best or running else math.inf
             needed = slowness * policy.costs.guess(candidate)
-            ends = now + policy.costs.seconds(candidate), now + min(needed, limit)
-            running[candidate.name] = candidate, *ends, needed > limit
+            gives_up = limit < math.inf and needed > policy.patience(candidate)
+            ends = now + policy.costs.seconds(candidate), now + (min(needed / 8, limit) if gives_up else needed)
+            running[candidate.name] = candidate, *ends, gives_up
         if not running:
             leaders = [policy.costs.finishing(each.candidate) for each in (standings.best, standings.fast)]
             return policy, now + (max(leaders) if workers > 1 else sum(leaders))
@@ -76,6 +77,13 @@ def test_a_baseline_comes_first_and_the_best_model_teaches_the_fast_one():
     best, fast = policy.standings.best.candidate, policy.standings.fast.candidate
     assert tried(policy)[0].recipe_name == "tfidf"
     assert (best.recipe.role, fast.recipe.role, fast.teacher) == ("fine-tuned", "light", best.name)
+
+
+@pytest.mark.parametrize("slowness", [1.9, 2.5, 4])
+def test_a_slow_machine_still_gets_a_fine_tuned_teacher(slowness):
+    policy, _ = simulate(setting(speed=2.0), 600, slowness=slowness)
+    best, fast = policy.standings.best.candidate, policy.standings.fast.candidate
+    assert (best.recipe_name, fast.teacher) == ("bert_small", best.name)
 
 
 def test_large_data_is_sampled_and_more_time_sees_more_of_it():

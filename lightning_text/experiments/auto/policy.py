@@ -48,6 +48,13 @@ class Policy:
         slowest, second, *_ = sorted([*map(self.costs.finishing, rivals), 0], reverse=True)
         return self.left - slowest - (second if self.workers == 1 else 0) - _TIMING_AGAIN * self.budget
 
+    def patience(self, candidate: Candidate) -> float:
+        """It gives up once it expects to need longer. A wrong guess alone is no reason, while it keeps to its share."""
+        if candidate.teacher:  # By the time that a student's speed is known, its lesson has been paid for.
+            return self.allowance(candidate)
+        wanted = max(1.5 * self.costs.seconds(candidate) + 30, self._share(candidate.recipe.role))
+        return min(wanted, self.allowance(candidate))
+
     def why_not(self, recipe: Recipe) -> str | None:
         """Why a recipe has no score, if it has none."""
         attempts = self._of(recipe)
@@ -153,7 +160,9 @@ class Policy:
         return replace(old, tuned=point) if point else None
 
     def _sized(self, recipe: Recipe, seconds: float, teacher: str | None = None) -> Candidate | None:
-        return next((each for each in self._sizes(recipe, teacher) if self._fits(each, seconds)), None)
+        stopped = [attempt.candidate for attempt in self._of(recipe) if attempt.too_slow]
+        sizes = (each for each in self._sizes(recipe, teacher) if each not in stopped)
+        return next((each for each in sizes if self._fits(each, seconds)), None)
 
     def _sizes(self, recipe: Recipe, teacher: str | None = None) -> Iterator[Candidate]:
         """From the largest down: fewer copies or epochs first, and only then fewer rows."""

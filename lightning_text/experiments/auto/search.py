@@ -101,9 +101,7 @@ class Search:
             teacher = self.folder.candidate(candidate.teacher) / part if candidate.teacher else None
             parts[part] = RunConfig([candidate.recipe.config, self.setting.fit_options(candidate, part, teacher)])
         expected, first = costs.seconds(candidate), not (self.standings.best or self.running)
-        limit = None if first else self.policy.allowance(candidate)
-        # By the time that a student's speed is known, its lesson has been paid for.
-        patience = limit if limit is None or candidate.teacher else min(limit, 1.5 * expected + 30)
+        limit, patience = (None, None) if first else (self.policy.allowance(candidate), self.policy.patience(candidate))
         front = [(self.standings.gain(attempt), latency(attempt)) for attempt in self.standings.front]
         self.guesses[name] = costs.guess(candidate)
         folder, metric = self.folder.candidate(name), self.standings.metric
