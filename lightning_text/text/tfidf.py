@@ -15,9 +15,14 @@ from lightning_text.text.word_counts import Grams, Statistics, Unit
 def tfidf(text: TokenizedTexts, known: Statistics, gaps: Unit) -> tuple[np.ndarray, Indices, Indices]:
     """Values, columns and row starts, as in a CSR matrix: (1 + log count) * (1 + idf), each row of unit length."""
     grams, width = Grams.of(text, gaps), max(len(known), 1)
-    keys, index = np.unique(grams.keys, return_inverse=True)  # Searching for sorted keys stays in the cache.
-    found = known.find(keys)[index]
-    cells, counts = np.unique((grams.rows * width + found)[found >= 0], return_counts=True)
+    if len(text) == 1:  # Columns are in the order of their keys, so one sort does.
+        keys, counts = np.unique(grams.keys, return_counts=True)
+        found = known.find(keys)
+        cells, counts = found[found >= 0], counts[found >= 0]
+    else:
+        keys, index = np.unique(grams.keys, return_inverse=True)  # Searching for sorted keys stays in the cache.
+        found = known.find(keys)[index]
+        cells, counts = np.unique((grams.rows * width + found)[found >= 0], return_counts=True)
     rows, columns = np.divmod(cells, width)
     values = (1 + np.log(counts)) * (1 + known.idfs[columns])
     values /= np.sqrt(np.bincount(rows, values**2))[rows]

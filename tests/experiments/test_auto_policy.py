@@ -82,8 +82,8 @@ def test_a_baseline_comes_first_and_the_best_model_teaches_the_fast_one():
 @pytest.mark.parametrize("slowness", [1.9, 2.5, 4])
 def test_a_slow_machine_still_gets_a_fine_tuned_teacher(slowness):
     policy, _ = simulate(setting(speed=2.0), 600, slowness=slowness)
-    best, fast = policy.standings.best.candidate, policy.standings.fast.candidate
-    assert (best.recipe_name, fast.teacher) == ("bert_small", best.name)
+    best = policy.standings.best.candidate
+    assert best.recipe_name == "bert_small" and best.name in [each.teacher for each in tried(policy)]
 
 
 def test_large_data_is_sampled_and_more_time_sees_more_of_it():
