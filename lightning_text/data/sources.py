@@ -32,6 +32,8 @@ def load_corpus(source: Source) -> Corpus:
         _check_built_in(source)
         # These play no part, so all models share one cached copy.
         source = replace(source, fallback_task=None, fractions_are_classes=False)
+    elif source.task or source.fallback_task not in ("text", "qa"):  # No other fallback changes how a file is read.
+        source = replace(source, fallback_task=None)
     files, read = _locate(source)
     for option in ("max_train_rows", "max_held_out_rows"):
         if (rows := getattr(source, option)) is not None and rows < 1:

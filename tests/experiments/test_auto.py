@@ -12,6 +12,7 @@ import pytest
 import lightning_text
 from lightning_text.experiments.auto.candidates import Candidate
 from lightning_text.experiments.auto.policy import Policy
+from lightning_text.files import cache_dir
 from tests.browser import browser, open_page  # noqa: F401
 from tests.models.test_bert import write_encoder
 from tests.support import WORDS, write_tiny
@@ -157,6 +158,14 @@ def test_a_multilabel_model_takes_its_threshold_from_the_folds(tmp_path, monkeyp
     folds = (found.folder / "candidates" / FASTTEXT.name).glob("fold-*")
     thresholds = [lightning_text.load(fold).model.task.threshold.item() for fold in folds]
     assert lightning_text.load(found.best).model.task.threshold.item() == pytest.approx(np.median(thresholds))
+
+
+def test_a_file_is_parsed_once_for_the_survey_and_all_samples(tmp_path, monkeypatch):
+    table(3200).to_csv(data := tmp_path / "parsed_once.csv", index=False)
+    script(monkeypatch, Candidate("tfidf", 1, rows=100), Candidate("fasttext", 1, rows=200))
+    search(data, tmp_path / "search")
+    parsed = [json.loads(path.read_bytes()) for path in cache_dir().glob("corpora/*/corpus.json")]
+    assert [each["name"] for each in parsed].count("parsed_once") == 1
 
 
 def test_it_is_an_error_if_nothing_trains(tmp_path, monkeypatch):

@@ -7,6 +7,7 @@ import pytest
 
 from lightning_text.errors import UserError
 from lightning_text.experiments.auto.candidates import Attempt, Candidate, Setting
+from lightning_text.experiments.auto.costs import Costs
 from lightning_text.experiments.auto.policy import Policy
 from lightning_text.experiments.auto.recipes import MINILM, RECIPES
 from lightning_text.experiments.auto.request import flat_options, seconds_in
@@ -84,6 +85,19 @@ def test_a_slow_machine_still_gets_a_fine_tuned_teacher(slowness):
     policy, _ = simulate(setting(speed=2.0), 600, slowness=slowness)
     best = policy.standings.best.candidate
     assert best.recipe_name == "bert_small" and best.name in [each.teacher for each in tried(policy)]
+
+
+def test_a_machine_that_was_slow_for_small_models_is_taken_to_be_slow_for_encoders():
+    def paces(pace):
+        costs = Costs(setting(), [Attempt(Candidate("piece_cnn", 6), 0, pace)])
+        return [costs.pace(RECIPES[name]) for name in ("textcnn", "frozen_encoder")]
+
+    assert (paces(2.0), paces(0.5)) == ([2.0, 2.0], [0.5, 1.0])
+
+
+def test_scoring_weighs_more_in_a_short_fine_tuning():
+    short, long = (Costs(setting(), []).beyond_steps(Candidate("bert_small", epochs)) for epochs in (1, 3))
+    assert 1 < long < short == pytest.approx(1 + 3 * (long - 1))
 
 
 def test_large_data_is_sampled_and_more_time_sees_more_of_it():

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from statistics import fmean, median
 from typing import Any
 
@@ -30,13 +31,22 @@ class Costs:
         return runs + candidate.recipe.start_seconds * (1 + survey.folds / 2)
 
     def pace(self, recipe: Recipe) -> float:
-        """Real time over guessed time: the recipe's own latest, or else what is usual for recipes like it."""
+        """Real time over guessed time: the recipe's own latest, or else what is usual for recipes like it.
+
+        Until one of those has run, a machine that was slow for the others is taken to be slow for them too.
+        """
         timed = [(each.candidate.recipe, each.pace) for each in self.attempts if each.pace]
-        own = [pace for other, pace in timed if other is recipe]
-        alike = [
-            pace for other, pace in timed if other.runs_encoder == recipe.runs_encoder and other.role != "baseline"
-        ]
-        return own[-1] if own else median(alike) if alike else 1.0
+        if own := [pace for other, pace in timed if other is recipe]:
+            return own[-1]
+        trained = [(other, pace) for other, pace in timed if other.role != "baseline"]
+        alike = [pace for other, pace in trained if other.runs_encoder == recipe.runs_encoder]
+        return median(alike) if alike else max(median([pace for _, pace in trained] or [1.0]), 1.0)
+
+    def beyond_steps(self, candidate: Candidate) -> float:
+        """How much longer than its training steps a fine-tuning takes, to score validation and export."""
+        if candidate.recipe.role != "fine-tuned":
+            return 1.0
+        return self.guess(candidate) / (self.guess(candidate) - self.guess(replace(candidate, epochs=0)))
 
     def finishing(self, candidate: Candidate) -> float:
         """To calibrate it, score it on test and export it."""

@@ -19,6 +19,7 @@ class Work:
     limit: float | None  # It is killed after this long.
     patience: float | None  # It gives up as soon as it expects to take longer than this.
     front: list[tuple[float, float]]  # The gain and latency of each attempt that it must beat on one or the other
+    beyond_steps: float = 1.0  # Its whole time over that of its training steps
 
 
 def attempt(work: Work) -> Attempt:

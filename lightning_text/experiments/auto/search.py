@@ -115,6 +115,7 @@ class Search:
             limit,
             patience,
             front,
+            costs.beyond_steps(candidate),
         )
         self.running[name] = candidate, self.spent + expected
         log.info("%s Starting %s, for about %s.", self._clock(), candidate, duration(expected))

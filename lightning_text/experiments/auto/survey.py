@@ -62,7 +62,7 @@ def survey(options: dict[str, Any], seconds: float) -> Survey:
     corpus = data.corpus
     if corpus.task == "text":
         raise UserError(f"{corpus.name} has no labels to learn. Name their column with --data.label_column.")
-    if corpus.private:
+    if corpus.private and corpus.pairs:  # Models agree about single texts, and a pin would have the file parsed again.
         pinned["data.task"] = corpus.task
     if config.unlabelled:
         pinned["unlabelled"] = absolute_if_path(config.unlabelled, "unlabelled")

@@ -35,7 +35,7 @@ class _TooSlow(Exception):
 class _Watch(pl.Callback):
     """Gives up early on a training that cannot end in time, and keeps the validation rows' predictions."""
 
-    def __init__(self, folder: Path, seconds: float | None, spent: float, runs_left: int) -> None:
+    def __init__(self, folder: Path, seconds: float | None, spent: float, runs_left: float) -> None:
         self.folder, self.seconds, self.spent, self.runs_left = folder, seconds, spent, runs_left
         self.started = time.monotonic()
         self.ends: list[float] = []
@@ -73,7 +73,7 @@ def _fill(attempt: Attempt, work: Work, started: float) -> float:
     """Returns the share of its runs that it made."""
 
     def train(part: str) -> dict[str, Any]:
-        runs_left = len(work.parts) - [*work.parts].index(part)
+        runs_left = (len(work.parts) - [*work.parts].index(part)) * work.beyond_steps
         watch = _Watch(work.folder / part, work.patience, time.monotonic() - started, runs_left)
         config = Command("fit", work.parts[part].arguments()).plain() | {"test": False}
         result = run_training(config, work.folder / part, [watch])
