@@ -11,13 +11,14 @@ from lightning_text.experiments.leaderboard.scores import METRIC_NAMES
 
 PATH = ROOT / "docs" / "images" / "costs.png"
 _DATASETS = ("trec", "sst2", "sick", "wikiqa")  # Those on which the most models have run
+_CHECKS = ("majority", "hypothesis_only")  # They test the data, and nobody would serve them.
 _FRONT, _OTHERS = "#0b7f5c", "#9aa4b2"
 
 
 def draw(tables: Tables, path: Path) -> None:
     figure = Figure(figsize=(13, 3.7), dpi=110, layout="constrained")
     for axes, dataset in zip(figure.subplots(1, len(_DATASETS)), _DATASETS):
-        _panel(axes, dataset, [row for row in tables[dataset] if row["model"] != "majority"])
+        _panel(axes, dataset, [row for row in tables[dataset] if row["model"] not in _CHECKS])
     figure.supxlabel(
         "Milliseconds to predict a row, in batches on one core. Nothing is both quicker and better than a named model.",
         fontsize=10,
