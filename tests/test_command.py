@@ -63,7 +63,7 @@ def test_no_real_option_is_taken_for_a_misspelt_one():
         actions = Command(name, []).parser._actions
         refuse_misspelt(name, [flag for action in actions for flag in action.option_strings])
     for entry in registry().values():
-        options = Command("fit", ["--config", entry.config]).config.model.init_args.keys()
+        options = Command("fit", ["--config", entry.config]).config.model.get("init_args", {}).keys()
         refuse_misspelt("fit", ["--config", entry.config, *(f"--model.{option}" for option in options)])
     refuse_misspelt(
         "fit", ["--config", "configs/han.yaml", "--model", "mine.Model", "--model.hiden_size", "--data.datas"]

@@ -117,7 +117,7 @@ def test_every_shipped_sweep_is_valid(name):
     plan = Plan(spec, ["--config", "configs/lstm.yaml"] if name == "any_model.yaml" else [])
     plan.check()
     assert plan.defaults and plan.trials > len(plan.defaults)
-    key = "model.c" if name == "tfidf_options.yaml" else "model.lr"
+    key = "model.balance" if name == "tfidf_options.yaml" else "model.lr"
     assert all(key in values for values in plan.defaults), f"the range misses the recipe's own {key}"
 
 
