@@ -32,7 +32,7 @@ def measure_bundle(run: Path) -> None:
     from lightning_text.data.modules import TextDataModule
     from lightning_text.inference.export import export
     from lightning_text.inference.trained_on import data_options
-    from lightning_text.training.checkpoints import load_model
+    from lightning_text.training.checkpoints import find_checkpoint, read_checkpoint
 
     with tempfile.TemporaryDirectory(dir=run, prefix=".") as scratch:
         try:
@@ -40,7 +40,8 @@ def measure_bundle(run: Path) -> None:
         except UserError as error:
             write_json(run / BUNDLE_COST, {"error": str(error)})
             return
-        rows = typical_rows(TextDataModule(**data_options(load_model(run, True)[1])).corpus.splits["train"])
+        data = TextDataModule(**data_options(read_checkpoint(find_checkpoint(run))))
+        rows = typical_rows(data.corpus.splits["train"])
         cost = {"milliseconds": typical_milliseconds(bundle.folder, rows), "megabytes": bundle.size / 1e6}
     write_json(run / BUNDLE_COST, cost)
 

@@ -56,8 +56,7 @@ class Row:
 
     @property
     def teacher(self) -> str:
-        teacher = self.result.get("teacher")
-        return str(teacher.get("model")) if isinstance(teacher, dict) else ""
+        return self.runs[0].teacher
 
     @property
     def verdict(self) -> str:

@@ -47,9 +47,14 @@ class Run:
     implied: dict[str, Any] = field(default_factory=dict)  # Options that were added after it was trained
 
     @property
-    def name(self) -> str:
+    def teacher(self) -> str:
+        """The model that taught it, if any did."""
         teacher = self.result.get("teacher")
-        taught = f" taught by {teacher.get('model')}" if isinstance(teacher, dict) else ""
+        return str(teacher.get("model")) if isinstance(teacher, dict) else ""
+
+    @property
+    def name(self) -> str:
+        taught = f" taught by {self.teacher}" if self.teacher else ""
         return str(self.note.get("name") or self.result["model"] + taught)
 
     @property

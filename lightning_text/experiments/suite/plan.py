@@ -95,10 +95,12 @@ class Plan:
         return Path("runs", _safe(self.suite.name if own else f"{self.suite.name}-{self.datasets[0].name}"))
 
     def _models(self, dataset: Dataset) -> Iterator[str]:
-        chosen = [name for name in self.suite.models if name in (dataset.layer.models or [name])]
+        chosen = self.suite.with_teachers(
+            name for name in self.suite.models if name in (dataset.layer.models or [name])
+        )
         if not chosen:  # --models has left out all of this dataset's, so there is nothing to set a baseline beside.
             return
-        yield from (chosen := self.suite.with_teachers(chosen))
+        yield from chosen
         for name, model in registry().items():
             if model.baseline and dataset.kind in model.tasks and name not in chosen:
                 yield name
