@@ -5,6 +5,7 @@ model:
     optimizer: adadelta
     lr: 1.0
     label_prior: true
+    pair_norm: true  # The paper has no pair tasks. Without this, their head can saturate.
 data:
   dataset: sample_sentences
   batch_size: 50

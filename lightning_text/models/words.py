@@ -79,12 +79,15 @@ class WordModel(Model):
 class TextModel(WordModel):
     """Encodes one text as a vector. On pairs it encodes both with the same weights and matches the vectors."""
 
-    def __init__(self, dropout: float = 0.5, pair_hidden_size: int = 256, **kwargs: Any) -> None:
+    def __init__(
+        self, dropout: float = 0.5, pair_hidden_size: int = 256, pair_norm: bool = False, **kwargs: Any
+    ) -> None:
         """Set the head.
 
         Args:
             dropout: Dropout before the output layer.
             pair_hidden_size: The width of the head's hidden layer on pair tasks.
+            pair_norm: Standardise that layer before its tanh, so that it cannot saturate.
         """
         super().__init__(**kwargs)
 
@@ -104,8 +107,8 @@ class TextModel(WordModel):
 
     def build_head(self, width: int) -> nn.Module:
         if self.schema.pairs:
-            head = pair_head(self.schema.task)
-            return head(width, self.task.outputs, self.options.dropout, self.options.pair_hidden_size)
+            head, options = pair_head(self.schema.task), self.options
+            return head(width, self.task.outputs, options.dropout, options.pair_hidden_size, options.pair_norm)
         return TextHead(width, self.task.outputs, self.options.dropout)
 
     def build_layers(self) -> None:

@@ -20,15 +20,16 @@ class TextHead(nn.Module):
 class PairHead(nn.Module):
     """The matching vector of Mou et al. (2016). The difference is signed, since entailment has a direction."""
 
-    def __init__(self, width: int, outputs: int, dropout: float, hidden_size: int = 256) -> None:
+    def __init__(self, width: int, outputs: int, dropout: float, hidden_size: int = 256, norm: bool = False) -> None:
         super().__init__()
         self.hidden = nn.Linear(4 * width, hidden_size)
+        self.norm = nn.LayerNorm(hidden_size, elementwise_affine=False) if norm else nn.Identity()
         self.dropout = Dropout(dropout)
         self.output = nn.Linear(hidden_size, outputs)
 
     def forward(self, first: Tensor, second: Tensor) -> Tensor:
         matching = torch.cat([first, second, first * second, first - second], -1)
-        return self.output(self.dropout(self.hidden(matching).tanh()))
+        return self.output(self.dropout(self.norm(self.hidden(matching)).tanh()))
 
 
 class ScoreHead(nn.Module):
@@ -48,8 +49,8 @@ class ScoreHead(nn.Module):
 class SimilarityHead(PairHead):
     """A pair's score starts from the cosine of its vectors, which a few thousand pairs could not teach a layer."""
 
-    def __init__(self, width: int, outputs: int, dropout: float, hidden_size: int = 256) -> None:
-        super().__init__(width, outputs, dropout, hidden_size)
+    def __init__(self, width: int, outputs: int, dropout: float, hidden_size: int = 256, norm: bool = False) -> None:
+        super().__init__(width, outputs, dropout, hidden_size, norm)
         self.from_cosine = ScoreHead(outputs)
 
     def forward(self, first: Tensor, second: Tensor) -> Tensor:

@@ -117,3 +117,13 @@ def test_winning_windows_share_out_the_logit(tmp_path):
     vectors = word_vectors(model.embedder, model.schema, view.tokens)
     end = model.convolution.cores[0](F.pad(vectors.T, (1, 1))).argmax().item()
     assert view.weights.nonzero()[:, 0].tolist() == [i for i in (end - 1, end) if 0 <= i < len(vectors)]
+
+
+@pytest.mark.parametrize("pair_norm", [False, True])
+def test_large_features_saturate_the_pair_head_unless_it_is_standardised(tmp_path, pair_norm):
+    model, _, _ = built("textcnn", "nli", tmp_path, pair_norm=pair_norm)
+    seen = []
+    model.head.output.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0]))
+    model.eval().head(*(30 * torch.rand(2, 8, model.head.hidden.in_features // 4).double()))
+    saturated = (seen[0].abs() > 0.99).float().mean()
+    assert saturated < 0.05 if pair_norm else saturated > 0.9
