@@ -6,18 +6,22 @@ set:
   data.vectors: spacy_lg
   trainer.max_epochs: 2
   trainer.val_check_interval: 0.5
-datasets: [wikiqa]
+datasets:
+  wikiqa:
+    trials: 3
+    sweep: sweeps/learning_rate.yaml
 models:
   fasttext:
     set: {data.batch_size: 64}
   textcnn:
-    set: {model.optimizer: adam, model.lr: 0.001, model.schedule: linear}
-  rnn:
-  birnn:
-  lstm:
-  bilstm:
-  gru:
-  bigru:
+    config: [configs/textcnn.yaml, configs/short/textcnn.yaml]
+  rnn: &pooled  # Answers are long, and a last state forgets their beginning.
+    set: {model.pooling: max}
+  birnn: *pooled
+  lstm: *pooled
+  bilstm: *pooled
+  gru: *pooled
+  bigru: *pooled
   rcnn:
   seq2seq_attn:
   han:
@@ -26,6 +30,7 @@ models:
     config: [configs/transformer.yaml, configs/narrow/transformer.yaml]
   elmo:
     set: {model.elmo_steps: 600, trainer.max_epochs: 1}
+    trials: 0
   leam:
   bilstm_mean:
     config: [configs/bilstm_mean.yaml, configs/narrow/inner_attention.yaml]
@@ -43,7 +48,9 @@ models:
   abcnn1:
   abcnn2:
   abcnn3:
+    set: {model.normalize_attention: true}
   ap_cnn:
+    set: {trainer.max_epochs: 5}
   ap_bilstm:
     set: {trainer.max_epochs: 3}
   qa_cnn:
@@ -65,8 +72,4 @@ models:
       model.margin: 1.0
       data.batch_size: 8
       trainer.max_epochs: 1
-pairs:
-  abcnn3:
-    wikiqa: {config: configs/tuned/abcnn3/wikiqa.yaml}
-  ap_cnn:
-    wikiqa: {config: configs/tuned/ap_cnn/wikiqa.yaml}
+    trials: 0

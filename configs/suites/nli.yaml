@@ -5,12 +5,17 @@ bundles: true
 set:
   data.vectors: spacy_lg
   trainer.max_epochs: 5
-datasets: [sick]
+datasets:
+  sick:
+    trials: 3
+    sweep: sweeps/learning_rate.yaml
 models:
-  bilstm_mean:
+  bilstm_mean:  # Both delete the words that a pair shares, as their paper's best models do.
     config: [configs/bilstm_mean.yaml, configs/narrow/inner_attention.yaml]
+    set: {model.differentiate_inputs: true}
   inner_attention:
     config: [configs/inner_attention.yaml, configs/narrow/inner_attention.yaml]
+    set: {model.differentiate_inputs: true}
   esim:
     config: [configs/esim.yaml, configs/narrow/esim.yaml]
   drcn:
@@ -24,11 +29,15 @@ models:
   abcnn2:
   abcnn3:
   textcnn:
-    set: {model.optimizer: adam, model.lr: 0.001, model.schedule: linear, trainer.max_epochs: 8}
+    config: [configs/textcnn.yaml, configs/short/textcnn.yaml]
+    set: {trainer.max_epochs: 8}
+  frozen_encoder:
+    set: {trainer.max_epochs: 8}
   bert_small:
     set: {trainer.max_epochs: 2}
-pairs:
-  bilstm_mean:
-    sick: {config: configs/tuned/inner_attention/sick.yaml}
-  inner_attention:
-    sick: {config: configs/tuned/inner_attention/sick.yaml}
+    trials: 0
+  student:
+    config: configs/piece_cnn.yaml
+    teacher: bert_small
+    set: {teacher_copies: 3}
+    trials: 0

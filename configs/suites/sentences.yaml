@@ -6,7 +6,9 @@ set:
   data.vectors: spacy_lg
 datasets:
   trec:
-    set: {trainer.max_epochs: 8}
+    trials: 3
+    sweep: sweeps/learning_rate.yaml
+    set: {trainer.max_epochs: 8, model.embedding_lr: null}  # Word vectors learn at the rate that is searched.
   sst2:
     set: {trainer.max_epochs: 5}
   # The papers' SST-2 scores come from training on phrases. That is other data, so it has a table of its own.
@@ -31,20 +33,30 @@ models:
   transformer:
     config: [configs/transformer.yaml, configs/narrow/transformer.yaml]
   elmo:
-    set: {trainer.max_epochs: 3}
+    set: {trainer.max_epochs: 3, model.embedding_lr: 0.001}
+    trials: 0
   leam:
   bilstm_mean:
     config: [configs/bilstm_mean.yaml, configs/narrow/inner_attention.yaml]
   inner_attention:
     config: [configs/inner_attention.yaml, configs/narrow/inner_attention.yaml]
+  frozen_encoder:
+  piece_cnn:
   bert_small:
     set: {trainer.max_epochs: 2}
+    trials: 0
+  student:
+    config: configs/piece_cnn.yaml
+    teacher: bert_small
+    set: {trainer.max_epochs: 6}
+    trials: 0
   bert:
     set: {trainer.max_epochs: 2}
     seeds: 1
+    trials: 0
 pairs:
   textcnn:
-    trec: {config: configs/tuned/textcnn/trec.yaml}
+    trec: {config: configs/short/textcnn.yaml}
     sst2: {config: configs/tuned/textcnn/sst2.yaml}
     sst2_phrases: {config: configs/tuned/textcnn/sst2_phrases.yaml}
   bilstm:

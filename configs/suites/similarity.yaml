@@ -12,4 +12,9 @@ models:
   esim:
     config: [configs/esim.yaml, configs/narrow/esim.yaml]
   frozen_encoder:
+  piece_cnn:
   bert_small:
+  student:
+    config: configs/piece_cnn.yaml
+    teacher: bert_small
+    set: {teacher_copies: 3}

@@ -80,6 +80,6 @@ def _suite(args: argparse.Namespace) -> Suite:
         suite = replace(suite, seeds=parse_seeds(args.seeds, "--seeds"))
     if args.trials is not None and args.trials < 0:
         raise UserError(f"--trials must be 0 or more, not {args.trials}.")
-    return replace(
-        suite, trials=suite.trials if args.trials is None else args.trials, metric=args.metric or suite.metric
-    )
+    if args.trials is not None:
+        suite = replace(suite, trials=args.trials, trials_typed=True)
+    return replace(suite, metric=args.metric or suite.metric)

@@ -27,7 +27,13 @@ PACKAGE = Path(lightning_text.__file__).resolve().parent
 # release and each model's own config and sweep file.
 SHIPPED_LATER: tuple[str, ...] = (
     *("configs/suites/similarity.yaml", "configs/bert_multilingual.yaml", "configs/bert_reranker.yaml"),
-    *("sweeps/bert_small.yaml", "sweeps/tfidf_options.yaml"),
+    *("sweeps/bert_small.yaml", "sweeps/tfidf_options.yaml", "sweeps/learning_rate.yaml"),
+    *(
+        "configs/suites/intents.yaml",
+        "configs/suites/thai.yaml",
+        "configs/suites/snli.yaml",
+        "configs/short/textcnn.yaml",
+    ),
 )
 
 

@@ -76,10 +76,11 @@ def test_each_model_is_first_tuned_on_validation_with_one_budget(tmp_path, lt_ru
     for name, key, values in [("skills", "model.skill", [0.6, 0.8]), ("doomed", "model.fate", ["raise", "exit"])]:
         space = {key: {"choice": values}}
         (tmp_path / f"{name}.yaml").write_text(yaml.safe_dump({"sampler": "grid", "pruner": "none", "space": space}))
-    argv = command(tmp_path, {"tuned": {"sweep": "skills.yaml"}, "doomed": {"sweep": "doomed.yaml"}}, seeds=1, trials=2)
+    argv = command(tmp_path, {"tuned": {"sweep": "skills.yaml"}, "doomed": {"sweep": "doomed.yaml"}}, seeds=1, trials=5)
     code, shown, err = lt_run(*argv, "--wandb")
     row = accuracies(tmp_path)["tuned"]
-    assert (code, row["mean"], row["tuning_trials"]) == (0, "0.8", "2")
+    assert (code, row["mean"], row["tuning_trials"]) == (0, "0.8", "2"), "the grid has only two points"
+    assert "--model.skill=0.8" in row["command"] and "best.yaml" not in row["command"]
     assert [path.name.partition("-test-")[0] for path in tmp_path.glob("gate/*-test-*")] == ["fine-0.8-seed0"]
     assert "Failed: Tuning: No trial has completed" in shown
     assert "W&B summary run is offline" in err and any(tmp_path.glob("out/wandb/offline-run-*"))

@@ -1,5 +1,6 @@
 """Suite files and their plans. Nothing trains here."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -117,6 +118,34 @@ def test_a_budget_goes_to_each_models_own_space_and_not_to_baselines(tmp_path):
     assert sweeps == {"majority": None, "tfidf": None}
 
 
+BUDGETED = {
+    "datasets": {"trec": {"trials": 3, "sweep": "sweeps/learning_rate.yaml"}, "sst2": {}},
+    "models": {"han": {}, "leam": {"trials": 0}},
+}
+
+
+def budgets(made):
+    return {(e.name, e.dataset.key): (e.sweep.trials, e.sweep.space) for e in made.entries if e.sweep}
+
+
+def test_a_dataset_may_have_a_budget_and_a_model_may_go_without(tmp_path):
+    assert budgets(plan(tmp_path, **BUDGETED)) == {("han", "trec"): (3, {"model.lr": {"times": [0.3, 1, 3]}})}
+    assert budgets(plan(tmp_path, {"model.lr": "0.01"}, **BUDGETED)) == {}, "nothing is left to search"
+
+
+def test_a_typed_budget_goes_to_every_models_own_space(tmp_path):
+    suite = replace(load_suite(write_suite(tmp_path, **BUDGETED)), trials_typed=True)
+    wanted = {(name, dataset): (5, spec_for(name).space) for name in ("han", "leam") for dataset in ("trec", "sst2")}
+    assert (budgets(Plan(replace(suite, trials=5))), budgets(Plan(suite))) == (wanted, {})
+
+
+def test_folds_leave_out_students_and_a_datasets_budget_and_say_so(tmp_path):
+    models = {"han": {}, "leam": {"teacher": "han"}}
+    made = plan(tmp_path, {"data.folds": "3"}, datasets={"mr": {"trials": 3}}, models=models)
+    assert ([entry.name for entry in made.entries if not entry.checked.baseline], budgets(made)) == (["han"], {})
+    assert "Nothing is tuned on mr" in made.notes[0] and made.notes[1].endswith("cannot go with folds: leam.")
+
+
 def test_a_student_brings_its_teacher_and_follows_its_settings(tmp_path):
     def runs(**teacher):
         models = {"fasttext": {"teacher": "han"}, "han": {"seeds": [4, 2], "set": teacher}}
@@ -145,7 +174,7 @@ def test_every_fold_is_run(tmp_path):
         ({"pairs": {"fasttext": {"sst2": {}}}}, [], "`datasets` has no 'sst2'"),
         ({"models": {"fasttext": {"teacher": "han"}}}, [], "`models` has no 'han'"),
         ({"models": {"fasttext": {"teacher": "fasttext"}}}, [], "has a teacher itself"),
-        ({"models": {"han": {}, "leam": {"teacher": "han"}}}, ["--data.folds", "3"], "cannot go with --data.folds"),
+        ({"models": {"han": {"trials": -1}}}, [], "models.han.trials must be a whole number"),
         ({"bundles": "often"}, [], "true or false"),
         ({"seeds": [1, 1]}, [], "different whole numbers"),
         ({"datasets": []}, [], "--data.dataset my.csv"),

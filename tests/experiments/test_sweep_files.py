@@ -36,6 +36,11 @@ BRANCHING = {
         ("space: {model.lr: {float: [0, 1], step: 0.3}}", "step 0.3"),
         ("space: {model.lr: {log: [0.1, 1], step: 0.1}}", "'step' means nothing here"),
         ("space: {model.lr: 0.1}", "give one of"),
+        ("space: {model.lr: {times: [0, 1]}}", "numbers above 0"),
+        ("space: {model.cell: {times: [1, 2]}}", "needs the config to give it a number"),
+        ("space: {model.weight_decay: {times: [1, 2]}}", "a number other than 0"),
+        ("space: {model.dropout: {times: [1, 10]}}", "model.dropout = 2.0 does not work"),
+        ("space: {model.lr: {times: [1, 2]}, model.dropout: {choice: [0], when: {model.lr: 2}}}", "must be a choice"),
         ("space: {model.lr: {choice: []}}", "at least one value"),
         ("space: {model.lr: {choice: [1]}, model.lr: {choice: [2]}}", "appears twice"),
         ("space: {model.hidden_size: {int: [1.5, 4]}}", "whole numbers"),
@@ -79,6 +84,16 @@ def test_a_choice_may_be_a_list_or_null():
     (parameter,) = parse_space({"model.widths": {"choice": [[2, 3], None]}})
     for value in ([2, 3], None):
         assert parameter.suggest(optuna.trial.FixedTrial({"model.widths": parameter.stored(value)})) == value
+
+
+def test_times_multiplies_the_configs_own_value():
+    spec = load_spec("sweeps/learning_rate.yaml")
+    rates = [point["model.lr"] for point in Plan(spec, ["--config", "configs/han.yaml"]).listed]
+    assert (rates[0], sorted(rates)) == (0.003, [0.0009, 0.003, 0.009])
+    sizes = Plan(Spec({"model.hidden_size": {"times": [0.33, 1, 1.001]}}, "configs/han.yaml", sampler="grid"))
+    assert sorted(point["model.hidden_size"] for point in sizes.listed) == [16, 50]
+    with pytest.raises(UserError, match="the configs differ"):
+        Plan(Spec({"config": {"choice": ["configs/han.yaml", "configs/leam.yaml"]}, **spec.space}))
 
 
 def test_the_command_line_wins_over_the_space():

@@ -14,8 +14,8 @@ from lightning_text.experiments.suite.datasets import Dataset, choose_datasets, 
 from lightning_text.experiments.suite.spec import Layer, Suite
 from lightning_text.experiments.sweep import Spec, load_spec, spec_for
 from lightning_text.experiments.sweep.checks import checked
-from lightning_text.experiments.sweep.configs import defaults_of
-from lightning_text.experiments.sweep.space import parse_space
+from lightning_text.experiments.sweep.configs import defaults_of, set_one_by_one
+from lightning_text.experiments.sweep.space import parse_space, without
 from lightning_text.experiments.sweep.spec import ANY_MODEL
 from lightning_text.files import digest
 from lightning_text.models.registry import registry
@@ -71,22 +71,20 @@ class Plan:
         self._checked: dict[str, Checked] = {}
         self.datasets = choose_datasets(suite, self.typed)
         for dataset in self.datasets:
-            if suite.trials and len(dataset.folds) > 1:
-                raise UserError(
-                    "Tuning cannot go with --data.folds: one fold's test rows would be tuned on in another."
-                )
-            if len(dataset.folds) > 1 and any(model.teacher for model in suite.models.values()):
-                raise UserError("A model with a `teacher` cannot go with --data.folds. Leave it out with --models.")
-            entries = [self.entry(name, dataset, Edition()) for name in self._models(dataset)]
+            names = list(self._models(dataset))
+            if len(dataset.folds) > 1:
+                names = self._for_folds(names, dataset)
+            entries = [self.entry(name, dataset, Edition()) for name in names]
             if unable := [entry.name for entry in entries if dataset.kind not in entry.checked.tasks]:
                 self.notes.append(f"Skipped on {dataset.name}, as they cannot do {dataset.kind}: {', '.join(unable)}.")
             able = [entry for entry in entries if entry.name not in unable]
             self.entries += sorted(able, key=lambda entry: not entry.checked.baseline)
         self.entries = list({entry.folder: entry for entry in self.entries}.values())  # A dataset may be listed twice.
+        skipped = [note for note in self.notes if note.startswith("Skipped")]
         if not self.entries:
             raise UserError(f"The suite {suite.name} runs none of these models on this data. Check --models.")
-        if all(entry.checked.baseline for entry in self.entries) and self.notes:
-            raise UserError(f"{self.notes[0]} That leaves only baselines. Try configs/suites/general.yaml.")
+        if all(entry.checked.baseline for entry in self.entries) and skipped:
+            raise UserError(f"{skipped[0]} That leaves only baselines. Try configs/suites/general.yaml.")
 
     @property
     def default_folder(self) -> Path:
@@ -105,6 +103,17 @@ class Plan:
             if model.baseline and dataset.kind in model.tasks and name not in chosen:
                 yield name
 
+    def _for_folds(self, names: list[str], dataset: Dataset) -> list[str]:
+        """The models that can be cross-validated, with a note of what cannot be done."""
+        suite, models = self.suite, {name: self.suite.models.get(name, Layer()) for name in names}
+        if suite.trials:
+            raise UserError("Tuning cannot go with --data.folds: one fold's test rows would be tuned on in another.")
+        if any(suite.tuning(model, dataset.layer)[0] for model in models.values()):
+            self.notes.append(f"Nothing is tuned on {dataset.name}, as tuning cannot go with folds.")
+        if students := [name for name, model in models.items() if model.teacher]:
+            self.notes.append(f"Skipped on {dataset.name}, as students cannot go with folds: {', '.join(students)}.")
+        return [name for name in names if name not in students]
+
     def entry(self, name: str, dataset: Dataset, edition: Edition) -> Entry:
         """One model on one dataset, with that edition's shipped files and defaults."""
         suite = self.suite.as_of(edition)
@@ -121,7 +130,9 @@ class Plan:
             facts = self._check(RunConfig(given))
             given = edition.under(facts.defaults, facts.settings["model.class_path"]) + given
             facts = self._check(RunConfig(given))
-            sweep = self._sweep(model, facts, edition) if suite.trials and not facts.baseline else None
+            trials, space = suite.tuning(model, suite.datasets.get(dataset.key, dataset.layer))
+            tuned = trials and len(dataset.folds) == 1 and not facts.baseline
+            sweep = _sweep(replace(model, sweep=space), trials, facts, edition, layers[1:]) if tuned else None
         except UserError as error:
             raise UserError(f"{name} on {dataset.name}: {error}") from error
         layers.append(Layer(set=dataset.pinned))
@@ -138,11 +149,14 @@ class Plan:
             self._checked[key] = _check(config)
         return self._checked[key]
 
-    def _sweep(self, model: Layer, facts: Checked, edition: Edition) -> Spec:
-        own = spec_for(facts.model) if facts.model in registry() and not model.sweep else None
-        spec = (own or load_spec(model.sweep or ANY_MODEL)).as_of(edition)
-        parse_space(spec.space)
-        return replace(spec, config=model.config, trials=self.suite.trials, minutes=None, keep=0, source=None)
+
+def _sweep(model: Layer, trials: int, facts: Checked, edition: Edition, over: Sequence[Layer]) -> Spec | None:
+    """None if the layers `over` the recipe leave nothing to search."""
+    own = spec_for(facts.model) if facts.model in registry() and not model.sweep else None
+    spec = (own or load_spec(model.sweep or ANY_MODEL)).as_of(edition)
+    if not without(parse_space(spec.space), set_one_by_one(run_layers(over))):
+        return None
+    return replace(spec, config=model.config, trials=trials, minutes=None, keep=0, source=None)
 
 
 def _check(run: RunConfig) -> Checked:

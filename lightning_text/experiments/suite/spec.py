@@ -31,9 +31,10 @@ class Layer:
     config: tuple[str, ...] = ()
     set: Mapping[str, Any] = field(default_factory=dict)
     seeds: tuple[int, ...] | None = None  # For a model or a pair
-    sweep: str | None = None  # For a model: its search space
+    sweep: str | None = None  # For a model or a dataset: the search space
     models: tuple[str, ...] | None = None  # For a dataset: only these run on it.
     teacher: str | None = None  # For a model: another of the suite's
+    trials: int | None = None  # For a model or a dataset: in place of the suite's
 
     def __post_init__(self) -> None:
         for key in self.set.keys() & _OWNED.keys():
@@ -53,10 +54,18 @@ class Suite:
     pairs: Mapping[tuple[str, str], Layer]  # By model and dataset
     source: str | None = field(default=None, compare=False)  # Its shipped file, if it is not the user's own
     bundles: bool = False  # Whether each row's bundle is made and timed
+    trials_typed: bool = False  # Then `trials` goes over the budgets of models and datasets, and the latter's spaces.
 
     def with_teachers(self, names: Iterable[str]) -> list[str]:
         """These models, each after any teacher that it needs."""
         return list(dict.fromkeys(filter(None, (each for name in names for each in (self.models[name].teacher, name)))))
+
+    def tuning(self, model: Layer, dataset: Layer) -> tuple[int, str | None]:
+        """A model's number of trials on a dataset, and the sweep file if the suite names one."""
+        if self.trials_typed:
+            return self.trials, model.sweep
+        trials = next(count for count in (model.trials, dataset.trials, self.trials) if count is not None)
+        return trials, model.sweep or dataset.sweep
 
     def as_of(self, edition: Edition) -> "Suite":
         """With the settings that its shipped file gave then. What runs, and on which seeds, stays as it is."""
@@ -107,8 +116,8 @@ def _suite(settings: Any, file: Path) -> Suite:
     if not isinstance(settings, dict) or not settings.get("models"):
         raise UserError("this is not a suite, as it has no `models`. configs/suites/quick.yaml is an example of one.")
     require_known(settings, _KEYS, "a suite")
-    datasets = _layers(settings.get("datasets"), "datasets", ("config", "set", "models"), file)
-    models = _layers(settings["models"], "models", ("config", "set", "seeds", "sweep", "teacher"), file)
+    datasets = _layers(settings.get("datasets"), "datasets", ("config", "set", "models", "trials", "sweep"), file)
+    models = _layers(settings["models"], "models", ("config", "set", "seeds", "trials", "sweep", "teacher"), file)
     for name, layer in models.items():
         if not layer.config:
             models[name] = replace(layer, config=(_recipe(name),))
@@ -123,15 +132,19 @@ def _suite(settings: Any, file: Path) -> Suite:
         for dataset, layer in _layers(on, f"pairs.{model}", ("config", "set", "seeds"), file).items():
             require_known([dataset], datasets, f"pairs.{model}: `datasets`")
             pairs[model, dataset] = layer
-    trials, metric = settings.get("trials", 0), settings.get("metric")
-    if type(trials) is not int or trials < 0:
-        raise UserError(f"trials must be a whole number, not {trials!r}.")
+    trials, metric = _trials(settings.get("trials", 0), "trials"), settings.get("metric")
     require_known([metric] if metric else [], METRIC_NAMES, "metric: the leaderboard")
     if type(bundles := settings.get("bundles", False)) is not bool:
         raise UserError(f"bundles must be true or false, not {bundles!r}.")
     shared = _layer({"set": settings.get("set")}, "the suite", ("set",), file)
     title, seeds = str(settings.get("title") or file.stem), parse_seeds(settings.get("seeds", 3), "seeds")
     return Suite(file.stem, title, seeds, trials, metric, shared, datasets, models, pairs, bundles=bundles)
+
+
+def _trials(value: Any, where: str) -> int:
+    if type(value) is not int or value < 0:
+        raise UserError(f"{where} must be a whole number, not {value!r}.")
+    return value
 
 
 def _recipe(name: str) -> str:
@@ -180,4 +193,5 @@ def _layer(value: Any, where: str, keys: tuple[str, ...], file: Path) -> Layer:
         sweep=next(map(found, names("sweep")), None),
         models=names("models") or None,
         teacher=str(settings["teacher"]) if settings.get("teacher") else None,
+        trials=_trials(settings["trials"], f"{where}.trials") if "trials" in settings else None,
     )

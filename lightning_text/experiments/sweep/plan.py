@@ -71,6 +71,10 @@ class Plan:
             if under := self.edition.under(today, command.config.model.class_path):
                 command = checked(RunConfig([*under, *config.layers]))
             self._configs[choice] = command.plain()
+        self.parameters = [
+            parameter.around([value_at(config, parameter.key) for config in self._configs.values()])
+            for parameter in self.parameters
+        ]
 
         grid = method_name(spec.sampler) == "grid"
         defaults_first = not grid if spec.defaults_first is None else spec.defaults_first

@@ -12,7 +12,7 @@ from lightning_text.errors import UserError
 
 Values = dict[str, Any]  # Config key to value
 CONFIG = "config"  # The key that chooses among base configs
-_KINDS = ("float", "log", "int", "choice")
+_KINDS = ("float", "log", "int", "choice", "times")
 _MOST_GRID_POINTS = 100_000
 
 
@@ -23,6 +23,20 @@ class Parameter:
     distribution: BaseDistribution
     choices: list[Any]  # The values behind a categorical distribution's labels
     when: dict[str, list[Any]]
+    relative: bool = False  # Its choices are multiples of the config's value, until `around` is given that.
+
+    def around(self, bases: Sequence[Any]) -> "Parameter":
+        """With real values in place of multiples. `bases` has this key's value in each base config."""
+        if not self.relative:
+            return self
+        base = bases[0]
+        if any(other != base for other in bases):
+            raise UserError(f"space: {self.key}: `times` needs one value to multiply, but the configs differ in it.")
+        if not _is_number(base) or not base:
+            raise UserError(f"space: {self.key}: `times` needs the config to give it a number other than 0.")
+        scaled = (factor * base for factor in self.choices)
+        values = list(dict.fromkeys(round(each) if isinstance(base, int) else _tidy(each) for each in scaled))
+        return replace(self, distribution=CategoricalDistribution(values), choices=values, relative=False)
 
     def applies(self, values: Values) -> bool:
         """Of a key's ranges, the first whose conditions hold is the one."""
@@ -117,7 +131,8 @@ def active(parameters: Sequence[Parameter], values: Values) -> Iterator[Paramete
 def _parameter(key: str, entry: Any, earlier: list[Parameter], named_by_condition: bool) -> Parameter:
     kinds = [kind for kind in _KINDS if isinstance(entry, Mapping) and isinstance(entry.get(kind), list)]
     if len(kinds) != 1:
-        raise ValueError("give one of {float: [low, high]}, {log: [low, high]}, {int: [low, high]}, {choice: [a, b]}.")
+        ranges = "{float: [low, high]}, {log: [low, high]}, {int: [low, high]}"
+        raise ValueError(f"give one of {ranges}, {{choice: [a, b]}}, {{times: [0.5, 1, 2]}}.")
     kind, given = kinds[0], entry[kinds[0]]
     known = [kind, "when", *{"float": ["step"], "int": ["step", "log"]}.get(kind, [])]
     if unknown := [word for word in entry if word not in known]:
@@ -129,11 +144,14 @@ def _parameter(key: str, entry: Any, earlier: list[Parameter], named_by_conditio
         raise ValueError("it must be a choice of config files.")
     conditions = ", ".join(f"{other}={'|'.join(map(str, allowed))}" for other, allowed in when.items())
     name = f"{key} ({conditions})" if named_by_condition and when else key
-    if kind != "choice":
+    if kind not in ("choice", "times"):
         return Parameter(key, name, _range(kind, given, entry.get("step"), bool(entry.get("log"))), [], when)
     if not given or any(value in given[:index] for index, value in enumerate(given)):
         raise ValueError("a choice needs at least one value, and no value twice.")
-    return Parameter(key, name, CategoricalDistribution([_label(value) for value in given]), given, when)
+    if kind == "times" and not all(_is_number(factor) and factor > 0 for factor in given):
+        raise ValueError(f"`times` takes numbers above 0, not {given}.")
+    labels = CategoricalDistribution([_label(value) for value in given])
+    return Parameter(key, name, labels, given, when, relative=kind == "times")
 
 
 def _range(kind: str, ends: list[Any], step: Any, log: bool) -> BaseDistribution:
@@ -159,7 +177,7 @@ def _conditions(when: Any, earlier: list[Parameter]) -> dict[str, list[Any]]:
     conditions = {plain_key(key): value if isinstance(value, list) else [value] for key, value in when.items()}
     for key, allowed in conditions.items():
         sources = [other for other in earlier if other.key == key]
-        if not sources or not all(getattr(other.distribution, "step", True) for other in sources):
+        if not sources or any(other.relative or not getattr(other.distribution, "step", True) for other in sources):
             raise ValueError(f"`when` names {key}, which must be a choice or a stepped range higher up in the space.")
         if not allowed or not all(any(other.holds(value) for other in sources) for value in allowed):
             raise ValueError(f"`when` waits for {key} to be {allowed}, which its own range does not cover.")
