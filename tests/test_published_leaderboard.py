@@ -2,7 +2,7 @@
 
 import pytest
 
-from benchmarks.leaderboard import page, picture, results
+from benchmarks.leaderboard import merging, page, picture, results
 from lightning_text.errors import UserError
 from tests.experiments.fake_runs import make_run, make_seeds
 
@@ -11,10 +11,10 @@ def test_the_page_is_what_the_committed_results_give():
     assert page.PATH.read_text(encoding="utf-8") == page.render(results.tables()), "run `make leaderboard`"
 
 
-def test_recording_replaces_only_the_datasets_that_were_run(tmp_path):
+def test_recording_replaces_only_the_models_that_were_run(tmp_path):
     path = tmp_path / "results.csv"
     make_seeds(tmp_path / "old", "han", 0.9, dataset="imdb")
-    make_seeds(tmp_path / "old", "leam", 0.9, dataset="trec")
+    make_seeds(tmp_path / "old", "rnn", 0.95, dataset="trec")
     results.record([tmp_path / "old"], path)
     before = results.tables(path)
     make_seeds(tmp_path / "new", "rnn", 0.6, dataset="trec")
@@ -23,12 +23,51 @@ def test_recording_replaces_only_the_datasets_that_were_run(tmp_path):
     after = results.tables(path)
     assert after["imdb"] == before["imdb"]
     assert [(row["model"], row["seeds"], row["tuning_trials"]) for row in after["trec"]] == [
-        ("textcnn", "3", "10"),
+        ("textcnn", "3", "0"),
         ("rnn", "3", "0"),
     ]
     assert f"| 1 | textcnn | {float(after['trec'][0]['mean']):.3f} ± " in page.render(after)
     picture.draw(after, tmp_path / "picture.png")
     assert (tmp_path / "picture.png").read_bytes().startswith(b"\x89PNG")
+
+
+def standings(folder, *batches, **changes):
+    """Record each batch of models, by their skills, in turn. The last one gets the `changes`."""
+    for number, skills in enumerate(batches, 1):
+        for model, skill in skills.items():
+            make_seeds(folder / str(number), model, skill, dataset="trec", **changes if number == len(batches) else {})
+        results.record([folder / str(number)], folder / "results.csv")
+    return [(row["rank"], row["model"], row["against_best"]) for row in results.tables(folder / "results.csv")["trec"]]
+
+
+def test_rows_recorded_apart_are_compared_by_their_intervals_alone(tmp_path):
+    old, new = {"han": 0.92, "rnn": 0.5}, {"leam": 0.93, "gru": 0.91}
+    assert standings(tmp_path / "a", old, new) == [
+        ("1", "leam", "best"),
+        ("2", "han", "not tested"),
+        ("3", "gru", "tied"),
+        ("4", "rnn", "behind"),
+    ]
+    assert standings(tmp_path / "b", new, old) == standings(tmp_path / "c", old, new)
+
+
+def test_a_verdict_goes_with_the_best_model_that_it_was_tested_against(tmp_path):
+    found = standings(tmp_path, {"leam": 0.93, "han": 0.92, "gru": 0.91}, {"leam": 0.5})
+    assert found == [("1", "han", "best"), ("2", "gru", "not tested"), ("3", "leam", "behind")]
+
+
+def test_a_paired_loss_stands_when_the_intervals_overlap():
+    def row(model, mean, against_best):
+        basis = {"rank": 1, "data_fingerprint": "same", "metric": "accuracy", "p_holm": 0.01}
+        return basis | {"model": model, "mean": mean, "ci_low": 0.8, "ci_high": 1, "against_best": against_best}
+
+    new = [row("han", 0.94, "best"), row("gru", 0.93, "tied"), row("rnn", 0.9, "behind")]
+    found = [(each["against_best"], each["p_holm"]) for each in merging.merged([row("bert", 0.95, "best")], new)]
+    assert found == [("best", 0.01), ("not tested", None), ("not tested", None), ("behind", 0.01)]
+
+
+def test_rows_of_other_data_do_not_stay(tmp_path):
+    assert standings(tmp_path, {"han": 0.9}, {"rnn": 0.5}, data_fingerprint="other") == [("1", "rnn", "best")]
 
 
 def test_what_the_suites_name_and_the_results_lack_is_listed():
@@ -40,6 +79,13 @@ def test_phrase_training_is_a_dataset_of_its_own(tmp_path):
     make_run(tmp_path, "han", dataset="sst2", data={"phrases": True})
     results.record([tmp_path], tmp_path / "results.csv")
     assert list(results.tables(tmp_path / "results.csv")) == ["sst2_phrases"]
+
+
+def test_a_suites_tuning_trials_do_not_stop_the_recording(tmp_path):
+    make_seeds(tmp_path, "han", 0.9, dataset="trec")
+    make_run(tmp_path / "tuning", "han", 9999, dataset="trec", test={})
+    results.record([tmp_path], tmp_path / "results.csv")
+    assert [row["seeds"] for row in results.tables(tmp_path / "results.csv")["trec"]] == ["3"]
 
 
 def test_an_unfinished_run_stops_the_recording(tmp_path):

@@ -11,7 +11,7 @@ from lightning_text.files import write_text
 
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks.leaderboard", description=__doc__)
-    parser.add_argument("runs", nargs="*", type=Path, help="Suite folders. Their datasets' rows are replaced.")
+    parser.add_argument("runs", nargs="*", type=Path, help="Suite folders. Their models' rows are replaced.")
     if runs := parser.parse_args().runs:
         try:
             results.record(runs)

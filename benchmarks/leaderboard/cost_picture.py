@@ -1,4 +1,4 @@
-"""The README's picture: each model's test score against the time that it takes to predict."""
+"""The README's picture: each model's test score against the time that its bundle takes for one row."""
 
 from pathlib import Path
 
@@ -10,30 +10,31 @@ from lightning_text.experiments.leaderboard.charts import pareto_front
 from lightning_text.experiments.leaderboard.scores import METRIC_NAMES
 
 PATH = ROOT / "docs" / "images" / "costs.png"
-_DATASETS = ("trec", "sst2", "sick", "wikiqa")  # Those on which the most models have run
+_DATASETS = ("trec", "wikiqa")
 _CHECKS = ("majority", "hypothesis_only")  # They test the data, and nobody would serve them.
 _FRONT, _OTHERS = "#0b7f5c", "#9aa4b2"
 
 
 def draw(tables: Tables, path: Path) -> None:
-    figure = Figure(figsize=(13, 3.7), dpi=110, layout="constrained")
+    figure = Figure(figsize=(11, 4), dpi=110, layout="constrained")
     for axes, dataset in zip(figure.subplots(1, len(_DATASETS)), _DATASETS):
-        _panel(axes, dataset, [row for row in tables[dataset] if row["model"] not in _CHECKS])
+        timed = [row for row in tables[dataset] if row["bundle_milliseconds"] and row["model"] not in _CHECKS]
+        _panel(axes, dataset, timed)
     figure.supxlabel(
-        "Milliseconds to predict a row, in batches on one core. Nothing is both quicker and better than a named model.",
+        "Milliseconds for the exported model to answer one row. Nothing is both quicker and better than a named model.",
         fontsize=10,
     )
     figure.savefig(path)
 
 
 def _panel(axes: Axes, dataset: str, rows: list[Record]) -> None:
-    points = [(1000 / float(row["predict_rows_per_s"]), float(row["mean"])) for row in rows]
+    points = [(float(row["bundle_milliseconds"]), float(row["mean"])) for row in rows]
     front = pareto_front(points)
     axes.plot(*zip(*points), "o", color=_OTHERS, markersize=4)
     axes.step(*zip(*(points[index] for index in front)), "o-", where="post", color=_FRONT, markersize=5, linewidth=1)
     axes.set_xscale("log")
     axes.margins(x=0.12, y=0.12)
-    axes.set_xlim(left=min(points)[0] / 30)
+    axes.set_xlim(left=min(points)[0] / 4)
     low, high = axes.get_ylim()
     height = high + (high - low) / 40
     for index in reversed(front):

@@ -1,5 +1,6 @@
 """docs/leaderboard.md, from the committed results."""
 
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -51,10 +52,12 @@ def _section(dataset: str, rows: list[Record]) -> Iterator[str]:
     unit = "questions" if first["metric"] == "map" else "examples"
     choice = min(rows, key=lambda row: (-float(row["val_mean"]), float(row["train_seconds"])))
     partial = f"Only part of the official {first['partial']} split was used. " if first["partial"] else ""
+    budgets = sorted({row["tuning_trials"] for row in rows if _has_budget(row)})
+    tuning = f"Each model had {' or '.join(budgets)} tuning trials, unless it is marked. " if budgets else ""
     yield f"### {TITLES.get(dataset, dataset)}"
     yield (
         f"{int(first['train_rows']):,} training rows, {int(first['test_examples']):,} test {unit}; "
-        f"{first['protocol']}. {partial}Validation picks `{choice['model']}`. Timed on {first['hardware']}."
+        f"{first['protocol']}. {partial}{tuning}Validation picks `{choice['model']}`. {_machines(rows)}"
     )
     header = ["#", "Model", f"Test {METRIC_NAMES[first['metric']]}", "95% interval", "Against best", "Val"]
     header += ["Published", "Epochs", "Params", "Training", "Rows/s", "One row", "Bundle", "Notes"]
@@ -65,11 +68,18 @@ def _section(dataset: str, rows: list[Record]) -> Iterator[str]:
             *(score(float(row["val_mean"])), ", ".join(map(score, _published(row)))),
             *(row["max_epochs"], count(float(row["parameters"])), duration(float(row["train_seconds"]))),
             *(count(float(row["predict_rows_per_s"])), wording.milliseconds(_optional(row, "bundle_milliseconds"))),
-            *(wording.megabytes(_optional(row, "bundle_megabytes")), ", ".join(_notes(row))),
+            *(wording.megabytes(_optional(row, "bundle_megabytes")), ", ".join(_notes(row, bool(budgets)))),
         ]
         for row in rows
     ]
     yield markdown_table(Table(header, cells).without_empty_columns())
+
+
+def _machines(rows: list[Record]) -> str:
+    """The commonest machine, then the models that were timed on each of the others."""
+    (usual, _), *others = Counter(row["hardware"] for row in rows).most_common()
+    names = {name: ", ".join(f"`{row['model']}`" for row in rows if row["hardware"] == name) for name, _ in others}
+    return "; ".join([f"Timed on {usual}", *(f"{models} on {name}" for name, models in names.items())]) + "."
 
 
 def _against_papers(rows: list[Record]) -> Table:
@@ -103,7 +113,13 @@ def _published(row: Record) -> list[float]:
     return [float(value) for value in row["published"].split("; ") if value]
 
 
-def _notes(row: Record) -> list[str]:
+def _has_budget(row: Record) -> bool:
+    """Whether its suite tuned it, as against a sweep of its own whose result is a shipped config."""
+    return bool(int(row["tuning_trials"])) and "configs/tuned/" not in row["command"]
+
+
+def _notes(row: Record, budget: bool = False) -> list[str]:
+    """In a table with a tuning `budget`, it is the rows without one that are marked."""
     trials = int(row["tuning_trials"])
     notes = {
         "baseline": row["baseline"] == "True",
@@ -111,7 +127,8 @@ def _notes(row: Record) -> list[str]:
         f"taught by {row.get('teacher')}": row.get("teacher"),
         "1 seed": row["seeds"] == "1",
         "narrow": "configs/narrow/" in row["command"],
-        f"swept: {trials} trials": trials,
+        f"swept: {trials} trials": trials and not (budget and _has_budget(row)),
+        "not tuned": budget and not trials and row["baseline"] != "True",
         "adjusted": not trials and "configs/tuned/" in row["command"],
     }
     return [note for note, applies in notes.items() if applies]

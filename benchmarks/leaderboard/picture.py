@@ -30,7 +30,7 @@ def draw(tables: Tables, path: Path) -> None:
             place = ((index + 0.34) / _COLUMNS, (top - size) / tallest, 0.62 / _COLUMNS, size / tallest)
             _panel(figure.add_axes(place), dataset, shown[dataset])
             top -= heights[dataset]
-    marks = {"Best, or too noisy to tell": _TIED, "Behind the best": _BEHIND, "Plain baseline": _BASELINE}
+    marks = {"Best, or not shown to be behind": _TIED, "Behind the best": _BEHIND, "Plain baseline": _BASELINE}
     key = [Line2D([], [], color=colour, marker="o", label=label) for label, colour in marks.items()]
     key.append(Line2D([], [], color=_PAPER, marker="x", linestyle="", label="Published"))
     title = "Mean test score over seeds, with its 95% interval"

@@ -1,14 +1,16 @@
 """The committed results: the leaderboard's CSV columns, and what a reader needs once the run folders are gone."""
 
 import csv
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
+from benchmarks.leaderboard.merging import Record, merged
 from lightning_text.errors import UserError
 from lightning_text.experiments.leaderboard import Board, build_leaderboard
 from lightning_text.experiments.leaderboard.tables import csv_text, records
 from lightning_text.experiments.leaderboard.wording import machine
+from lightning_text.experiments.suite.earlier import TUNING
 from lightning_text.experiments.suite.spec import load_suite
 from lightning_text.experiments.sweep import load_spec
 from lightning_text.files import write_text
@@ -19,15 +21,31 @@ TITLES = {
     "trec": "TREC",
     "sst2": "SST-2",
     "sst2_phrases": "SST-2 with phrases",
+    "clinc": "CLINC150",
     "imdb": "IMDB",
     "reuters_r90": "Reuters R90",
     "thucnews": "THUCNews",
+    "wisesight": "Wisesight",
     "sick": "SICK",
+    "snli": "SNLI (partial)",
+    "stsb": "STS-B",
+    "sick_relatedness": "SICK relatedness",
     "trecqa_raw": "TrecQA",
     "wikiqa": "WikiQA",
 }
-SUITES = ("sentences", "documents", "multilabel", "chinese", "nli", "qa", "all")
-Record = dict[str, Any]
+SUITES = (
+    "sentences",
+    "intents",
+    "documents",
+    "multilabel",
+    "chinese",
+    "thai",
+    "nli",
+    "snli",
+    "similarity",
+    "qa",
+    "all",
+)
 Tables = dict[str, list[Record]]
 
 
@@ -58,15 +76,18 @@ def missing(tables: Tables) -> dict[str, list[str]]:
 
 
 def record(folders: Sequence[Path], path: Path = PATH) -> None:
-    """Replace whole datasets, since ranks and tests hold only among runs that were compared together."""
+    """Replace the rows of the models that these folders hold."""
     leaderboard = build_leaderboard(folders)
-    if leaderboard.unranked:
-        first = leaderboard.unranked[0]
+    searches = [folder.expanduser() / TUNING for folder in folders]  # Trials have no test score, by design.
+    if first := next((run for run in leaderboard.unranked if not any(map(run.folder.is_relative_to, searches))), None):
         raise UserError(f"Nothing was recorded, as {first.folder} cannot be ranked. {first.reason}")
-    new = [row for board in leaderboard.boards for row in _records(board)]
-    kept = [row for row in read(path) if row["dataset"] not in {each["dataset"] for each in new}]
-    order = list(dict.fromkeys([*TITLES, *(row["dataset"] for row in kept + new)]))
-    write_text(path, csv_text(sorted(kept + new, key=lambda row: order.index(row["dataset"]))))
+    datasets: Tables = {name: [] for name in TITLES}
+    for row in read(path):
+        datasets.setdefault(row["dataset"], []).append(row)
+    for board in leaderboard.boards:
+        new = list(_records(board))
+        datasets[new[0]["dataset"]] = merged(datasets.get(new[0]["dataset"], []), new)
+    write_text(path, csv_text([row for rows in datasets.values() for row in rows]))
 
 
 def _records(board: Board) -> Iterator[Record]:
@@ -76,9 +97,11 @@ def _records(board: Board) -> Iterator[Record]:
     for each in records(board):
         row = rows[each["model"]]
         sweep = ROOT / "sweeps" / "tuned" / row.name / f"{dataset}.yaml"
+        swept = sweep.exists() and "configs/tuned/" in row.command
         yield each | {
             "dataset": dataset,
-            "tuning_trials": row.trials or (load_spec(sweep).trials if sweep.exists() else 0),
+            "tuning_trials": row.trials or (load_spec(sweep).trials if swept else 0),
+            "command": re.sub(r"--teacher=\S+", "--teacher=runs/teacher", row.command),
             "max_epochs": None if row.baseline else row.runs[0].config.get("trainer.max_epochs"),
             "train_rows": board.result["rows"]["train"],
             "test_examples": board.examples,

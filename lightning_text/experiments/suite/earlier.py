@@ -16,10 +16,11 @@ from lightning_text.files import write_json
 from lightning_text.training.run_files import CONFIG
 
 log = logging.getLogger(__name__)
+TUNING = "tuning"
 
 
 def tuning_folder(entry: Entry, root: Path) -> Path:
-    return root / "tuning" / entry.folder
+    return root / TUNING / entry.folder
 
 
 def entries_in(plan: Plan, root: Path) -> list[Entry]:
