@@ -66,6 +66,15 @@ def test_a_paired_loss_stands_when_the_intervals_overlap():
     assert found == [("best", 0.01), ("not tested", None), ("not tested", None), ("behind", 0.01)]
 
 
+@pytest.mark.parametrize(("tuned", "shared"), [(["han"], False), (["han", "rnn"], True)])
+def test_a_table_claims_a_budget_only_if_most_models_had_it(tmp_path, tuned, shared):
+    for model in ("han", "rnn", "gru"):
+        make_seeds(tmp_path, model, 0.9, dataset="trec", note={"trials": 7} if model in tuned else None)
+    results.record([tmp_path], tmp_path / "results.csv")
+    text = page.render(results.tables(tmp_path / "results.csv"))
+    assert ("Each model had 7 tuning trials" in text, "swept: 7 trials" in text) == (shared, not shared)
+
+
 def test_rows_of_other_data_do_not_stay(tmp_path):
     assert standings(tmp_path, {"han": 0.9}, {"rnn": 0.5}, data_fingerprint="other") == [("1", "rnn", "best")]
 

@@ -52,7 +52,7 @@ def _section(dataset: str, rows: list[Record]) -> Iterator[str]:
     unit = "questions" if first["metric"] == "map" else "examples"
     choice = min(rows, key=lambda row: (-float(row["val_mean"]), float(row["train_seconds"])))
     partial = f"Only part of the official {first['partial']} split was used. " if first["partial"] else ""
-    budgets = sorted({row["tuning_trials"] for row in rows if _has_budget(row)})
+    budgets = _shared_budgets(rows)
     tuning = f"Each model had {' or '.join(budgets)} tuning trials, unless it is marked. " if budgets else ""
     yield f"### {TITLES.get(dataset, dataset)}"
     yield (
@@ -111,6 +111,13 @@ def _mean(row: Record) -> str:
 
 def _published(row: Record) -> list[float]:
     return [float(value) for value in row["published"].split("; ") if value]
+
+
+def _shared_budgets(rows: list[Record]) -> list[str]:
+    """None unless most models had one: a single model's sweep is no budget for its table."""
+    models = [row for row in rows if row["baseline"] != "True"]
+    trials = [row["tuning_trials"] for row in models if _has_budget(row)]
+    return sorted(set(trials)) if 2 * len(trials) > len(models) else []
 
 
 def _has_budget(row: Record) -> bool:
