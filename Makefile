@@ -46,6 +46,6 @@ bench-peers:
 	$(PYTHON) -m venv .venv-peers/setfit
 	.venv-peers/setfit/bin/pip install --quiet -r benchmarks/setfit-requirements.txt
 
-# With RUNS, those suite folders are first recorded in benchmarks/results/leaderboard.csv.
+# With RUNS, the models in those suite folders are first recorded in benchmarks/results/leaderboard.csv.
 leaderboard: install
 	$(BIN)/python -m benchmarks.leaderboard $(RUNS)
