@@ -41,7 +41,8 @@ def test_each_shipped_suite_is_valid_and_uses_all_its_models(path):
     suite = load_suite(path)
     made = Plan(suite, Layer(set={} if suite.datasets else {"data.dataset": "sample_qa"}))
     assert made.notes == []
-    assert {entry.name for entry in made.entries if not entry.checked.baseline} == suite.models.keys()
+    added = {entry.name for entry in made.entries if entry.checked.baseline} - suite.models.keys()
+    assert {entry.name for entry in made.entries} - added == suite.models.keys()
     assert {entry.dataset.key for entry in made.entries if entry.name == "tfidf"} >= suite.datasets.keys()
 
 

@@ -129,7 +129,7 @@ def test_every_model_has_a_sweep_of_its_own_config():
 @pytest.mark.parametrize("name", sorted(path.name for path in (ROOT / "sweeps").glob("*.yaml")))
 def test_every_shipped_sweep_is_valid(name):
     spec = load_spec(f"sweeps/{name}")
-    plan = Plan(spec, ["--config", "configs/lstm.yaml"] if name == "any_model.yaml" else [])
+    plan = Plan(spec, ["--config", "configs/lstm.yaml"] if name in ("any_model.yaml", "learning_rate.yaml") else [])
     plan.check()
     assert plan.defaults and plan.trials > len(plan.defaults)
     key = "model.balance" if name == "tfidf_options.yaml" else "model.lr"
