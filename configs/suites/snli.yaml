@@ -7,12 +7,12 @@ set:
   trainer.max_epochs: 2
 datasets: [snli]
 models:
-  bilstm_mean: &unshared  # Both delete the words that a pair shares, as their paper's best models do.
+  bilstm_mean:  # Both delete the words that a pair shares, as their paper's best models do.
     config: [configs/bilstm_mean.yaml, configs/narrow/inner_attention.yaml]
     set: {model.differentiate_inputs: true}
   inner_attention:
-    <<: *unshared
     config: [configs/inner_attention.yaml, configs/narrow/inner_attention.yaml]
+    set: {model.differentiate_inputs: true}
   esim:
     config: [configs/esim.yaml, configs/narrow/esim.yaml]
   drcn:

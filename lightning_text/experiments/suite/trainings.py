@@ -90,9 +90,9 @@ class Training:
         return Job(str(self.folder), train, (config,), env, self.log)
 
     def write_note(self, seconds: float | None = None, error: str | None = None) -> None:
-        entry = self.entry
-        note = {"name": entry.name, "dataset": entry.dataset.name, "seed": self.seed, "argv": self.argv}
-        note["recipes"] = recipe_digests(self.argv, Edition())
+        entry, argv = self.entry, self.argv
+        note = {"name": entry.name, "dataset": entry.dataset.name, "seed": self.seed, "argv": argv}
+        note["recipes"] = recipe_digests(argv, Edition())
         # A grid can have fewer points than the budget.
         note["trials"] = len(search["trials"]) if (search := self._search) else entry.sweep and entry.sweep.trials
         write_json(self.folder / NOTE, note | {"seconds": seconds, "error": error})
