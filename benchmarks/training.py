@@ -89,13 +89,18 @@ class _Clock(pl.Callback):
 
     def __init__(self, seconds: int) -> None:
         self.seconds, self.rows, self.elapsed, self.last = seconds, 0, 0.0, 0.0
+        self.losses: list[torch.Tensor] = []
 
     def on_train_batch_end(self, trainer: pl.Trainer, model: Any, outputs: Any, batch: Any, number: int) -> None:
-        assert outputs["loss"].isfinite()  # As the baseline does, which also waits for a GPU
+        self.losses.append(outputs["loss"])
+        over = self.elapsed + time.perf_counter() - self.last > self.seconds
+        # Reading the losses waits for a GPU. Training does not do that in each step, but the clock must when it turns.
+        if over or trainer.is_last_batch or trainer.global_step <= WARM_UP:
+            assert torch.stack(self.losses).isfinite().all()
         now = time.perf_counter()
         if trainer.global_step > WARM_UP and self.last:
             self.rows, self.elapsed = self.rows + len(batch), self.elapsed + now - self.last
-        self.last, trainer.should_stop = now, self.elapsed > self.seconds
+        self.last, trainer.should_stop = now, over and self.rows > 0
 
     def on_train_epoch_start(self, *others: Any) -> None:
         self.last = time.perf_counter()
