@@ -1,4 +1,5 @@
 # The models whose papers report on SNLI, sized for a sample of it on a CPU. full.yaml has their own widths, for GPUs.
+# An encoder is slow there, so those rows have one seed.
 title: SNLI
 seeds: 3
 bundles: true
@@ -22,9 +23,12 @@ models:
     set: {data.batch_size: 64}
   frozen_encoder:
     set: {trainer.max_epochs: 8}
+    seeds: 1
   bert_small:
     set: {trainer.max_epochs: 1}
+    seeds: 1
   student:
     config: configs/piece_cnn.yaml
     teacher: bert_small
     set: {teacher_copies: 1, trainer.max_epochs: 3}
+    seeds: 1
