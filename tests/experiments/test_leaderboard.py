@@ -195,3 +195,13 @@ def test_a_leaderboard_does_not_import_torch(tmp_path):
     make_run(tmp_path, "han")
     script = "import sys; from lightning_text.cli.main import main; sys.exit(main() or 'torch' in sys.modules)"
     subprocess.run([sys.executable, "-c", script, "leaderboard", tmp_path, "--output", tmp_path], check=True)
+
+
+@pytest.mark.parametrize(("note", "teacher"), [({"name": "student"}, "bert_small"), (None, "bert")])
+def test_a_suites_student_names_its_teacher_as_the_suite_does(tmp_path, note, teacher):
+    make_run(tmp_path, "bert", folder="first", note={"name": "bert_small"})
+    student = make_run(tmp_path, "piece_cnn", note=note, teacher={"model": "bert"})
+    with (student / "config.yaml").open("a") as config:
+        config.write("teacher: before/the/move/first\n")
+    (board,) = build_leaderboard([tmp_path]).boards
+    assert {row.teacher for row in board.rows} == {"", teacher}

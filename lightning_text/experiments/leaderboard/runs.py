@@ -48,9 +48,11 @@ class Run:
 
     @property
     def teacher(self) -> str:
-        """The model that taught it, if any did."""
-        teacher = self.result.get("teacher")
-        return str(teacher.get("model")) if isinstance(teacher, dict) else ""
+        """The model that taught it, if any did. A suite keeps it next door, and knows `bert_small` from `bert`."""
+        if not isinstance(teacher := self.result.get("teacher"), dict):
+            return ""
+        note = read_note(self.folder.parent / Path(str(self.config.get("teacher"))).name) if self.note else {}
+        return str(note.get("name") or teacher.get("model"))
 
     @property
     def name(self) -> str:
