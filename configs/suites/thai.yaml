@@ -12,6 +12,7 @@ models:
     set: &multilingual
       model.encoder: sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2
       data.max_length: 126
+    seeds: 1  # Reading every text through twelve layers is slow on a CPU.
   piece_cnn:
     set: {<<: *multilingual, trainer.max_epochs: 3}
   student:  # TF-IDF is the better teacher here, and the quicker one.
