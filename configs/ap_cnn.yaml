@@ -12,3 +12,4 @@ data:
   max_length: 200
 trainer:
   max_epochs: 10
+  gradient_clip_val: 1  # A ranker's cosine keeps its gradients below this. The head of other tasks diverges without it.

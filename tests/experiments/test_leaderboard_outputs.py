@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from lightning_text.experiments.leaderboard import build_leaderboard, wandb_summary, write_leaderboard
+from lightning_text.experiments.leaderboard import build_leaderboard, wandb_summary, wording, write_leaderboard
 from tests.browser import browser, open_page  # noqa: F401
 from tests.experiments.fake_runs import make_run, make_seeds
 
@@ -65,6 +65,10 @@ def test_the_csv_has_a_row_for_each_model_dataset_and_metric(output, leaderboard
     assert figures == pytest.approx([best.mean, best.std(), 3, best.low, best.high, 0.928], rel=1e-5)
     assert keyed["textcnn", "trec", "macro_f1"]["ci_low"] == keyed["majority", "trec", "accuracy"]["std"] == ""
     assert not any(cell.startswith("=") for row in rows for cell in row.values())
+
+
+def test_a_duration_changes_its_unit_at_one():
+    assert list(map(wording.duration, [59.4, 59.6, 90, 3569, 3571])) == ["59 s", "1 min", "1.5 min", "59 min", "1 h"]
 
 
 def test_markdown_shows_names_as_text(output):

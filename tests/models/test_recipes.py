@@ -52,3 +52,7 @@ def test_class_weights_find_one_row_in_a_hundred(fit, model):
 @pytest.mark.parametrize("model", ["leam", "esim", "mwan"])
 def test_a_short_schedule_still_learns_its_sample(fit, model):
     assert fit(model)["accuracy"] > 0.8
+
+
+def test_the_ranking_recipe_of_ap_cnn_does_not_diverge_under_another_head(fit):
+    assert fit("ap_cnn", "sample_similarity", **{"trainer.max_epochs": 2})["spearman"] > 0.7

@@ -44,7 +44,7 @@ def count(value: float) -> str:
 def duration(seconds: float) -> str:
     if seconds < 59.5:
         return f"{seconds:.2g} s" if seconds >= 0.01 else "<0.01 s"
-    return f"{seconds / 60:.2g} min" if seconds < 3570 else f"{round(seconds / 3600, 1):g} h"
+    return f"{max(seconds / 60, 1):.2g} min" if seconds < 3570 else f"{round(seconds / 3600, 1):g} h"
 
 
 def milliseconds(value: float | None) -> str:
