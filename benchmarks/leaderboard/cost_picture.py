@@ -10,13 +10,13 @@ from lightning_text.experiments.leaderboard.charts import pareto_front
 from lightning_text.experiments.leaderboard.scores import METRIC_NAMES
 
 PATH = ROOT / "docs" / "images" / "costs.png"
-_DATASETS = ("trec", "wikiqa")
+_DATASETS = ("trec", "clinc", "wikiqa")
 _CHECKS = ("majority", "hypothesis_only")  # They test the data, and nobody would serve them.
 _FRONT, _OTHERS = "#0b7f5c", "#9aa4b2"
 
 
 def draw(tables: Tables, path: Path) -> None:
-    figure = Figure(figsize=(11, 4), dpi=110, layout="constrained")
+    figure = Figure(figsize=(12, 4), dpi=110, layout="constrained")
     for axes, dataset in zip(figure.subplots(1, len(_DATASETS)), _DATASETS):
         timed = [row for row in tables[dataset] if row["bundle_milliseconds"] and row["model"] not in _CHECKS]
         _panel(axes, dataset, timed)

@@ -29,7 +29,6 @@ TITLES = {
     "sick": "SICK",
     "snli": "SNLI (partial)",
     "stsb": "STS-B",
-    "sick_relatedness": "SICK relatedness",
     "trecqa_raw": "TrecQA",
     "wikiqa": "WikiQA",
 }
@@ -66,13 +65,13 @@ def tables(path: Path = PATH) -> Tables:
 
 
 def missing(tables: Tables) -> dict[str, list[str]]:
-    """By dataset, the models that a suite names and the results lack."""
+    """For each dataset that the page covers, the models that a suite names and the results lack."""
     lacking = {}
     for suite in (load_suite(ROOT / "configs" / "suites" / f"{name}.yaml") for name in SUITES):
         for dataset, layer in suite.datasets.items():
             run = {row["model"] for row in tables.get(dataset, ())}
             lacking[dataset] = [model for model in layer.models or suite.models if model not in run]
-    return {dataset: models for dataset, models in lacking.items() if models}
+    return {dataset: models for dataset, models in lacking.items() if models and dataset in TITLES}
 
 
 def record(folders: Sequence[Path], path: Path = PATH) -> None:
