@@ -72,7 +72,8 @@ def _section(dataset: str, rows: list[Record]) -> Iterator[str]:
         ]
         for row in rows
     ]
-    yield markdown_table(Table(header, cells).without_empty_columns())
+    # MkDocs would show the backslash.
+    yield markdown_table(Table(header, cells).without_empty_columns()).replace(r"\<", "&lt;")
 
 
 def _machines(rows: list[Record]) -> str:
