@@ -1,9 +1,9 @@
-"""One convolution over a pretrained encoder's word pieces: much of what the encoder knows, at a CNN's cost."""
+"""A small CNN over a pretrained encoder's word pieces: much of what the encoder knows, at a CNN's cost."""
 
-from typing import Any
+from typing import Any, Literal
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from lightning_text.layers.convolution import Convolution
 from lightning_text.layers.embedding import Table
@@ -21,6 +21,7 @@ class PieceCNN(HubModel):
     """A CNN over an encoder's word pieces and input table, without its layers. It is made to be a student."""
 
     name = "piece_cnn"
+    zero_options = ("positions",)
 
     def __init__(
         self,
@@ -30,6 +31,9 @@ class PieceCNN(HubModel):
         freeze_embeddings: bool = True,
         embedding_dropout: float = 0.1,
         dropout: float = 0.3,
+        layers: int = 1,
+        positions: int = 0,
+        pooling: Literal["mean", "attention"] = "mean",
         **kwargs: Any,
     ) -> None:
         """Set the architecture.
@@ -41,6 +45,9 @@ class PieceCNN(HubModel):
             freeze_embeddings: Keep the table as it is, so that pieces that train lacks stay comparable with the rest.
             embedding_dropout: Dropout on the pieces' vectors.
             dropout: Dropout before the output layer.
+            layers: Convolutions. Each one after the first adds to the output of the one before.
+            positions: The first convolution has a bias for each of this many places. Later pieces share the last.
+            pooling: How the pieces are weighted in the two averages: alike, or by a learnt score.
         """
         super().__init__(**kwargs)
 
@@ -53,6 +60,11 @@ class PieceCNN(HubModel):
         size, features = encoder.get_input_embeddings().weight.shape
         self.table = Table(size, features, _freeze=options.freeze_embeddings)
         self.convolution = Convolution(features, options.filters, options.width)
+        self.places = nn.Parameter(torch.zeros(options.positions, options.filters)) if options.positions else None
+        self.deeper = nn.ModuleList(
+            Convolution(options.filters, options.filters, options.width) for _ in range(options.layers - 1)
+        )
+        self.attention = nn.Linear(options.filters, 1, bias=False) if options.pooling == "attention" else None
         head = pair_head(self.schema.task) if self.schema.pairs else TextHead
         self.head = head(2 * options.filters + features, self.task.outputs, options.dropout)
 
@@ -67,8 +79,11 @@ class PieceCNN(HubModel):
 
     def embed(self, text: Text) -> Tensor:
         x = self._vectors(text).dropout(self.options.embedding_dropout, self.training)
-        h = self.convolution(x).map(torch.relu)
-        return torch.cat([h.max(), h.mean(), x.mean()], 1)
+        h = self._states(x)
+        if self.attention is None:
+            return torch.cat([h.max(), h.mean(), x.mean()], 1)
+        weights = h.like(self.attention(h.values)[:, 0]).softmax()
+        return torch.cat([h.max(), h.sum(weights), x.sum(weights)], 1)
 
     def forward(self, batch: Batch) -> Tensor:
         if batch.pair is None:
@@ -78,11 +93,20 @@ class PieceCNN(HubModel):
     def views(self, batch: Batch) -> list[View]:
         views: list[View] = []
         for side, text in enumerate(batch.texts):
-            h = self.convolution(self._vectors(text)).map(torch.relu)
+            h = self._states(self._vectors(text))
             shares = h.values.new_zeros(h.layout.total).index_add(0, h.argmax()[0], h.max()[0])
             for words, weights in self.by_word(shares / shares.sum().clamp(min=1e-9), text):
                 views.append(Highlight("Share of the filters' strongest responses", words, weights, side))
         return views
+
+    def _states(self, x: Ragged) -> Ragged:
+        h = self.convolution(x)
+        if self.places is not None:
+            h = h.like(h.values + self.places.index_select(0, h.layout.positions.clamp(max=len(self.places) - 1)))
+        h = h.map(torch.relu)
+        for convolution in self.deeper:
+            h = h.like(h.values + convolution(h).values.relu())
+        return h
 
     def _vectors(self, text: Text) -> Ragged:
         ids, _, mask, _ = fed(self.pieces, text)

@@ -116,6 +116,7 @@ def test_a_model_that_a_graph_cannot_hold_is_refused(scale, message, tmp_path):
         ("inner_attention", "nli", {"differentiate_inputs": True}),
         ("abcnn3", "paraphrase", {"untie_attention": True, "refit": "svm", "max_words": 5}),
         ("bert", "nli", {"pooling": "mean"}),
+        ("piece_cnn", "nli", {"layers": 2, "positions": 4, "pooling": "attention"}),
     ],
 )
 def test_other_options_export(name, kind, options, tmp_path):

@@ -8,6 +8,8 @@ from lightning_text.pretrained.hub_encoder import fetch_encoder
 from tests.models.test_bert import PIECES, pieces, write_encoder
 from tests.support import built, trainer, write_tiny
 
+DEEP = {"layers": 3, "positions": 4, "pooling": "attention"}
+
 
 def small(name, folder):
     return {"encoder": write_encoder(folder / "tiny-bert"), "dropout": 0.1}
@@ -38,3 +40,20 @@ def test_it_keeps_only_the_encoders_table_at_unit_variance(frozen, tmp_path):
         set() if frozen else set(PIECES) - {"[PAD]", "[UNK]", "[MASK]", "[", "]"}
     )
     assert {name.partition(".")[0] for name in model.state_dict()} == {"table", "convolution", "head"}
+
+
+def test_deeper_layers_add_to_the_first_and_attention_weighs_both_averages(tmp_path):
+    model, _, batch = built("piece_cnn", "classification", tmp_path, **DEEP)
+    torch.nn.init.normal_(model.places)
+
+    def convolved(x, layer):
+        return F.conv1d(x.T, layer.core.weight, layer.core.bias, padding=1).T
+
+    for row, text in enumerate(batch.text.strings()):
+        x = model.table.weight[[PIECES.index(piece) for piece in ["[CLS]", *pieces(text), "[SEP]"]]]
+        h = (convolved(x, model.convolution) + model.places[[min(place, 3) for place in range(len(x))]]).relu()
+        for layer in model.deeper:
+            h = h + convolved(h, layer).relu()
+        weights = (h @ model.attention.weight[0]).softmax(0)
+        torch.testing.assert_close(model(batch)[row], model.head(torch.cat([h.amax(0), weights @ h, weights @ x])))
+    assert len(model.deeper) == 2 and batch.text.layout.longest > 4
