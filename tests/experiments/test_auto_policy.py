@@ -120,6 +120,49 @@ def test_other_languages_get_their_own_encoder_and_a_winning_baseline_is_tuned()
     assert sum(bool(each.tuned) for each in tried(policy) if each.recipe_name == "tfidf") >= 5
 
 
+@pytest.mark.parametrize(("baseline", "small"), [(0.81, 0.80), (0.80, 0.81)])
+def test_where_no_encoder_wins_a_small_model_learns_from_its_equal_of_another_kind(baseline, small):
+    def score(candidate):
+        alone = {"tfidf": baseline, "piece_cnn_multilingual": small}.get(candidate.recipe_name, 0.7)
+        return alone + 0.015 * bool(candidate.teacher)
+
+    best = simulate(setting(english=False), 900, score=score)[0].standings.best.candidate
+    assert str(best) == "piece_cnn_multilingual, taught by tfidf"
+
+
+def test_both_shapes_of_student_are_taught_though_a_classic_model_is_a_little_ahead():
+    def score(candidate):
+        return USUAL[candidate.recipe.role] + 0.01 * (candidate.recipe_name == "textcnn")
+
+    taught = {each.recipe_name for each in tried(simulate(setting(), 600, score=score)[0]) if each.teacher}
+    assert taught == {"piece_cnn", "piece_cnn_deep"}
+
+
+def test_a_recipe_that_has_a_teacher_is_tuned_with_it_though_it_scored_a_little_better_alone():
+    def score(candidate):
+        return USUAL[candidate.recipe.role] + 0.01 * (candidate.recipe_name == "piece_cnn" and not candidate.teacher)
+
+    own = [each for each in tried(simulate(setting(), 1800, score=score)[0]) if each.recipe_name == "piece_cnn"]
+    assert {bool(each.teacher) for each in own if each.tuned} == {True}
+
+
+@pytest.mark.parametrize(
+    ("options", "copies", "in_a_fold"), [({}, 30, 10), ({}, 5, 3), ({}, 1, 1), ({"teacher_copies": 30}, 30, 30)]
+)
+def test_the_folds_of_a_student_share_one_lessons_worth_of_copies(options, copies, in_a_fold):
+    few, student = setting(1000, options=options), Candidate("piece_cnn", 6, teacher="t", copies=copies)
+    given = [few.fit_options(student, part, "t")["teacher_copies"] for part in (*few.folds, "run")]
+    assert given == [in_a_fold] * 3 + [copies]
+
+
+def test_a_student_with_many_copies_has_less_dropout_unless_the_user_chose_it():
+    def dropout(copies, **options):
+        own = setting(options=options, takes={"piece_cnn": list(options)})
+        return own.fit_options(Candidate("piece_cnn", 6, teacher="t", copies=copies), "run", "t").get("model.dropout")
+
+    assert (dropout(1), dropout(10), dropout(10, **{"model.dropout": 0.4})) == (None, 0.1, 0.4)
+
+
 def test_text_that_only_looks_like_english_gets_the_other_encoder_too():
     def score(candidate):
         return {True: 0.6, None: 0.7, False: 0.8}[candidate.recipe.english]
@@ -164,7 +207,8 @@ def test_every_task_has_each_role_and_every_recipe_and_search_space_is_valid():
         assert {recipe.role for recipe in RECIPES.values() if recipe.does(kind)} == set(USUAL)
     for recipe in RECIPES.values():
         point = next_point(recipe.sweep, (), [], 0) if recipe.sweep else {}
-        options = setting().fit_options(Candidate(recipe.name, 2, tuned=point), "run", None)
+        teacher, copies = ("runs/teacher", 10) if recipe.as_student else (None, 0)
+        options = setting().fit_options(Candidate(recipe.name, 2, copies=copies, tuned=point), "run", teacher)
         assert checked(RunConfig([recipe.config, options])).config_init.model.name == recipe.model.name
 
 

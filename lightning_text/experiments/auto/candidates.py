@@ -9,6 +9,7 @@ from lightning_text.experiments.auto.survey import Survey
 from lightning_text.files import digest
 
 WHOLE = "run"  # The part that is delivered. Under cross-validation it trains on all rows, after the folds.
+_MANY_COPIES, _FEWEST_FOLD_COPIES = 5, 3
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,12 @@ class Setting:
     def folds(self) -> list[str]:
         return [f"fold-{fold}" for fold in range(self.survey.folds or 0)]
 
+    def fold_copies(self, candidate: Candidate) -> float:
+        """The folds share one lesson's worth, which leaves most of a student's time for the run that is delivered."""
+        if "teacher_copies" in self.options:
+            return candidate.copies
+        return min(candidate.copies, max(candidate.copies // len(self.folds), _FEWEST_FOLD_COPIES))
+
     def own_options(self, recipe: Recipe) -> dict[str, Any]:
         """The user's options that this recipe can take. `test` waits for the end, and teaching is for students."""
         unwanted = ("model.", "test", "teacher_", "unlabelled", *["trainer."] * (recipe.role == "baseline"))
@@ -80,7 +87,7 @@ class Setting:
     def fit_options(self, candidate: Candidate, part: str, teacher: Path | str | None) -> dict[str, Any]:
         """What goes over the recipe's config file in one of a candidate's runs. `teacher` is that of the same part."""
         recipe, survey = candidate.recipe, self.survey
-        options = {**recipe.set, **candidate.tuned}
+        options = {**recipe.set, **(recipe.as_student if candidate.copies >= _MANY_COPIES else {}), **candidate.tuned}
         if recipe.role != "baseline":
             options["trainer.max_epochs"] = candidate.epochs
             # A fold must be judged by its last weights, as the run on all rows will be. An encoder is slow to score.
@@ -88,7 +95,8 @@ class Setting:
                 options["trainer.check_val_every_n_epoch"] = candidate.epochs
         if teacher:
             given = (self.options | survey.pinned).items()
-            options |= {"teacher": teacher, "teacher_copies": candidate.copies}
+            copies = self.fold_copies(candidate) if part in self.folds else candidate.copies
+            options |= {"teacher": teacher, "teacher_copies": copies}
             options |= {key: value for key, value in given if key.startswith(("teacher_", "unlabelled"))}
         options |= self.own_options(recipe)
         sizes = {"data.max_train_rows": candidate.rows, "data.max_held_out_rows": survey.held_out_rows}

@@ -24,11 +24,12 @@ class Costs:
     def guess(self, candidate: Candidate) -> float:
         """For all of its runs, and its export."""
         survey, rows = self.survey, self.rows(candidate)
+        whole = self._one_run(candidate, rows, survey.held_out("val"), candidate.copies)
         if not survey.folds:
-            return self._one_run(candidate, rows, survey.held_out("val")) + candidate.recipe.start_seconds
+            return whole + candidate.recipe.start_seconds
         held = rows / survey.folds
-        runs = survey.folds * self._one_run(candidate, rows - held, held) + self._one_run(candidate, rows, 0)
-        return runs + candidate.recipe.start_seconds * (1 + survey.folds / 2)
+        folds = survey.folds * self._one_run(candidate, rows - held, held, self.setting.fold_copies(candidate))
+        return folds + whole + candidate.recipe.start_seconds * (1 + survey.folds / 2)
 
     def pace(self, recipe: Recipe) -> float:
         """Real time over guessed time: the recipe's own latest, or else what is usual for recipes like it.
@@ -75,9 +76,9 @@ class Costs:
     def _speed(self, recipe: Recipe) -> float:
         return self.survey.speed if recipe.runs_encoder else min(self.survey.speed, self.survey.speed**0.5, 3)
 
-    def _one_run(self, candidate: Candidate, rows: float, val_rows: float) -> float:
+    def _one_run(self, candidate: Candidate, rows: float, val_rows: float, copies: float) -> float:
         recipe, survey = candidate.recipe, self.survey
-        added = rows * candidate.copies + survey.unlabelled_rows if candidate.teacher else 0
+        added = rows * copies + survey.unlabelled_rows if candidate.teacher else 0
         each_epoch, batch = rows + added / _LESSON_TURNS, self.option(recipe, "data.batch_size", 64)
         if survey.kind == "qa" and self.option(recipe, "model.ranking_loss", "") == "pairwise":
             each_epoch *= min(survey.correct_share * (1 + self.option(recipe, "model.negatives", 50)), 1)

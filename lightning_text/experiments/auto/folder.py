@@ -97,9 +97,9 @@ class AutoFolder:
         # What failed is tried again, since the network may be back; and what was too slow, since there may be time.
         self.attempts = [attempt for attempt in attempts if attempt.score is not None]
 
-    def forget_missing(self, front: list[Attempt]) -> bool:
+    def forget_missing(self, kept: list[Attempt]) -> bool:
         """Drop those leaders whose weights the user has deleted, so that they are trained again."""
-        gone = [each for each in front if not (self.candidate(each.candidate.name) / WHOLE / BEST).is_file()]
+        gone = [each for each in kept if not (self.candidate(each.candidate.name) / WHOLE / BEST).is_file()]
         for attempt in gone:
             shutil.rmtree(self.candidate(attempt.candidate.name), ignore_errors=True)
             self.attempts.remove(attempt)

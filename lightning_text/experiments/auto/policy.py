@@ -10,7 +10,7 @@ from lightning_text.experiments.auto.recipes import MINILM, RECIPES, Recipe, Rol
 from lightning_text.experiments.auto.standings import Standings, latency
 
 # The most of the budget that a first attempt may take, by role. With one worker, each is smaller by a third.
-_SHARES: dict[Role, float] = {"baseline": 0.15, "light": 0.15, "frozen": 0.25, "fine-tuned": 0.5}
+_SHARES: dict[Role, float] = {"baseline": 0.15, "light": 0.15, "frozen": 0.25, "fine-tuned": 0.6}
 _STUDENT_SHARE = 0.45
 _COPIES = (40, 30, 20, 15, 10, 7, 5, 3, 2, 1, 0.5)
 _MOST_COPIED_ROWS = 400_000
@@ -86,7 +86,7 @@ class Policy:
             yield from self._firsts(role)
             if role == "frozen" and self.survey.folds:  # With few rows, fine-tuning adds little to a frozen teacher.
                 yield from self._students(1)
-        yield from self._students(1)
+        yield from self._students(min(self.workers, 2))
         leaders = list({id(each): each for each in (best, fast) if each}.values())
         yield from map(self._larger, leaders)
         if self._close("frozen") or self._encoders_have_lost():
@@ -120,18 +120,36 @@ class Policy:
                     yield None if candidate and second_choice and self._sees_less(candidate) else candidate
 
     def _students(self, count: int) -> Iterator[Candidate | None]:
-        """The best quick recipes, taught by the best model if that is ahead of them all."""
-        teacher, fast = self.standings.best, self.standings.fast
-        if not teacher or not fast or teacher is fast or any(each.teacher for each, _ in self.running.values()):
-            return
+        """The best quick recipes, each with its teacher."""
+        limit = max(_HOPEFUL * self.standings.max_ms, latency(self.standings.fast) if self.standings.fast else 0)
         light = [each for each in self._best_of_each() if each.candidate.recipe.role == "light"]
-        limit = max(_HOPEFUL * self.standings.max_ms, latency(fast))
+        # The first choices gain more from a teacher, so the others must be clearly ahead of them.
+        light.sort(key=lambda each: _CLOSE * each.candidate.recipe.second_choice - self.standings.gain(each))
         for attempt in [each for each in light if latency(each) <= limit][:count]:
-            recipe, name = attempt.candidate.recipe, teacher.candidate.name
+            recipe, teacher = attempt.candidate.recipe, self._teacher_of(attempt)
+            if not teacher or self._is_running(recipe):
+                continue
+            name = teacher.candidate.name
             if not any(each.candidate.teacher == name and not each.too_slow for each in self._of(recipe)):
                 student = self._sized(recipe, _STUDENT_SHARE * self.budget, name)
                 # No teacher makes up for rows that the recipe had without one.
                 yield student if student and self.costs.rows(student) >= self.costs.rows(attempt.candidate) else None
+
+    def _teacher_of(self, student: Attempt) -> Attempt | None:
+        """The best model. If that is itself quick, an equal of another kind: its mistakes are not the student's."""
+        best = self.standings.best
+        if best is not self.standings.fast:
+            return None if self._teacher_is_coming() and not self.survey.folds else best
+        if self._teacher_is_coming() or not self._near(student, best):
+            return None
+        others = (each for each in self.standings.kept if each.candidate.recipe.model != student.candidate.recipe.model)
+        return next((each for each in others if not each.candidate.teacher and self._near(each, best)), None)
+
+    def _teacher_is_coming(self) -> bool:
+        """Whether the first encoder to be fine-tuned is at work. One that has only a sample may well lose."""
+        scored = any(each.candidate.recipe.role == "fine-tuned" for each in self.standings.ranked)
+        running = (each for each, _ in self.running.values())
+        return not scored and any(each.recipe.role == "fine-tuned" and not each.rows for each in running)
 
     def _larger(self, attempt: Attempt) -> Candidate | None:
         """The same again on more rows, epochs or copies, if there is now time for many more."""
@@ -148,7 +166,14 @@ class Policy:
     def _tuned(self, attempt: Attempt) -> Candidate | None:
         from lightning_text.experiments.auto.tuning import next_point
 
-        old, trials = attempt.candidate, self._trials(attempt.candidate)
+        old = attempt.candidate
+        if old.recipe.role == "light" and not old.teacher:
+            # The luckiest of many untaught trials would displace a student that is better on new text.
+            if self._teacher_is_coming():
+                return None
+            own = (each for each in self.standings.ranked if each.candidate.recipe is old.recipe)
+            old = next((each.candidate for each in own if each.candidate.teacher and self._near(each, attempt)), old)
+        trials = self._trials(old)
         if not old.recipe.sweep or len(trials) >= _TRIALS or (old.teacher and not self._can_teach(old.teacher)):
             return None
         if not self._fits(old, math.inf):
@@ -215,7 +240,7 @@ class Policy:
         return any(candidate.recipe is recipe for candidate, _ in self.running.values())
 
     def _can_teach(self, name: str) -> bool:
-        return any(attempt.candidate.name == name for attempt in self.standings.front)
+        return any(attempt.candidate.name == name for attempt in self.standings.kept)
 
     def _suits(self, recipe: Recipe) -> bool:
         return recipe.english in (None, self.survey.english) or "model.encoder" in self.setting.own_options(recipe)

@@ -29,6 +29,7 @@ class Recipe:
     training: float
     scoring: float
     set: Mapping[str, Any] = field(default_factory=dict)
+    as_student: Mapping[str, Any] = field(default_factory=dict)  # Set too, when a lesson has many copies
     tasks: tuple[str, ...] | None = None  # Where it is worth trying, if not wherever its model works
     english: bool | None = None  # True: made for English. False: made for other languages. None: for any.
     second_choice: bool = False  # Tried only once the others, and a student, have had their turn
@@ -60,10 +61,17 @@ def _recipe(name: str, role: Role, training: float, scoring: float, config: str 
 _ANY_LANGUAGE: dict[str, Any] = {"set": {"model.encoder": MULTILINGUAL}, "english": False, "start_seconds": 20}
 _ENGLISH: dict[str, Any] = {"english": True, "start_seconds": 10}
 _LARGE: dict[str, Any] = {"set": {"model.encoder": MPNET}, "english": True, "start_seconds": 25, "second_choice": True}
-_NARROW: dict[str, Any] = {"set": {"model.filters": 96}, "english": True, "instead_of": "piece_cnn", "start_seconds": 6}
 _CLASSIC: dict[str, Any] = {"set": {"data.min_batches": 60}, "second_choice": True}  # Enough steps on few rows
-_PIECES, _FROZEN = "sweeps/piece_cnn.yaml", "sweeps/frozen_encoder.yaml"
+_FROZEN = "sweeps/frozen_encoder.yaml"
 _NOT_QA = (*_TEXTS, *_LABELLED_PAIRS)
+_NARROW = {"model.filters": 96}
+
+
+def _pieces(variant: str, training: float, scoring: float, config: str = "piece_cnn", **others: Any) -> Recipe:
+    less_dropout = {"model.dropout": 0.1, "model.embedding_dropout": 0.0}  # Altered rows do its work.
+    usual = {"english": True, "start_seconds": 6, "sweep": "sweeps/piece_cnn.yaml", "as_student": less_dropout}
+    return _recipe(f"piece_cnn{variant}", "light", training, scoring, config, **usual | others)
+
 
 # Within a role, they are tried in this order.
 RECIPES = {
@@ -72,9 +80,17 @@ RECIPES = {
         _recipe("overlap", "baseline", 500_000, 500_000),
         _recipe("cosine", "baseline", 200_000, 200_000),
         _recipe("tfidf", "baseline", 40_000, 120_000, sweep="sweeps/tfidf_options.yaml"),
-        _recipe("piece_cnn", "light", 35_000, 55_000, english=True, start_seconds=6, sweep=_PIECES),
-        _recipe("piece_cnn_narrow", "light", 60_000, 90_000, "piece_cnn", **_NARROW, sweep=_PIECES),
-        _recipe("piece_cnn_multilingual", "light", 35_000, 55_000, "piece_cnn", **_ANY_LANGUAGE, sweep=_PIECES),
+        _pieces("", 35_000, 55_000),
+        _pieces("_deep", 35_000, 55_000, "piece_cnn_deep", tasks=_TEXTS, as_student={"teacher_temperature": 4.0}),
+        _pieces("_narrow", 60_000, 90_000, set=_NARROW, instead_of="piece_cnn"),
+        _pieces("_multilingual", 35_000, 55_000, **_ANY_LANGUAGE),
+        _pieces(
+            "_multilingual_narrow",
+            60_000,
+            90_000,
+            **_ANY_LANGUAGE | {"set": _ANY_LANGUAGE["set"] | _NARROW},
+            instead_of="piece_cnn_multilingual",
+        ),
         _recipe("fasttext", "light", 1_000_000, 1_000_000, tasks=_TEXTS, sweep="sweeps/fasttext.yaml"),
         _recipe("bcnn", "light", 80_000, 150_000, tasks=(*_LABELLED_PAIRS, "qa"), sweep="sweeps/bcnn.yaml"),
         _recipe("textcnn", "light", 50_000, 150_000, tasks=_TEXTS, **_CLASSIC, sweep="sweeps/textcnn.yaml"),

@@ -40,7 +40,7 @@ class Search:
             started,
         )
         self.standings = Standings(folder.attempts, setting.survey.metric, request.max_ms)
-        while folder.forget_missing(self.standings.front):
+        while folder.forget_missing(self.standings.kept):
             pass
         self.policy = Policy(setting, self.standings, request.seconds, executor.workers)
         self.running: dict[str, tuple[Candidate, float]] = {}  # With the time at which each should end
@@ -149,7 +149,7 @@ class Search:
         folder.deliver(standings.best, standings.fast)
         folder.save(self.spent)
         teachers = (candidate.teacher for candidate, _ in self.running.values() if candidate.teacher)
-        folder.drop_weights({*teachers, *(attempt.candidate.name for attempt in standings.front)})
+        folder.drop_weights({*teachers, *(attempt.candidate.name for attempt in standings.kept)})
         summary = summarise(self.policy, folder, self.spent)
         write_report(folder.path / REPORT, summary)
         return summary

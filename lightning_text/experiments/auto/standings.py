@@ -35,12 +35,19 @@ class Standings:
 
     @property
     def front(self) -> list[Attempt]:
-        """Those that nothing beats on both score and latency, best first. Only their weights are kept."""
+        """Those that nothing beats on both score and latency, best first."""
         front: list[Attempt] = []
         for attempt in self.ranked:
             if not front or latency(attempt) < latency(front[-1]):
                 front.append(attempt)
         return front
+
+    @property
+    def kept(self) -> list[Attempt]:
+        """Those whose weights are kept, best first: the front, and the best baseline, which may yet teach."""
+        baseline = next((each for each in self.ranked if each.candidate.recipe.role == "baseline"), None)
+        wanted = [*self.front, baseline]
+        return [attempt for attempt in self.ranked if any(attempt is each for each in wanted)]
 
     @property
     def best(self) -> Attempt | None:

@@ -92,7 +92,8 @@ def _fill(attempt: Attempt, work: Work, started: float) -> float:
     attempt.warnings = [each for each in results[0]["warnings"] if all(each in fold["warnings"] for fold in results)]
     _export(attempt, work, judged[0])
     own = gain(work.metric, attempt.score)
-    if WHOLE in judged or any(other >= own and ms <= latency(attempt) for other, ms in work.front):
+    beaten = any(other >= own and ms <= latency(attempt) for other, ms in work.front)
+    if WHOLE in judged or (beaten and work.candidate.recipe.role != "baseline"):  # A baseline may still teach.
         return len(judged) / len(work.parts)
     train(WHOLE)
     _export(attempt, work, WHOLE)
