@@ -95,6 +95,14 @@ def test_a_machine_that_was_slow_for_small_models_is_taken_to_be_slow_for_encode
     assert (paces(2.0), paces(0.5)) == ([2.0, 2.0], [0.5, 1.0])
 
 
+def test_a_slow_validation_does_not_shrink_the_lesson_of_a_teacher_that_trained_at_its_usual_pace():
+    def seconds(rows_per_s, pace=1.0):
+        teacher = Attempt(Candidate("bert_small", 3), 0, pace, score=0.9, rows_per_s=rows_per_s)
+        return Costs(setting(), [teacher]).guess(Candidate("piece_cnn", 6, teacher=teacher.candidate.name, copies=10))
+
+    assert seconds(1000) < seconds(100) == seconds(10) < seconds(10, pace=2.0)
+
+
 def test_scoring_weighs_more_in_a_short_fine_tuning():
     short, long = (Costs(setting(), []).beyond_steps(Candidate("bert_small", epochs)) for epochs in (1, 3))
     assert 1 < long < short == pytest.approx(1 + 3 * (long - 1))

@@ -12,6 +12,7 @@ from lightning_text.experiments.auto.recipes import Recipe
 _LESSON_TURNS = 3  # Epochs in which a student gets through its lesson
 _ALTERING = 150_000  # Tokens a second
 _BF16_GAIN = 1.6
+_PASSES_IN_A_STEP = 3  # A backward pass has twice the products of a forward one.
 
 
 class Costs:
@@ -101,5 +102,14 @@ class Costs:
         if not candidate.teacher or lesson in [(each.teacher, each.rows, each.copies) for each in begun]:
             return 0
         teacher = next(each.candidate for each in self.attempts if each.candidate.name == candidate.teacher)
-        rate = self._scoring_rate(teacher) * (_BF16_GAIN if teacher.recipe.runs_encoder and self.survey.bf16 else 1)
-        return teacher.recipe.start_seconds / 2 + rows * (1 / rate + self._tokens(teacher.recipe) / _ALTERING)
+        each_row = 1 / self._teaching_rate(teacher) + self._tokens(teacher.recipe) / _ALTERING
+        return teacher.recipe.start_seconds / 2 + rows * each_row
+
+    def _teaching_rate(self, teacher: Candidate) -> float:
+        """Rows a second. A few hundred validation rows can take twice their share, so its training has a say too."""
+        recipe = teacher.recipe
+        rate = self._scoring_rate(teacher) * (_BF16_GAIN if recipe.runs_encoder and self.survey.bf16 else 1)
+        if recipe.role != "fine-tuned":
+            return rate
+        trained = recipe.training * self._speed(recipe) / self._tokens(recipe) / self.pace(recipe)
+        return max(rate, _PASSES_IN_A_STEP * trained)
