@@ -103,6 +103,14 @@ def test_a_slow_validation_does_not_shrink_the_lesson_of_a_teacher_that_trained_
     assert seconds(1000) < seconds(100) == seconds(10) < seconds(10, pace=2.0)
 
 
+def test_a_quick_student_does_not_shorten_its_teachers_work():
+    teacher = Attempt(Candidate("frozen_encoder", 8), 0, 1.0, score=0.9, rows_per_s=100)
+    costs = Costs(setting(bf16=False), [teacher, Attempt(Candidate("piece_cnn", 6), 0, 0.1)])
+    scoring = 5000 * 11 / 100
+    student = Candidate("piece_cnn", 6, teacher=teacher.candidate.name, copies=10)
+    assert scoring < costs.seconds(student) < 1.1 * scoring
+
+
 def test_scoring_weighs_more_in_a_short_fine_tuning():
     short, long = (Costs(setting(), []).beyond_steps(Candidate("bert_small", epochs)) for epochs in (1, 3))
     assert 1 < long < short == pytest.approx(1 + 3 * (long - 1))

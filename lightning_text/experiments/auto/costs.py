@@ -20,17 +20,13 @@ class Costs:
         self.setting, self.survey, self.attempts = setting, setting.survey, attempts
 
     def seconds(self, candidate: Candidate) -> float:
-        return self.guess(candidate) * self.pace(candidate.recipe)
+        """A student that is quicker than guessed does not make its teacher so."""
+        pace = self.pace(candidate.recipe)
+        return self._own(candidate) * pace + self._lessons(candidate) * max(pace, 1)
 
     def guess(self, candidate: Candidate) -> float:
         """For all of its runs, and its export."""
-        survey, rows = self.survey, self.rows(candidate)
-        whole = self._one_run(candidate, rows, survey.held_out("val"), candidate.copies)
-        if not survey.folds:
-            return whole + candidate.recipe.start_seconds
-        held = rows / survey.folds
-        folds = survey.folds * self._one_run(candidate, rows - held, held, self.setting.fold_copies(candidate))
-        return folds + whole + candidate.recipe.start_seconds * (1 + survey.folds / 2)
+        return self._own(candidate) + self._lessons(candidate)
 
     def pace(self, recipe: Recipe) -> float:
         """Real time over guessed time: the recipe's own latest, or else what is usual for recipes like it.
@@ -77,9 +73,24 @@ class Costs:
     def _speed(self, recipe: Recipe) -> float:
         return self.survey.speed if recipe.runs_encoder else min(self.survey.speed, self.survey.speed**0.5, 3)
 
-    def _one_run(self, candidate: Candidate, rows: float, val_rows: float, copies: float) -> float:
+    def _runs(self, candidate: Candidate) -> list[tuple[float, float, float]]:
+        """For each of its runs: the training rows, those that a lesson adds, and the validation rows."""
+        survey, rows = self.survey, self.rows(candidate)
+        runs: list[tuple[float, float, float]] = [(rows, candidate.copies, survey.held_out("val"))]
+        if folds := survey.folds:
+            runs += [(rows - rows / folds, self.setting.fold_copies(candidate), rows / folds)] * folds
+        unlabelled = survey.unlabelled_rows if candidate.teacher else 0
+        return [(own, own * copies + unlabelled, val) for own, copies, val in runs]
+
+    def _own(self, candidate: Candidate) -> float:
+        starting = candidate.recipe.start_seconds * (1 + (self.survey.folds or 0) / 2)
+        return starting + sum(self._one_run(candidate, *run) for run in self._runs(candidate))
+
+    def _lessons(self, candidate: Candidate) -> float:
+        return sum(self._lesson(candidate, own + added) for own, added, _ in self._runs(candidate))
+
+    def _one_run(self, candidate: Candidate, rows: float, added: float, val_rows: float) -> float:
         recipe, survey = candidate.recipe, self.survey
-        added = rows * copies + survey.unlabelled_rows if candidate.teacher else 0
         each_epoch, batch = rows + added / _LESSON_TURNS, self.option(recipe, "data.batch_size", 64)
         if survey.kind == "qa" and self.option(recipe, "model.ranking_loss", "") == "pairwise":
             each_epoch *= min(survey.correct_share * (1 + self.option(recipe, "model.negatives", 50)), 1)
@@ -93,7 +104,7 @@ class Costs:
             trained *= 1 + survey.labels / 20
         reading = (rows + val_rows + survey.held_out("test") + added) / _ALTERING
         seconds = self._tokens(recipe) * (trained / recipe.training + scored / recipe.scoring + reading)
-        return seconds / self._speed(recipe) + self._lesson(candidate, rows + added)
+        return seconds / self._speed(recipe)
 
     def _lesson(self, candidate: Candidate, rows: float) -> float:
         """Nothing if another student has had the same one, which is cached."""
