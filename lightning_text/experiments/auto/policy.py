@@ -10,7 +10,7 @@ from lightning_text.experiments.auto.recipes import MINILM, RECIPES, Recipe, Rol
 from lightning_text.experiments.auto.standings import Standings, latency
 
 # The most of the budget that a first attempt may take, by role. With one worker, each is smaller by a third.
-_SHARES: dict[Role, float] = {"baseline": 0.15, "light": 0.15, "frozen": 0.25, "fine-tuned": 0.6}
+_SHARES: dict[Role, float] = {"baseline": 0.15, "light": 0.15, "frozen": 0.25, "fine-tuned": 0.5}
 _STUDENT_SHARE = 0.45
 _COPIES = (40, 30, 20, 15, 10, 7, 5, 3, 2, 1, 0.5)
 _MOST_COPIED_ROWS = 400_000
