@@ -1,4 +1,4 @@
-# Two narrow layers that know where a piece stands: the student for a few labels that depend on how a text is worded.
+# Two narrow layers that know where a piece stands: the student for labels that depend on how a text is worded.
 model:
   class_path: lightning_text.models.PieceCNN
   init_args:
