@@ -33,6 +33,7 @@ SHIPPED_LATER: tuple[str, ...] = (
         "configs/suites/thai.yaml",
         "configs/suites/snli.yaml",
         "configs/short/textcnn.yaml",
+        "configs/piece_cnn_deep.yaml",
     ),
 )
 
