@@ -67,10 +67,10 @@ _NOT_QA = (*_TEXTS, *_LABELLED_PAIRS)
 _NARROW = {"model.filters": 96}
 
 
-def _pieces(variant: str, training: float, scoring: float, config: str = "piece_cnn", **others: Any) -> Recipe:
+def _pieces(name: str, training: float, scoring: float, config: str = "piece_cnn", **others: Any) -> Recipe:
     less_dropout = {"model.dropout": 0.1, "model.embedding_dropout": 0.0}  # Altered rows do its work.
     usual = {"english": True, "start_seconds": 6, "sweep": "sweeps/piece_cnn.yaml", "as_student": less_dropout}
-    return _recipe(f"piece_cnn{variant}", "light", training, scoring, config, **usual | others)
+    return _recipe(name, "light", training, scoring, config, **usual | others)
 
 
 # Within a role, they are tried in this order.
@@ -80,12 +80,14 @@ RECIPES = {
         _recipe("overlap", "baseline", 500_000, 500_000),
         _recipe("cosine", "baseline", 200_000, 200_000),
         _recipe("tfidf", "baseline", 40_000, 120_000, sweep="sweeps/tfidf_options.yaml"),
-        _pieces("", 35_000, 55_000),
-        _pieces("_deep", 35_000, 55_000, "piece_cnn_deep", tasks=_TEXTS, as_student={"teacher_temperature": 4.0}),
-        _pieces("_narrow", 60_000, 90_000, set=_NARROW, instead_of="piece_cnn"),
-        _pieces("_multilingual", 35_000, 55_000, **_ANY_LANGUAGE),
+        _pieces("piece_cnn", 35_000, 55_000),
         _pieces(
-            "_multilingual_narrow",
+            "piece_cnn_deep", 35_000, 55_000, "piece_cnn_deep", tasks=_TEXTS, as_student={"teacher_temperature": 4.0}
+        ),
+        _pieces("piece_cnn_narrow", 60_000, 90_000, set=_NARROW, instead_of="piece_cnn"),
+        _pieces("piece_cnn_multilingual", 35_000, 55_000, **_ANY_LANGUAGE),
+        _pieces(
+            "piece_cnn_multilingual_narrow",
             60_000,
             90_000,
             **_ANY_LANGUAGE | {"set": _ANY_LANGUAGE["set"] | _NARROW},
