@@ -58,7 +58,7 @@ class TextDataModule(pl.LightningDataModule):
         multilabel: bool | None = None,
         label_delimiter: str | None = None,
         encoding: str | None = None,
-        tokenizer_version: int = 2,
+        tokenizer_version: int = 3,
         max_unpacked_gb: float | None = None,
         min_batches: int = 1,
         feature_columns: list[int | str] | None = None,

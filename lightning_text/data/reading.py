@@ -31,11 +31,11 @@ def same_since(corpus: Corpus, tokenizer: Tokenizer, spellings: Sequence[str]) -
         return 1
     lower = {word.lower() for word in spellings}
     if len({fold_case(word, tokenizer.version) for word in lower}) < len(lower):
-        return tokenizer.version
+        return 2
     chunks = (chunk for table in corpus.splits.values() for name in text_columns(table) for chunk in table[name].chunks)
     pieces = (chunk.slice(start, 2048) for chunk in chunks for start in range(0, len(chunk), 2048))
     texts = (text for piece in pieces for text in piece.filter(pc.invert(pc.string_is_ascii(piece))).to_pylist())
-    return 1 if all(map(tokenizer.splits_as_version_1, texts)) else tokenizer.version
+    return 1 if all(map(tokenizer.splits_as_version_1, texts)) else 2
 
 
 def unknown_share(columns: Iterable[Tokens | TokenizedTexts], ids: Indices) -> float:

@@ -12,7 +12,7 @@ import sentencex
 from lightning_text.errors import UserError
 from lightning_text.text.scripts import CLUSTER, CLUSTERED, SEPARATORS
 
-NEWEST_VERSION = 2
+NEWEST_VERSION = 3
 # As in the Penn Treebank, so raw and pre-tokenised text agree: "don't" is do + n't, and 3.5 is one token.
 _WORD = r"\d+(?:[.,:]\d+)+|{w}+(?=n't\b)|n't\b|{w}+|'(?:s|re|ve|ll|d|m)\b|\.{{2,}}|-{{2,}}|``|''|{other}"
 # Chinese and Japanese have no spaces: each of their characters is a token.
