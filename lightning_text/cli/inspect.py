@@ -46,6 +46,7 @@ def _parser() -> argparse.ArgumentParser:
     option("multilabel", "whether a row may have several labels", **switch)
     option("label_delimiter", "what separates the labels in one cell", metavar="S")
     option("encoding", "the file's encoding, if it is not found by itself", metavar="E")
+    option("decimal_mark", "whether 1.234 or 1,234 has decimals, if the rows do not show it", choices=(".", ","))
     option("max_unpacked_gb", "what a compressed file may unpack to", type=float, metavar="GB")
     option("phrases", "train on labelled phrases too (SST)", **switch)
     option("val_fraction", "share of the rows carved out if there is no val split", type=float, metavar="F")

@@ -1,11 +1,13 @@
 """What a user asks to load (`Source`) and what every loader gives back (`Corpus`). No torch here."""
 
 from dataclasses import dataclass, field, replace
+from typing import Literal
 
 import pyarrow as pa
 
-from lightning_text.text.schema import TaskName
+from lightning_text.text.schema import LabelType, TaskName
 from lightning_text.text.schema import task_kind as task_kind
+from lightning_text.text.tokenizer import NEWEST_VERSION
 
 Column = str | int | None
 SPLITS = ("train", "val", "test")
@@ -40,7 +42,9 @@ class Source:
     max_unpacked_gb: float | None = None  # What a compressed file may unpack to. By default, its own size decides.
     feature_columns: tuple[str | int, ...] | None = None
     weight_column: Column = None
-    fractions_are_classes: bool = False  # As the first release read them, unless `task` says otherwise
+    version: int = NEWEST_VERSION  # Read files as this release did: see `reader_versions`.
+    decimal_mark: Literal[".", ","] | None = None
+    trained_marks: tuple[tuple[str, str], ...] = ()  # A trained run's `Corpus.decimal_marks`
     val_folds: int | None = None
     max_train_rows: int | None = None
     max_held_out_rows: int | None = None
@@ -81,6 +85,9 @@ class Corpus:
     columns: dict[str, str] = field(default_factory=dict)  # Role ("text", "pair", ...) to the file's header.
     fingerprint: str = ""  # Of the parsed, split content; independent of the file's name and form.
     places: dict[str, pa.Table] = field(default_factory=dict)
+    reader_version: int | None = None  # The `Source.version` of a user's file
+    decimal_marks: dict[str, str] = field(default_factory=dict)  # By role: ".", "," or "" where the rows show neither
+    label_type: LabelType = "str"  # What the labels were in a table in memory
 
     @property
     def pairs(self) -> bool:

@@ -64,6 +64,9 @@ def describe(
         features=fit_features(corpus, options.get("categorical_columns")),
         scores_pairs=scored and corpus.pairs,
         scale=score_scale(train) if scored else {},
+        reader_version=corpus.reader_version,
+        score_mark=corpus.decimal_marks.get("label", ""),
+        label_type=corpus.label_type,
         same_since=same_since(read, tokenizer, spellings),
         trained_rows=torch.from_numpy(lesson.seen_rows if lesson else np.unique(row_keys(train))),
     )

@@ -67,6 +67,7 @@ class TextDataModule(pl.LightningDataModule):
         val_folds: int | None = None,
         max_train_rows: int | None = None,
         max_held_out_rows: int | None = None,
+        decimal_mark: Literal[".", ","] | None = None,
     ) -> None:
         """Load, split, tokenise and batch a dataset.
 
@@ -99,8 +100,8 @@ class TextDataModule(pl.LightningDataModule):
             multilabel: Whether a row may have several labels. Default: as the data shows.
             label_delimiter: What separates labels within a cell.
             encoding: The files' encoding. Default: detected.
-            tokenizer_version: The rules for splitting text and ignoring case. 1 reads data as the first release did,
-                when labels with fractions were classes.
+            tokenizer_version: The rules for reading files, splitting text and ignoring case. 1 and 2 are those of
+                earlier releases.
             max_unpacked_gb: What a compressed file may unpack to. Default: 100 times its size, and at least 0.5 GB.
             min_batches: Where the training split gives fewer batches than this, an epoch goes over it several times.
             feature_columns: Columns of categories or numbers that the model reads beside the text.
@@ -109,6 +110,7 @@ class TextDataModule(pl.LightningDataModule):
             val_folds: Cut train and validation together into this many folds, and validate on one. Test stays apart.
             max_train_rows: Train on a sample of about this many rows, with each label in its usual share.
             max_held_out_rows: Score on samples of about this many validation rows and test rows.
+            decimal_mark: Whether 1.234 or 1,234 has decimals, in scores, features and weights. Default: as rows show.
         """
         super().__init__()
         dataset = dataset_name(dataset)  # Before it is saved: a checkpoint holds plain values only.

@@ -23,6 +23,7 @@ from lightning_text.data.vectors import Vectors, load_vectors
 from lightning_text.errors import UserError
 from lightning_text.text.roles import headers
 from lightning_text.text.schema import TaskName
+from lightning_text.text.tokenizer import NEWEST_VERSION
 
 _SAMPLES: dict[str | None, str] = {"nli": "sample_nli", "qa": "sample_qa", "regression": "sample_similarity"}
 
@@ -71,8 +72,10 @@ class PreparedData:
         dataset = self.options.dataset or _SAMPLES.get(task or fallback, "sample_sentences")
         options |= {"dataset": dataset, "task": task, "fallback_task": fallback}
         options |= {name: tuple(value) or None for name, value in options.items() if isinstance(value, list)}
-        version = self.needs.schema.tokenizer.version if self.needs.schema else self.options.tokenizer_version
-        source = Source(**options, fractions_are_classes=version == 1)
+        version = self.needs.schema.reads_files_as if self.needs.schema else self.options.tokenizer_version
+        if self.origin and not self.needs.schema and version > 1:  # New data for an older model's tokeniser
+            version = NEWEST_VERSION
+        source = Source(**options, version=version)
         return load_corpus(source) if self.needs.schema is None else _corpus_for(self.needs.schema, source)
 
     @cached_property
@@ -133,6 +136,7 @@ def _corpus_for(schema: Schema, source: Source) -> Corpus:
     # Other columns cannot stand in for these: the scores would be those of another model's inputs.
     texts, features = tuple(headers("text", schema.columns)), tuple(feature.name for feature in schema.features)
     source = replace(source, weight_column=None, feature_columns=source.feature_columns or features or None)
+    source = replace(source, trained_marks=tuple(schema.decimal_marks.items()))
     if len(texts) > 1 and source.text_column is None:
         source = replace(source, text_column=texts)
     # A file like the training file is read from the same columns, even if others have more usual names.

@@ -10,12 +10,14 @@ from lightning_text.data.corpus import Corpus, Source
 from lightning_text.data.corpus_cache import cached_corpus
 from lightning_text.errors import UserError
 from lightning_text.files import data_dir
+from lightning_text.text.tokenizer import NEWEST_VERSION
 
 _FILE_OPTIONS = (
     *(f"{role}_column" for role in ("text", "pair", "label", "group", "split", "weight")),
     "feature_columns",
     "label_delimiter",
     "encoding",
+    "decimal_mark",
 )
 
 
@@ -31,7 +33,7 @@ def load_corpus(source: Source) -> Corpus:
     if name in catalogue.NAMES:
         _check_built_in(source)
         # These play no part, so all models share one cached copy.
-        source = replace(source, fallback_task=None, fractions_are_classes=False)
+        source = replace(source, fallback_task=None, version=NEWEST_VERSION, trained_marks=())
     elif source.task or source.fallback_task not in ("text", "qa"):  # No other fallback changes how a file is read.
         source = replace(source, fallback_task=None)
     files, read = _locate(source)

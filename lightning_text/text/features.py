@@ -4,7 +4,7 @@ import math
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -41,6 +41,8 @@ class Feature:
     categories: list[str]  # Case-folded. "" is one if some training rows have no value.
     knots: list[float]  # Empty for a column of categories
     means: list[float]
+    # "." or ",", or "" if training showed neither. None in models stored without one, whose input files each decide.
+    decimal_mark: str | None = field(default=None, compare=False)
 
     @classmethod
     def fit(cls, name: str, counts: Mapping[str, int], categorical: bool = False) -> "Feature":

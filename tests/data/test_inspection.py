@@ -98,7 +98,7 @@ def test_every_source_option_is_offered(capsys):
         main(["--help"])
     usage = capsys.readouterr().out
     missing = {field.name for field in fields(Source) if f"--data.{field.name}" not in usage}
-    assert missing == {"fallback_task", "labels", "fractions_are_classes"}
+    assert missing == {"fallback_task", "labels", "version", "trained_marks"}
 
 
 @pytest.mark.parametrize(

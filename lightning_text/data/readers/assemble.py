@@ -33,7 +33,7 @@ def read_files(source: Source) -> Corpus:
     path, request, notes = Path(source.dataset).expanduser(), _request(source), list[str]()
     tables = tables_at(source.dataset, request, notes)
     name = path.resolve().name if path.is_dir() else bare_name(path).stem
-    return replace(_assemble(name, tables, source, notes), private=True)
+    return replace(_assemble(name, tables, source, notes), private=True, reader_version=source.version)
 
 
 def corpus_from_tables(name: str, tables: dict[str, pa.Table], source: Source) -> Corpus:
@@ -46,7 +46,7 @@ def corpus_from_tables(name: str, tables: dict[str, pa.Table], source: Source) -
             table.split = split if len(tables) > 1 or split != "train" else None
             yield table
 
-    return _assemble(name, each(), source, [])
+    return replace(_assemble(name, each(), source, []), reader_version=source.version)
 
 
 def _request(source: Source) -> Request:

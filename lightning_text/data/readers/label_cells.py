@@ -7,6 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 from lightning_text.data.corpus import Source
+from lightning_text.data.reader_versions import applies
 from lightning_text.data.readers import label_rules as rules
 from lightning_text.data.readers import score_cells
 from lightning_text.data.readers.columns import Roles
@@ -85,7 +86,12 @@ class LabelCells:
     def are_scores(self, header: str) -> bool:
         """Asked for, or else numbers with fractions."""
         source = self.source
-        if source.task or source.fractions_are_classes or source.multilabel or source.label_delimiter:
+        if (
+            source.task
+            or not applies("fractions are scores", source.version)
+            or source.multilabel
+            or source.label_delimiter
+        ):
             return source.task == "regression"
         places = dict(zip(self.codes, self.places))
         may_be_lists = source.multilabel is None and key(header) not in SCORE

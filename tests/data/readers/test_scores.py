@@ -51,7 +51,7 @@ def test_scores(read, cells, options, scores):
         (["1", "1,2", "2"], {}, ["1", "2"]),
         (["1.1", "1.2", "other"], {}, ["1.1", "1.2", "other"]),
         (["0.5", "1.5"], {"task": "classification"}, ["0.5", "1.5"]),
-        (["0.5", "1.5"], {"fractions_are_classes": True}, ["0.5", "1.5"]),
+        (["0.5", "1.5"], {"version": 1}, ["0.5", "1.5"]),
         (["0\t4.5", "1\t2"], {"header": "spam\tscore"}, ["0", "1"]),
     ],
 )
