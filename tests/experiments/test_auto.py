@@ -113,6 +113,7 @@ def test_ctrl_c_leaves_a_model_and_the_same_command_goes_on(tmp_path, monkeypatc
     assert {lightning_text.load(folder / name).name for name in ("best", "fast", "bundle")} == {"fasttext"}
     assert "has not finished" in (folder / "report.html").read_text()
 
+    (folder / "bundle" / "notes.txt").write_text("mine")
     broken = Candidate("fasttext", 1, tuned={"model.lr": -1})
     handed = script(monkeypatch, weak, broken, TFIDF)
     code, out, err = lt_run(*argv)
@@ -121,6 +122,8 @@ def test_ctrl_c_leaves_a_model_and_the_same_command_goes_on(tmp_path, monkeypatc
     printed = json.loads(out)
     assert printed["best"]["name"] == lightning_text.load(folder / "best").name == "tfidf"
     assert printed["best"]["test"] and printed["within_max_ms"] is False
+    assert [path.name for path in folder.glob("*-edited-*")] == ["bundle-edited-1"] and "bundle-edited-1" in err
+    assert (folder / "bundle-edited-1" / "notes.txt").read_text() == "mine"
 
     shutil.rmtree(folder / "candidates" / TFIDF.name)
     handed = script(monkeypatch, TFIDF)

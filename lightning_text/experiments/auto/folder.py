@@ -1,18 +1,22 @@
 """The folder of an `auto` search: its record of attempts, their runs, and the copies that are delivered."""
 
 import json
+import logging
+import os
 import shutil
 from collections.abc import Collection
 from dataclasses import asdict
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 from lightning_text.errors import UserError
 from lightning_text.experiments.auto.candidates import WHOLE, Attempt
 from lightning_text.experiments.editions import in_words
-from lightning_text.files import new_folder_path, write_json
+from lightning_text.files import checksum, new_folder_path, write_json
 from lightning_text.training.run_files import BEST, LOCK, PREDICTIONS
 
+log = logging.getLogger(__name__)
 RECORD, REPORT, BUNDLE, FINAL = "auto.json", "report.html", "bundle", "final"
 VAL_PREDICTIONS = "val_predictions.jsonl"
 _FORMAT = 1
@@ -24,6 +28,7 @@ class AutoFolder:
         self.path, self.identity = path, json.loads(json.dumps(identity, default=str))
         self.attempts: list[Attempt] = []
         self.delivered: dict[str, str] = {}  # What best, fast and bundle are copies of, within `candidates`
+        self.checksums: dict[str, dict[str, str]] = {}  # Of the files of those three, as they were delivered
         self.kept: dict[str, Any] = {}  # What the first command decided for all later ones
         self.earlier_seconds = 0.0
         if (path / RECORD).is_file():
@@ -44,6 +49,7 @@ class AutoFolder:
 
     def save(self, seconds: float) -> None:
         record = {"format": _FORMAT, "identity": self.identity, "kept": self.kept, "delivered": self.delivered}
+        record["checksums"] = self.checksums
         record |= {"seconds": self.earlier_seconds + seconds, "attempts": list(map(asdict, self.attempts))}
         write_json(self.path / RECORD, record)
 
@@ -57,6 +63,10 @@ class AutoFolder:
             if self.delivered.get(name) != source or not (self.path / name).is_dir():
                 self._replace(self.path / name, self.candidate(source))
                 self.delivered[name] = source
+
+    def deliver_again(self, candidate: str) -> None:
+        """Have the next delivery copy this candidate's files, which are about to be rewritten."""
+        self.delivered = {name: source for name, source in self.delivered.items() if Path(source).parts[0] != candidate}
 
     def drop_weights(self, keep: Collection[str]) -> None:
         """The other attempts keep their configs, curves and results."""
@@ -73,10 +83,22 @@ class AutoFolder:
             shutil.rmtree(leftover, ignore_errors=True)
         with new_folder_path(new) as draft:
             shutil.copytree(source, draft, dirs_exist_ok=True, ignore=shutil.ignore_patterns(LOCK, VAL_PREDICTIONS))
-        if target.exists():
+        checksums = _checksums(new)
+        if self._is_edited(target):
+            names = (target.with_name(f"{target.name}-edited-{number}") for number in count(1))
+            kept = target.rename(next(name for name in names if not os.path.lexists(name)))
+            log.warning("%s has a new model. You had changed that folder, so yours is now %s.", target, kept)
+        elif target.exists():
             target.rename(old)
         new.rename(target)
+        self.checksums[target.name] = checksums
         shutil.rmtree(old, ignore_errors=True)
+
+    def _is_edited(self, target: Path) -> bool:
+        """Whether it holds anything that the search did not put there."""
+        if target.is_symlink() or target.is_file():
+            return True
+        return not _checksums(target).items() <= self.checksums.get(target.name, {}).items()
 
     def _read(self) -> None:
         file = self.path / RECORD
@@ -94,6 +116,10 @@ class AutoFolder:
                 f"{self.path} holds a search with other data or options ({in_words(identity, self.identity)}). "
                 "Give the same ones, or choose another --run_dir."
             )
+        # Earlier releases kept no checksums. The files that they copied from are still among the candidates.
+        self.checksums = record.get("checksums") or {
+            name: _checksums(self.candidate(source)) for name, source in self.delivered.items()
+        }
         # What failed is tried again, since the network may be back; and what was too slow, since there may be time.
         self.attempts = [attempt for attempt in attempts if attempt.score is not None]
 
@@ -104,3 +130,9 @@ class AutoFolder:
             shutil.rmtree(self.candidate(attempt.candidate.name), ignore_errors=True)
             self.attempts.remove(attempt)
         return bool(gone)
+
+
+def _checksums(folder: Path) -> dict[str, str]:
+    """Of each file at any depth, by its path within the folder. Links and the like have an empty one."""
+    files = (path for path in folder.rglob("*") if path.name != LOCK and (path.is_symlink() or not path.is_dir()))
+    return {path.relative_to(folder).as_posix(): checksum(path) if path.is_file() else "" for path in files}

@@ -184,7 +184,7 @@ class Search:
                 name, classifier = attempt.candidate.name, survey.labels > 0 and survey.kind != "qa"
                 args = self.folder.candidate(name), self.setting.folds, classifier, survey.test, attempt is fast, device
                 waiting.append(Job(name, jobs.finish, args, log=self.folder.log(name)))
-                self.folder.delivered.clear()
+                self.folder.deliver_again(name)
         if waiting:
             log.info("%s Finishing the chosen models.", self._clock())
         if failed := [outcome for outcome in self.executor.run(waiting) if outcome.error]:
