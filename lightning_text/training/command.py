@@ -1,9 +1,11 @@
 """The LightningCLI behind `fit`, `validate` and `test`: arguments and YAML in, a model, data and Trainer out."""
 
 import logging
+import sys
 import warnings
 from argparse import ArgumentError
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -87,6 +89,10 @@ class Command(LightningCLI):
             raise UserError(
                 f"A config file is not {error.encoding} text. Save it as UTF-8, and run in a UTF-8 locale."
             ) from error
+
+    def parse_arguments(self, parser: LightningArgumentParser, args: Any) -> None:
+        with _importing_from_here():
+            super().parse_arguments(parser, args)
 
     def add_core_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
         parser.add_lightning_class_args(pl.Trainer, "trainer")
@@ -205,6 +211,17 @@ def for_other_data(options: dict[str, Any], dataset: str | None) -> dict[str, An
     if absolute_if_path(dataset, "dataset") in (None, options.get("dataset")):
         return options
     return {key: value for key, value in options.items() if key not in _PER_DATASET and "_column" not in key}
+
+
+@contextmanager
+def _importing_from_here() -> Iterator[None]:
+    """The parser changes to a config file's folder to read it, where "" on the import path means that folder."""
+    added = {str(Path.cwd())} - set(sys.path) if "" in sys.path else set()
+    sys.path += added
+    try:
+        yield
+    finally:
+        sys.path[:] = [entry for entry in sys.path if entry not in added]
 
 
 def _with_shipped_configs(argv: Sequence[str]) -> list[str]:
