@@ -19,7 +19,8 @@ from lightning_text.files import FORMAT, digest
 from lightning_text.training.run_files import CALIBRATION, CONFIG, METRICS, RESULT, dotted
 from lightning_text.training.stored_options import NO_EFFECT_ON_SCORES
 
-NOTE = "suite.json"  # What a suite adds to a run folder: name, dataset, seed, argv, recipes, trials, seconds, error
+# What a suite adds to a run folder: name, dataset, seed, argv, recipes, source, trials, seconds, error
+NOTE = "suite.json"
 # The result's fingerprint stands for the dataset's path; the others cannot change a score.
 INCIDENTAL = (
     *(*NO_EFFECT_ON_SCORES, "seed_everything", "test", "data.dataset"),
@@ -73,6 +74,8 @@ class Run:
         # The oldest version that reads this data in the same way, whichever one was asked for
         settings = self.config | self.implied | {"data.tokenizer_version": self.result.get("tokenizer_version", 1)}
         recipe = {key: value for key, value in settings.items() if not key.startswith(INCIDENTAL)}
+        if source := self.note.get("source"):  # The hash of the user's own code
+            recipe["source"] = source
         if self.result.get("baseline"):  # It takes no training steps, so the machine's precision changes nothing.
             recipe.pop("trainer.precision", None)
         if vectors := recipe.pop("data.vectors", None):

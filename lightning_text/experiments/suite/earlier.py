@@ -12,7 +12,7 @@ from lightning_text.errors import UserError
 from lightning_text.experiments.editions import Edition, in_words
 from lightning_text.experiments.suite.plan import Entry, Plan
 from lightning_text.experiments.sweep.configs import as_stored
-from lightning_text.files import write_json
+from lightning_text.files import write_json, write_text
 from lightning_text.training.run_files import CONFIG
 
 log = logging.getLogger(__name__)
@@ -42,6 +42,8 @@ def remember(entries: Iterable[Entry], root: Path) -> None:
     for entry in entries:
         if entry.folder not in _begun(entry, root):
             write_json(_record(entry.folder, root), as_stored(vars(entry.edition)))
+        elif entry.source and entry.folder == entry.folder_without_source:
+            write_text(_source_record(entry.folder, root), entry.source)
 
 
 def _continued(plan: Plan, entry: Entry, root: Path) -> Entry:
@@ -49,8 +51,9 @@ def _continued(plan: Plan, entry: Entry, root: Path) -> Entry:
         edition = _edition(_record(folder, root))
         for dataset in filter(None, [entry.dataset, entry.dataset.as_classes]):
             with suppress(UserError):  # Then this command is not the one that began those runs.
-                if (then := plan.entry(entry.name, dataset, edition)).folder == folder:
-                    return replace(then, seeds=entry.seeds)
+                then = plan.entry(entry.name, dataset, edition)
+                if then.folder == folder or (then.folder_without_source == folder and not _is_edited(then, root)):
+                    return replace(then, seeds=entry.seeds, folder=folder)
         if folder == entry.folder:  # The same settings, though they came from elsewhere then
             return plan.entry(entry.name, entry.dataset, Edition(defaults=edition.defaults))
     return entry
@@ -65,6 +68,16 @@ def _begun(entry: Entry, root: Path) -> set[Path]:
 
 def _record(folder: Path, root: Path) -> Path:
     return root / "begun_with" / f"{folder}.json"
+
+
+def _source_record(folder: Path, root: Path) -> Path:
+    """For runs whose folder's name does not cover the user's code: its hash when they were first continued."""
+    return _record(folder, root).with_suffix(".source")
+
+
+def _is_edited(entry: Entry, root: Path) -> bool:
+    record = _source_record(entry.folder_without_source, root)
+    return record.is_file() and record.read_text(encoding="utf-8") != entry.source
 
 
 def _edition(record: Path) -> Edition:

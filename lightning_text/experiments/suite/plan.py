@@ -10,6 +10,7 @@ import regex
 from lightning_text.errors import UserError
 from lightning_text.experiments.editions import Edition
 from lightning_text.experiments.leaderboard.runs import INCIDENTAL
+from lightning_text.experiments.own_source import source_digest
 from lightning_text.experiments.suite.datasets import Dataset, choose_datasets, run_layers
 from lightning_text.experiments.suite.spec import Layer, Suite
 from lightning_text.experiments.sweep import Spec, load_spec, spec_for
@@ -40,6 +41,7 @@ class Checked(NamedTuple):
     wandb_project: str | None
     settings: dict[str, Any]  # Every option, by its dotted key
     defaults: Defaults
+    source: str | None  # The hash of the user's own code, if it names any
 
 
 @dataclass(eq=False)
@@ -53,8 +55,10 @@ class Entry:
     seeds: Sequence[int]
     checked: Checked
     sweep: Spec | None
-    folder: Path  # The stem of its run folders, within the suite's. Other settings or data give another.
+    folder: Path  # The stem of its run folders, within the suite's. Other settings, data or code give another.
     edition: Edition
+    source: str | None  # The hash of any code of the user's own, its teacher's included
+    folder_without_source: Path  # What `folder` was called by releases that did not hash that code
     teacher: str | None = None  # Another entry's name
 
     @property
@@ -137,12 +141,15 @@ class Plan:
             raise UserError(f"{name} on {dataset.name}: {error}") from error
         layers.append(Layer(set=dataset.pinned))
         search = sweep and {key: getattr(sweep, key) for key in _OF_A_SWEEP}
-        taught = [self.entry(model.teacher, dataset, edition).folder.name] if model.teacher else []
+        teacher = self.entry(model.teacher, dataset, edition) if model.teacher else None
+        taught = [teacher.folder_without_source.name] if teacher else []
         identity = digest([each for each in settings if any(each)], name, dataset.identity, search, *taught)[:6]
-        folder = Path(_safe(dataset.name), f"{_safe(name)}-{identity}")
+        plain = Path(_safe(dataset.name), f"{_safe(name)}-{identity}")
+        source = digest(facts.source, teacher.source) if teacher and teacher.source else facts.source
+        folder = plain.with_name(f"{_safe(name)}-{digest(identity, source)[:6]}") if source else plain
         seeds = pair.seeds or model.seeds or self.suite.seeds
         config = RunConfig([*given, dataset.pinned])
-        return Entry(name, dataset, layers, config, seeds, facts, sweep, folder, edition, model.teacher)
+        return Entry(name, dataset, layers, config, seeds, facts, sweep, folder, edition, source, plain, model.teacher)
 
     def _check(self, config: RunConfig) -> Checked:
         if (key := digest(config.arguments())) not in self._checked:  # Parsing is slow.
@@ -164,7 +171,8 @@ def _check(run: RunConfig) -> Checked:
     model, config = command.config_init.model, command.config
     if not config.test:
         raise UserError("its config turns `test` off, and a suite scores every run on test. Remove that line.")
-    known = dotted(command.plain()), defaults_of(command)
+    plain = command.plain()
+    known = dotted(plain), defaults_of(command), source_digest(plain)
     return Checked(model.name, model.tasks, model.baseline, config.wandb, config.wandb_project, *known)
 
 

@@ -93,6 +93,8 @@ class Training:
         entry, argv = self.entry, self.argv
         note = {"name": entry.name, "dataset": entry.dataset.name, "seed": self.seed, "argv": argv}
         note["recipes"] = recipe_digests(argv, Edition())
+        if entry.folder != entry.folder_without_source:  # So a leaderboard tells the code's versions apart.
+            note["source"] = entry.source
         # A grid can have fewer points than the budget.
         note["trials"] = len(search["trials"]) if (search := self._search) else entry.sweep and entry.sweep.trials
         write_json(self.folder / NOTE, note | {"seconds": seconds, "error": error})

@@ -14,7 +14,7 @@ from lightning_text.errors import UserError
 from lightning_text.experiments.editions import Edition
 from lightning_text.experiments.sweep.configs import as_stored
 from lightning_text.experiments.sweep.methods import build_method
-from lightning_text.experiments.sweep.plan import Plan
+from lightning_text.experiments.sweep.plan import SOURCE, Plan
 from lightning_text.experiments.sweep.space import Values, active
 from lightning_text.experiments.sweep.storage import Locks, open_storage, public
 
@@ -53,6 +53,8 @@ class Ledger:
                 f"The sweep {name} was begun with {key} = {before}, which is now {plan.identity.get(key)}. "
                 "Change it back to continue, or start another sweep with a new --run_dir."
             )
+        if SOURCE in plan.identity and SOURCE not in mark["settings"]:  # So that edits from now on are noticed
+            self.study.set_user_attr(MARK, mark | {"settings": mark["settings"] | {SOURCE: plan.identity[SOURCE]}})
 
     def trials(self, *states: TrialState) -> list[FrozenTrial]:
         return self.study.get_trials(deepcopy=False, states=states or None)

@@ -9,6 +9,7 @@ from typing import Any
 from lightning_text.data.schema import Schema
 from lightning_text.errors import UserError
 from lightning_text.experiments.editions import Edition, differences
+from lightning_text.experiments.own_source import source_digest
 from lightning_text.experiments.sweep.checks import check_space, checked, require_searchable
 from lightning_text.experiments.sweep.configs import (
     as_stored,
@@ -21,6 +22,7 @@ from lightning_text.experiments.sweep.configs import (
 from lightning_text.experiments.sweep.methods import build_method, method_name
 from lightning_text.experiments.sweep.space import CONFIG, Values, grid_points, parse_space, without
 from lightning_text.experiments.sweep.spec import Spec
+from lightning_text.files import digest
 from lightning_text.tasks.base import LOWER_IS_BETTER
 from lightning_text.training.command import OTHER_FILES, Command, absolute_if_path
 from lightning_text.training.config import Layer, RunConfig
@@ -29,6 +31,8 @@ from lightning_text.training.stored_options import NO_EFFECT_ON_SCORES, Defaults
 
 log = logging.getLogger(__name__)
 _DEFAULT_TRIALS = 20
+SOURCE = "the hash of your model's source"  # In the identity, if the user's own code is named
+_CLASS_KEYS = ("model", "model.class_path", "optimizer", "lr_scheduler")
 # These may differ between the machines, or the restarts, of one sweep.
 _INCIDENTAL = (*NO_EFFECT_ON_SCORES, "test", "data.dataset", "trainer.accelerator")
 
@@ -118,7 +122,7 @@ class Plan:
 
     def changes(self, settings: dict[str, Any], edition: Edition) -> dict[str, Any]:
         """Those of a study's settings, stored under that edition, that this plan does not share."""
-        before: dict[str, Any] = {}
+        before = {SOURCE: self.identity.get(SOURCE)}  # A study from before sources were hashed continues.
         for choice, today in self._option_defaults.items():
             before |= _decisive(edition.unstated(today), choice)  # For the options that have been added since
         before = {key: value for key, value in (before | settings).items() if key in settings or key in self.identity}
@@ -154,8 +158,20 @@ class Plan:
                 raise UserError("The configs in the space monitor different metrics. Name one in `metric`.")
             self.dataset, self.synthetic = corpus.name, corpus.synthetic
             self.identity |= _recipe(command.plain(), base.get(CONFIG))
+        if sources := self._sources():
+            self.identity[SOURCE] = digest(sources)
         self.identity, self._schemas = as_stored(self.identity), schemas
         self.lower_is_better = self.metric in LOWER_IS_BETTER
+
+    def _sources(self) -> list[str]:
+        """The hashes of the user's own code in each base config, and in each class that the space chooses among."""
+        choices = [
+            {"class_path": choice} if isinstance(choice, str) and parameter.key in _CLASS_KEYS else choice
+            for parameter in self.parameters
+            for choice in parameter.choices
+        ]
+        found = (source_digest(config | {"choices": choices}) for config in self._configs.values())
+        return list(filter(None, found))
 
     def _default(self, base: Values, config: dict[str, Any]) -> Values:
         """The base config's own values, so far as they lie in the space. It is run unchanged either way."""
