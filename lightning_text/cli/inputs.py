@@ -19,7 +19,13 @@ if TYPE_CHECKING:
     from lightning_text.text.features import Feature
 
 _COLUMNS = {"text": "the text, or the first of a pair", "pair": "the second text", "group": "a QA question's id"}
-_DATA_OPTIONS = (*(f"{role}_column" for role in _COLUMNS), "feature_columns", "encoding", "max_unpacked_gb")
+_DATA_OPTIONS = (
+    *(f"{role}_column" for role in _COLUMNS),
+    "feature_columns",
+    "encoding",
+    "decimal_mark",
+    "max_unpacked_gb",
+)
 log = logging.getLogger(__name__)
 
 
@@ -44,6 +50,8 @@ class Parser(CommandParser):
         add("--data.feature_columns", dest="feature_columns", type=columns, metavar="C", help=meaning)
         add("--feature", action="append", metavar="NAME=VALUE", help="with --text, a feature column's value")
         add("--data.encoding", dest="encoding", metavar="E", help="the file's encoding, if it is not found by itself")
+        meaning = "the decimal mark in the file's feature columns, if it is not that of the training data"
+        add("--data.decimal_mark", dest="decimal_mark", choices=(".", ","), metavar="MARK", help=meaning)
         meaning = "what a compressed file may unpack to, if the usual limit is too low"
         add("--data.max_unpacked_gb", dest="max_unpacked_gb", type=float, metavar="GB", help=meaning)
         add("--device", default="cpu", metavar="D", help="cpu (the default), cuda, cuda:N, or auto")
@@ -114,16 +122,18 @@ def open_run(options: argparse.Namespace, batch_size: int = 256) -> "Predictor":
 
 def _typed_texts(options: argparse.Namespace, features: Sequence["Feature"]) -> list[str]:
     """Each --text, with what --feature says."""
+    from lightning_text.data.readers.cells import feature_cell
     from lightning_text.data.readers.inputs import with_features
     from lightning_text.data.readers.label_rules import label_name
     from lightning_text.data.readers.table import listing, quote
 
     cells, given = {feature.name: "" for feature in features}, set()
+    marks = {feature.name: feature.decimal_mark for feature in features}
     for setting in options.feature or ():
         name, equals, value = setting.partition("=")
         if not equals or name not in cells:
             raise UserError(f"--feature {quote(setting)} is not NAME=VALUE for one of the model's: {listing(cells)}.")
-        cells[name] = label_name(value)
+        cells[name] = label_name(value) if marks[name] is None else feature_cell(value.strip(), marks[name])
         given.add(name)
     if absent := [name for name in cells if name not in given]:
         log.warning("The model also reads %s, which count as empty. --feature NAME=VALUE gives one.", listing(absent))
@@ -139,7 +149,7 @@ def input_rows(options: argparse.Namespace, predictor: "BasePredictor") -> Itera
         raise UserError(f"{run} reads single texts, not pairs. Remove {flag}.")
     if options.input is not None:
         settings = {name: getattr(options, name) for name in _DATA_OPTIONS}
-        settings["features"] = schema.features
+        settings |= {"features": schema.features, "version": schema.reads_files_as}
         return read_inputs(options.input, pairs=schema.pairs, hints=schema.columns, on_note=log.info, **settings)
     texts = _typed_texts(options, schema.features)
     if not schema.pairs:

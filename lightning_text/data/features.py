@@ -1,16 +1,21 @@
 """A corpus's feature columns: what train says about each, and any split's cells as codes. No torch here."""
 
+import logging
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from lightning_text.data.corpus import Corpus
 from lightning_text.data.readers.names import key
 from lightning_text.data.readers.table import listing, quote
 from lightning_text.errors import UserError
-from lightning_text.text.features import Feature
+from lightning_text.text.features import Feature, unknown_values
 from lightning_text.text.roles import of_kind
+
+log = logging.getLogger(__name__)
 
 
 def fit_features(corpus: Corpus, categorical: Sequence[str | int] | None = None) -> list[Feature]:
@@ -25,9 +30,13 @@ def fit_features(corpus: Corpus, categorical: Sequence[str | int] | None = None)
         )
     features = []
     for role, name in names.items():
-        cells, rows = (part.to_pylist() for part in pc.value_counts(train[role]).flatten())
-        features.append(Feature.fit(name, dict(zip(cells, rows)), key(name) in forced))
+        feature = Feature.fit(name, _counts(train[role]), key(name) in forced)
+        features.append(replace(feature, decimal_mark=corpus.decimal_marks.get(role)))
     return features
+
+
+def _counts(column: pa.ChunkedArray) -> dict[str, int]:
+    return dict(zip(*(part.to_pylist() for part in pc.value_counts(column).flatten())))
 
 
 def feature_codes(corpus: Corpus, split: str, features: Sequence[Feature]) -> np.ndarray:
@@ -40,6 +49,9 @@ def feature_codes(corpus: Corpus, split: str, features: Sequence[Feature]) -> np
             f"Give --data.feature_columns one column of {corpus.name} for each, in that order."
         )
     for role, feature in zip(roles, features):
+        last = split == ("test" if "test" in corpus.splits else "val")  # One warning is enough.
+        if last and (warning := unknown_values(feature, _counts(table[role]), corpus.name)):
+            log.warning("%s", warning)
         encoded, codes = table[role].combine_chunks().dictionary_encode(), []
         for cell in encoded.dictionary.to_pylist():
             try:

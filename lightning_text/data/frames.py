@@ -1,16 +1,18 @@
 """Tables in memory as datasets. They are kept in the cache as Parquet, and then read like any file."""
 
 import hashlib
+import json
 import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sized
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
+from lightning_text.data.readers.table import cell_text
 from lightning_text.errors import UserError
-from lightning_text.files import cached_folder
+from lightning_text.files import cache_dir, cached_folder
 
 _NAME = "table"  # What results call such a dataset
 
@@ -32,6 +34,11 @@ def dataset_name(dataset: Any) -> str | None:
     return str(cached_folder("tables", key.hexdigest()[:16], fill) / (_NAME if by_split else f"{_NAME}.parquet"))
 
 
+def is_stored_table(dataset: str) -> bool:
+    """Whether `dataset_name` gave this path."""
+    return Path(dataset).is_relative_to(cache_dir() / "tables")
+
+
 def _is_a(value: Any, module: str, name: str) -> bool:
     """Without importing the library: if nobody has, this is not one of its objects."""
     return module in sys.modules and isinstance(value, getattr(sys.modules[module], name))
@@ -51,13 +58,35 @@ def arrow(table: Any) -> pa.Table:
         )
     try:
         if _is_a(table, "pandas", "DataFrame"):  # Its index is not data.
+            table = table.copy(deep=False)
+            for index, dtype in enumerate(table.dtypes):
+                if dtype.name in ("object", "category") and not _has_one_type(column := table.iloc[:, index]):
+                    table.isetitem(index, _as_text(column.astype(object).where(column.notna(), None)))
             return pa.Table.from_pandas(table, preserve_index=False)
+        if isinstance(table, Mapping):
+            table = {name: cells if _has_one_type(cells) else _as_text(cells) for name, cells in table.items()}
         return pa.table(table)
     except (pa.ArrowException, ValueError, TypeError) as error:
         reason = "; ".join(map(str, error.args))
         raise UserError(
-            f"The table cannot be read: {reason}. Give each column its own name and one type, as with astype(str)."
+            f"The table cannot be read: {reason}. Give each column its own name and the same length."
         ) from error
+
+
+def _has_one_type(cells: Any) -> bool:
+    """Whether Parquet can hold a column as it is."""
+    try:
+        return not isinstance(cells, Sized) or bool(_parquet(pa.table({"cells": cells}).slice(0, 0)))
+    except (pa.ArrowException, ValueError, TypeError, OverflowError):
+        return False
+
+
+def _as_text(cells: Iterable[Any]) -> list[str | None]:
+    """As a CSV file would hold them, with lists and objects as JSON."""
+    return [
+        json.dumps(cell, default=str) if isinstance(cell, list | tuple | dict) else cell_text(cell) or None
+        for cell in cells
+    ]
 
 
 def _with_class_names(dataset: Any) -> pa.Table:

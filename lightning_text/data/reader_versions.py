@@ -23,7 +23,7 @@ def applies(rule: Rule, version: int) -> bool:
     return version >= (2 if rule == "fractions are scores" else 3)
 
 
-def looks_western(data: bytes) -> bool:
+def looks_western(data: bytes | bytearray) -> bool:
     """Whether the bytes beyond ASCII come a few at a time, as accents and curly quotes do."""
     runs = re.findall(rb"[\x80-\xff]+", data)
     usual = (run for run in runs if re.fullmatch(rb".|[\x80-\xa0\xab\xbb\xc0-\xff]{2,3}|[\xa1\xbf].", run))

@@ -1,6 +1,7 @@
 """A table's other columns as numbers that a model can read beside the text."""
 
 import math
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -9,10 +10,11 @@ from functools import cached_property
 
 import numpy as np
 
-from lightning_text.text.numbers import is_missing, is_number, read_number, why_not_a_number
+from lightning_text.text.numbers import is_code, is_missing, is_number, read_number, why_not_a_number
 
 MOST_CATEGORIES = 500
 _FEW_VALUES, _PIECES = 32, 16
+_TRUTHS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 
 
 class TextWithFeatures(str):
@@ -75,8 +77,13 @@ class Feature:
 
     def code(self, cell: str) -> float:
         """The number, or the category's index; NaN for neither. A word in place of a number is a ValueError."""
+        lenient = self.decimal_mark is not None  # Stored models keep their answers.
         if not self.knots:
-            return self._index.get(_folded(cell), math.nan)
+            if (folded := _folded(cell)) in self._index:
+                return self._index[folded]
+            return self._by_value.get(_value(folded), math.nan) if lenient else math.nan
+        if lenient and self.knots == [0, 1]:
+            cell = _TRUTHS.get(cell.casefold(), cell)
         if (number := read_number(cell)) is None and not is_missing(cell):
             raise ValueError(why_not_a_number(cell))
         return math.nan if number is None else number
@@ -92,6 +99,27 @@ class Feature:
     @cached_property
     def _index(self) -> dict[str, int]:
         return {category: index for index, category in enumerate(self.categories)}
+
+    @cached_property
+    def _by_value(self) -> dict[str, int]:
+        """Without the values that two categories share, such as that of 01 and 1."""
+        values = list(map(_value, self.categories))
+        uses = Counter(values)
+        return {value: index for index, value in enumerate(values) if uses[value] == 1}
+
+
+def unknown_values(feature: Feature, counts: Mapping[str, int], where: str) -> str | None:
+    """A warning, if most cells of a column are categories that the model lacks. `counts` has the rows of each cell."""
+    filled = {cell: rows for cell, rows in counts.items() if cell and not feature.knots}
+    unknown = [cell for cell in filled if math.isnan(feature.code(cell))]
+    rows, total = sum(filled[cell] for cell in unknown), sum(filled.values())
+    if total < 5 or 2 * rows <= total or not feature.categories:
+        return None
+    return (
+        f"{where}: {rows:,} of the {total:,} values of {feature.name!r} are unknown to the model, and add nothing. "
+        f"They are like {unknown[0][:50]!r}, where training had {feature.categories[0][:50]!r}. "
+        "Check the column and how it is written."
+    )
 
 
 def cells_of(text: str, features: Sequence[Feature]) -> tuple[str, ...]:
@@ -115,10 +143,17 @@ def _folded(cell: str) -> str:
     return unicodedata.normalize("NFKC", cell).casefold().removesuffix(".")
 
 
+def _value(folded: str) -> str:
+    """Equal for what a spreadsheet or a database makes of a category: 01010 and 1010, or true and 1."""
+    if number := re.fullmatch(r"0*([0-9]+)(?:\.([0-9]*?)0*)?", folded):
+        return f"{number[1]}.{number[2]}" if number[2] else number[1]
+    return _TRUTHS.get(folded, folded)
+
+
 def _are_numbers(cells: Iterable[str]) -> bool:
-    """A few words among many numbers are slips, to be reported. A leading zero marks a code, such as a postcode."""
+    """A few words among many numbers are slips, to be reported."""
     filled = [cell for cell in cells if not is_missing(cell)]
     numbers = [cell for cell in filled if is_number(cell)]
-    if not numbers or any(cell[0] == "0" and cell[1:2].isdigit() for cell in numbers):
+    if not numbers or any(map(is_code, numbers)):
         return False
     return len(numbers) == len(filled) or (len(numbers) > 10 and len(numbers) > 2 * (len(filled) - len(numbers)))

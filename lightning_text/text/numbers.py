@@ -41,8 +41,36 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
     return marks.pop() if len(marks) == 1 else None
 
 
+def learnt_mark(cells: Iterable[str]) -> str:
+    """The decimal mark of a whole column, or "" if its numbers do not show one."""
+    numbers = [cell for cell in cells if not cell.isalpha() and is_number(cell)]
+    if mark := decimal_mark(numbers):
+        return mark
+    marked = [cell for cell in numbers if "." in cell or "," in cell]
+    separators = {"." if "." in cell else "," for cell in marked}
+    if len(separators) != 1 or not all(map(is_ambiguous, marked)):
+        return ""
+    # Decimals are either padded or trimmed, so 12.500 beside 800 has thousands. 100,200 alone may be a list.
+    whole = [abs(read_number(cell) or 0) for cell in numbers if "." not in cell and "," not in cell]
+    padded = any(re.search(r"(?<![0-9])[0-9]{1,2}[.,][0-9]{2}0", cell) for cell in marked)
+    dollars = separators == {","} and all(re.match("-?[$£¥₹]", cell) for cell in marked)
+    return (set(_STYLES) - separators).pop() if dollars or (padded and 0 < max(whole, default=0) < 1000) else ""
+
+
+def is_ambiguous(cell: str) -> bool:
+    """Whether a cell is a different number under each decimal mark, as 45.000 is."""
+    return len(set(_readings(cell).values())) > 1
+
+
+def is_code(cell: str) -> bool:
+    """A leading zero marks a code, such as a postcode."""
+    return cell[:1] == "0" and cell[1:2].isdigit()
+
+
 def why_not_a_number(cell: str) -> str:
-    return "whose comma may mark decimals or thousands" if is_number(cell) else "which is not a number"
+    if not is_number(cell):
+        return "which is not a number"
+    return f"whose {'comma' if ',' in cell else 'dot'} may mark decimals or thousands (--data.decimal_mark says which)"
 
 
 def _readings(cell: str) -> dict[str, float]:

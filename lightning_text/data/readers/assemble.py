@@ -1,7 +1,7 @@
 """Tables to a `Corpus`: choose the columns and the task, gather the rows, then settle the labels."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,30 +10,35 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lightning_text.data.corpus import SPLITS, Corpus, Source, part_places
+from lightning_text.data.frames import is_stored_table
+from lightning_text.data.reader_versions import applies
 from lightning_text.data.readers import names
 from lightning_text.data.readers.archives import bare_name
 from lightning_text.data.readers.binary import BATCH_ROWS, arrow_table
-from lightning_text.data.readers.collect import Chunks, collect
+from lightning_text.data.readers.cells import unsettled_mark
+from lightning_text.data.readers.collect import Chunks, NotSplits, collect
 from lightning_text.data.readers.columns import Roles, requested
 from lightning_text.data.readers.folders import tables_at
 from lightning_text.data.readers.label_cells import LabelCells, Labelling
 from lightning_text.data.readers.label_rules import doubts, truth
+from lightning_text.data.readers.nested import add_nested_columns
+from lightning_text.data.readers.non_labels import without_non_labels
+from lightning_text.data.readers.number_formats import settle_numbers
 from lightning_text.data.readers.score_cells import without_totals
 from lightning_text.data.readers.table import Request, Table, count, listing, quote
 from lightning_text.errors import UserError
 from lightning_text.safe_text import printable
 from lightning_text.text.numbers import is_number
-from lightning_text.text.schema import TaskName
+from lightning_text.text.schema import LabelType, TaskName
 
 _UNLABELLED = " For text with no labels, use --data.task text."
 
 
 def read_files(source: Source) -> Corpus:
     """Read a file or folder into the splits that it has itself: a lone file with no split column is all "train"."""
-    path, request, notes = Path(source.dataset).expanduser(), _request(source), list[str]()
-    tables = tables_at(source.dataset, request, notes)
+    path, request = Path(source.dataset).expanduser(), _request(source)
     name = path.resolve().name if path.is_dir() else bare_name(path).stem
-    return replace(_assemble(name, tables, source, notes), private=True, reader_version=source.version)
+    return replace(_read(name, lambda notes: tables_at(source.dataset, request, notes), source), private=True)
 
 
 def corpus_from_tables(name: str, tables: dict[str, pa.Table], source: Source) -> Corpus:
@@ -46,7 +51,17 @@ def corpus_from_tables(name: str, tables: dict[str, pa.Table], source: Source) -
             table.split = split if len(tables) > 1 or split != "train" else None
             yield table
 
-    return replace(_assemble(name, each(), source, []), reader_version=source.version)
+    return _read(name, lambda notes: each(), source)
+
+
+def _read(name: str, open_tables: Callable[[list[str]], Iterable[Table]], source: Source) -> Corpus:
+    notes: list[str] = []
+    try:
+        corpus = _assemble(name, open_tables(notes), source, notes, applies("numbered splits", source.version))
+    except NotSplits as reason:
+        notes = [str(reason)]
+        corpus = _assemble(name, open_tables(notes), source, notes, numbered_splits=False)
+    return part_places(replace(corpus, notes=list(dict.fromkeys(notes)), reader_version=source.version))
 
 
 def _request(source: Source) -> Request:
@@ -56,13 +71,24 @@ def _request(source: Source) -> Request:
         options["label"], flags = flags[0], ()
     given = requested(source.text_column, source.feature_columns, **options)
     plain, limit = (source.task or source.fallback_task) == "text", source.max_unpacked_gb
-    return Request(given, flags, encoding=source.encoding, plain=plain, max_unpacked_gb=limit, training=True)
+    return Request(
+        given,
+        flags,
+        encoding=source.encoding,
+        plain=plain,
+        max_unpacked_gb=limit,
+        training=True,
+        version=source.version,
+        decimal_mark=source.decimal_mark,
+    )
 
 
-def _choose(table: Table, source: Source, first: Roles | None) -> Roles:
+def _choose(table: Table, source: Source, request: Request, first: Roles | None, numbered_splits: bool) -> Roles:
     """The roles of a table's columns. Later tables must have the roles that the `first` has."""
-    roles = Roles(table, replace(_request(source), hints=first.columns if first else {}))
+    roles = Roles(table, request)
     columns, task = roles.columns, source.task
+    if applies("verdicts", source.version):
+        roles.find_verdict()
     if task in ("classification", "text"):
         if "pair" in columns:
             raise UserError(f"--data.task {task} reads one text. Remove --data.pair_column, or use --data.task nli.")
@@ -72,7 +98,7 @@ def _choose(table: Table, source: Source, first: Roles | None) -> Roles:
             roles.need("text")
             roles.need("pair")
     if not table.split:
-        roles.find_split()
+        roles.find_split(numbered_splits)
     roles.find("text", *names.TEXT)
     if table.arrays and not table.headed and not columns:
         roles.find_by_content()
@@ -110,7 +136,7 @@ def _pair_task(roles: Roles, source: Source) -> TaskName:
     return "qa" if ranks else "nli"
 
 
-def _assemble(name: str, tables: Iterable[Table], source: Source, notes: list[str]) -> Corpus:
+def _assemble(name: str, tables: Iterable[Table], source: Source, notes: list[str], numbered_splits: bool) -> Corpus:
     where, cells = printable(source.dataset), LabelCells(source, notes)
     chunks: defaultdict[str, Chunks] = defaultdict(Chunks)
     first: Roles | None = None
@@ -119,13 +145,15 @@ def _assemble(name: str, tables: Iterable[Table], source: Source, notes: list[st
         if not table.sample:
             problem = "has a header but no rows" if table.names and not table.fixed else "is empty"
             raise UserError(f"{table.where}: the file {problem}. Add a row for each example, with its text and label.")
+        request = replace(_request(source), hints=first.columns if first else {})
+        add_nested_columns(table, request)
         if first and labelled and first.hidden_in(table):
             notes.append(
                 f"{table.where}: left out, because its columns ({listing(table.names)}) hold no labels. "
                 "`lt-run predict --input` can label its rows."
             )
             continue
-        roles = _choose(table, source, first)
+        roles = _choose(table, source, request, first, numbered_splits)
         if first is None:
             labelled = bool(roles.flags) or "label" in roles.columns
         if not table.fixed and (first is None or roles.columns != first.columns):
@@ -140,8 +168,10 @@ def _assemble(name: str, tables: Iterable[Table], source: Source, notes: list[st
         raise UserError(f"{first.table.where}: no row has text in {empty}. Fill it in, or set --data.text_column.")
     splits = {split: chunks[split].table() for split in SPLITS if split in chunks}
     columns = {} if first.table.fixed else dict(first.columns)
+    marks = settle_numbers(splits, columns, source, notes) if applies("one number format", source.version) else {}
     if not labelled:
-        return part_places(Corpus(name, "text", [], splits, notes=list(dict.fromkeys(notes)), columns=columns))
+        return Corpus(name, "text", [], splits, columns=columns, decimal_marks=marks)
+    splits = without_non_labels(splits, cells)
     if not any(cells.codes):
         raise UserError(f"{where}: no row has a label. Fill them in, or set --data.label_column.{_UNLABELLED}")
 
@@ -157,11 +187,21 @@ def _assemble(name: str, tables: Iterable[Table], source: Source, notes: list[st
     splits = {split: t for split in splits if len(t := _labelled(splits[split], split, labelling, cells))}
     if task == "regression":
         splits = {split: without_totals(table, notes) for split, table in splits.items()}
+        marks["label"] = cells.mark
+        if not cells.mark and str in cells.types:
+            notes += unsettled_mark(columns.get("label", "label"), map(str, cells.codes))
     if source.labels is None and labelling.names and not labelling.multilabel:
         ids = np.concatenate([table["label"].to_numpy() for table in splits.values()])
         notes += doubts(dict(zip(labelling.names, np.bincount(ids, minlength=len(labelling.names)).tolist())))
-    notes = list(dict.fromkeys(notes))
-    return part_places(Corpus(name, task, labelling.names, splits, labelling.multilabel, notes=notes, columns=columns))
+    corpus = Corpus(name, task, labelling.names, splits, labelling.multilabel, columns=columns, decimal_marks=marks)
+    return replace(corpus, label_type=_label_type(cells)) if is_stored_table(source.dataset) else corpus
+
+
+def _label_type(cells: LabelCells) -> LabelType:
+    """The type that Python gave the labels. The positions in a vector of 0 and 1 are names like any others."""
+    types: dict[type, LabelType] = {int: "int", float: "float", bool: "bool"}
+    found = cells.types - {type(None)}
+    return types.get(found.pop(), "str") if len(found) == 1 and not cells.flags else "str"
 
 
 def _labelled(table: pa.Table, split: str, labelling: Labelling, cells: LabelCells) -> pa.Table:

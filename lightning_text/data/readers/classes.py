@@ -62,7 +62,7 @@ def class_table(folder: Entry, classes: list[Entry], request: Request, split: st
             if not texts:
                 notes.append(f"{printable(class_folder)}: holds no texts, so it is not a class.")
             for path in texts:
-                origin = Origin(path, request.encoding, request.max_unpacked_gb)
+                origin = Origin(path, request)
                 number += 1
                 yield number, {"text": _document(origin), "label": class_folder.name, "file": str(path)}
                 guessed += bool(origin.notes)

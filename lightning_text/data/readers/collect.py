@@ -6,11 +6,12 @@ from typing import Any
 import pyarrow as pa
 
 from lightning_text.data.corpus import PLACE, SPLITS
+from lightning_text.data.reader_versions import applies
 from lightning_text.data.readers.cells import Cells
 from lightning_text.data.readers.columns import Roles
 from lightning_text.data.readers.label_cells import LabelCells
 from lightning_text.data.readers.label_rules import label_name
-from lightning_text.data.readers.names import split_named
+from lightning_text.data.readers.names import SPLIT_NUMBERS, split_named
 from lightning_text.data.readers.table import count, quote, row_text
 from lightning_text.data.spilling import Batches
 from lightning_text.errors import UserError
@@ -18,6 +19,10 @@ from lightning_text.errors import UserError
 CHUNK_ROWS = 50_000
 CHUNK_CHARS = 8_000_000
 _TYPES = {"text": pa.large_string(), "pair": pa.large_string(), "label": pa.int32(), "weight": pa.float64()} | PLACE
+
+
+class NotSplits(Exception):
+    """A column that began with 0, 1 and 2 turned out not to mean train, val and test. Its argument is a note."""
 
 
 class Chunks:
@@ -50,6 +55,7 @@ def collect(roles: Roles, cells: LabelCells | None, splits: defaultdict[str, Chu
     table, columns, read = roles.table, roles.columns, Cells(roles)
     skipped: Counter[str] = Counter()
     first: dict[str, str] = {}
+    numbered: Counter[str] = Counter()
     for number, line, row in table.numbered():
         kept: dict[str, Any] = {"text": read.text(line, row)}
         if "pair" in columns:
@@ -59,7 +65,7 @@ def collect(roles: Roles, cells: LabelCells | None, splits: defaultdict[str, Chu
             skipped[reason] += 1
             first.setdefault(reason, table.place(line, row))
             continue
-        split = _split(roles, line, row) if "split" in columns else table.split or "train"
+        split = _split(roles, line, row, numbered) if "split" in columns else table.split or "train"
         if cells:
             kept["label"] = cells.code(roles, line, row, split)
         if "group" in columns:
@@ -73,17 +79,28 @@ def collect(roles: Roles, cells: LabelCells | None, splits: defaultdict[str, Chu
         else:
             kept["row"], kept["line"], kept["file"] = number, line, table.where
         splits[split].add(kept)
-    return [
+    if numbered and "split" not in roles.request.options and numbered["0"] <= 1.5 * max(numbered["1"], numbered["2"]):
+        raise NotSplits(
+            f"{table.where}: {quote(columns['split'])} is not used, because it may number folds. If 0, 1 and 2 mean "
+            "train, val and test, name it with --data.split_column."
+        )
+    notes = [f"{table.where}: in {quote(columns['split'])}, 0 is train, 1 is val and 2 is test."] if numbered else []
+    return notes + [
         f"Skipped {count(number, 'row')} with no {reason}, first at {first[reason]}."
         for reason, number in skipped.items()
     ]
 
 
-def _split(roles: Roles, line: int, row: dict[str, Any]) -> str:
+def _split(roles: Roles, line: int, row: dict[str, Any], numbered: Counter[str]) -> str:
     cell = row_text(roles.table, line, row, roles.columns["split"])
     if split := cell if cell in SPLITS else split_named(cell):
         return split
+    if (number := label_name(cell)) in SPLIT_NUMBERS and applies("numbered splits", roles.request.version):
+        numbered[number] += 1
+        return SPLIT_NUMBERS[number]
+    if numbered and number.isdigit() and "split" not in roles.request.options:
+        raise NotSplits(f"{roles.table.at(line)}: {quote(roles.columns['split'])} is not used, as it goes beyond 2.")
     raise UserError(
         f"{roles.table.at(line)}: the split is {quote(cell)}. "
-        f"Every row of {quote(roles.columns['split'])} must be train, val (or dev, valid, validation) or test."
+        f"Every row of {quote(roles.columns['split'])} must be train, val (or dev, validation) or test; or 0, 1 or 2."
     )

@@ -4,8 +4,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 
-from lightning_text.data.readers import names
-from lightning_text.data.readers.label_rules import truth
+from lightning_text.data.reader_versions import applies
+from lightning_text.data.readers import names, nested
+from lightning_text.data.readers.label_rules import label_name, truth
 from lightning_text.data.readers.names import key
 from lightning_text.data.readers.table import Request, Table, listing, quote
 from lightning_text.errors import UserError
@@ -47,6 +48,7 @@ class Roles:
     request: Request
     columns: dict[str, str] = field(default_factory=dict)  # Role to column.
     flags: list[str] = field(default_factory=list)  # One 0/1 column per label.
+    verdict: str | None = None  # The column that says whether an annotator accepted the row's label
 
     def __post_init__(self) -> None:
         if self.table.fixed:
@@ -96,7 +98,7 @@ class Roles:
         return self.table.at(self.table.top)
 
     def _free(self) -> list[str]:
-        taken = {name for role, name in self.columns.items() if role != "group"} | set(self.flags)
+        taken = {name for role, name in self.columns.items() if role != "group"} | {*self.flags, self.verdict}
         return [name for name in self.table.names if name not in taken]
 
     def _matching(self, keys: Iterable[str], among: list[str] | None = None) -> list[str]:
@@ -174,9 +176,15 @@ class Roles:
 
     def find_label(self, known: Iterable[str] = ()) -> bool:
         """A usual name, or else the columns that hold only 0 and 1. `known` are a trained run's labels."""
-        if self.flags or self.find("label", *names.LABEL[:2]):
+        if self.flags or self.find("label") or (self.table.payload and self._find_nested_label(annotated=True)):
+            return True
+        if self.find("label", *names.LABEL[:2], ["accept"] if self.verdict else []):
             return True
         flags = [name for name in self._free() if self.table.headed and not names.kind(name) and self._is_flag(name)]
+        if self.table.payload:  # What surrounds it is a tool's own bookkeeping.
+            flags = [name for name in flags if name in self.table.payload]
+        if applies("structured labels", self.request.version):
+            flags = [name for name in flags if key(name) not in names.BOOKKEEPING]
         flags = self._matching(map(key, known), flags) or flags
         if len(flags) < 2 and self.find("label", *names.LABEL[2:]):
             return True
@@ -184,7 +192,25 @@ class Roles:
             self.columns["label"] = flags[0]
         else:
             self.flags = flags
-        return bool(flags) or self.find("label", names.SCORE)
+        return (
+            bool(flags)
+            or self.find("label", names.SCORE, names.CHOSEN)
+            or self._find_nested_label(annotated=True)
+            or self._find_nested_label(annotated=False)
+        )
+
+    def _find_nested_label(self, annotated: bool) -> bool:
+        fields = nested.label_fields(self.table, annotated)
+        if len(fields) > 1:
+            raise UserError(f"{self._top()}: the label could be in {listing(fields)}. Choose with --data.label_column.")
+        nested.add_columns(self.table, fields)
+        self.columns.update(zip(["label"], fields))
+        return bool(fields)
+
+    def find_verdict(self) -> None:
+        for name in self._matching(["answer"], self._free()):
+            if set() < set(map(key, self.table.values(name))) <= set(names.VERDICTS):
+                self.verdict = name
 
     def find_by_content(self) -> None:
         """Of two columns with no names, the label is the one whose values are both fewer and shorter."""
@@ -212,9 +238,12 @@ class Roles:
         suspects = [name for name in unexplained if names.kind(name) == "label" or set() < other.values(name) <= seen]
         return alike and not suspects
 
-    def find_split(self) -> None:
+    def find_split(self, numbered: bool) -> None:
+        """With `numbered`, a column called "split" may hold 0, 1 and 2 for train, val and test."""
         for name in self._matching(names.SPLIT, self._free()):
-            if any(map(names.split_named, self.table.values(name))):
+            values = set(map(label_name, self.table.values(name)))
+            numbers = numbered and key(name) == "split" and set() < values <= names.SPLIT_NUMBERS.keys()
+            if numbers or any(map(names.split_named, values)):
                 self.columns.setdefault("split", name)
 
     def _is_flag(self, name: str) -> bool:
@@ -235,5 +264,6 @@ class Roles:
                 shown, s = " and ".join(map(quote, found) if self.table.headed else found), "s" * (len(found) > 1)
                 parts.append(f"{kind}{s * (kind == 'feature')} from column{s} {shown}")
         parts += [f"labels from the 0/1 columns {listing(self.flags)}"] if self.flags else []
+        parts += [f"verdicts on the labels from column {quote(self.verdict)}"] if self.verdict else []
         unused = [name for name in self._free() if name not in self.columns.values()]
         return ", ".join(parts) + (f" (not used: {listing(unused)})" if unused and self.table.headed else "")

@@ -26,7 +26,7 @@ def tables_at(path: str | Entry, request: Request, notes: list[str], split: str 
     if path != "-" and entry.is_dir():
         yield from folder_tables(entry, request, notes, split)
         return
-    origin = Origin(path, request.encoding, request.max_unpacked_gb)
+    origin = Origin(path, request)
     if is_archive(origin):
         with opened_archive(origin) as root:
             yield from tables_at(_content(root), request, notes, split)

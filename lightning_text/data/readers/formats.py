@@ -5,12 +5,14 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
+from lightning_text.data.reader_versions import applies
 from lightning_text.data.readers.binary import parquet_table, sheet_tables
 from lightning_text.data.readers.delimited import Layout, delimited_table, sniff
 from lightning_text.data.readers.jsonfiles import json_tables
 from lightning_text.data.readers.names import position
 from lightning_text.data.readers.origin import Origin
 from lightning_text.data.readers.table import Record, Request, Table, count
+from lightning_text.data.readers.yamlfiles import yaml_tables
 from lightning_text.data.unpacking import is_zip
 from lightning_text.errors import UserError
 
@@ -39,6 +41,8 @@ def open_tables(origin: Origin, request: Request) -> list[Table]:
     start = list(islice((piece for piece in origin.pieces(1 << 16, preview=True) if piece.strip()), 20))
     if origin.suffix in JSON_SUFFIXES or _looks_like_json("".join(start)):
         return json_tables(origin, request)
+    if origin.suffix in (".yml", ".yaml") and applies("lists of examples", request.version):
+        return yaml_tables(origin, request)
     if _looks_like_fasttext(start, origin.suffix):
         return [Table(origin.where, _fasttext_rows(origin), ["text", "label"], fixed=True, notes=origin.notes)]
     layout = sniff(origin, request)

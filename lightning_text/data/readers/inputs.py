@@ -2,6 +2,7 @@
 
 import logging
 import math
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -11,12 +12,15 @@ from lightning_text.data.readers.cells import Cells
 from lightning_text.data.readers.columns import Columns, Roles, requested
 from lightning_text.data.readers.folders import tables_at
 from lightning_text.data.readers.label_rules import label_name
+from lightning_text.data.readers.nested import add_nested_columns
 from lightning_text.data.readers.table import Request, Table, cell_text, listing, quote, row_text
 from lightning_text.errors import UserError
-from lightning_text.text.features import Feature, TextWithFeatures
+from lightning_text.text.features import Feature, TextWithFeatures, unknown_values
 from lightning_text.text.roles import headers, of_kind
+from lightning_text.text.tokenizer import NEWEST_VERSION
 
 log = logging.getLogger(__name__)
+_COUNTED_ROWS = 10_000
 
 
 class InputRow(NamedTuple):
@@ -40,11 +44,14 @@ def read_inputs(
     max_unpacked_gb: float | None = None,
     features: Sequence[Feature] = (),
     feature_columns: Columns = None,
+    decimal_mark: str | None = None,
+    version: int = NEWEST_VERSION,
 ) -> Iterator[InputRow]:
     """One `InputRow` for each row of a file, a folder or standard input ("-"), rows with empty text included.
 
     `hints` are the training corpus's `columns`. `on_note` is told the columns chosen and anything guessed or skipped.
     `features` are the model's, and `feature_columns` their columns here if those have other names.
+    `decimal_mark` overrides the features' own. `version` is that of the readers that read the training data.
     """
     options = requested(text_column, feature_columns, pair=pair_column if pairs else None, group=group_column)
     if feature_columns is not None and len(of_kind("feature", options)) != len(features):
@@ -53,7 +60,14 @@ def read_inputs(
         )
         raise UserError(f"--data.feature_columns does not fit the model, whose feature columns are {wanted}.")
     request = Request(
-        options, hints=hints or {}, encoding=encoding, plain=True, pairs=pairs, max_unpacked_gb=max_unpacked_gb
+        options,
+        hints=hints or {},
+        encoding=encoding,
+        plain=True,
+        pairs=pairs,
+        max_unpacked_gb=max_unpacked_gb,
+        version=version,
+        decimal_mark=decimal_mark,
     )
     notes: list[str] = []
     return input_rows(tables_at(path, request, notes), request, features, notes, on_note)
@@ -69,6 +83,7 @@ def input_rows(
     for table in tables:
         if not table.sample:
             continue
+        add_nested_columns(table, request)
         roles = Roles(table, request)
         _find_trained_columns(roles, features)
         if request.pairs:
@@ -81,16 +96,24 @@ def input_rows(
         if not table.fixed:
             notes.append(f"{table.where}: {roles.describe()}.")
         _tell(on_note, notes, table.notes)
-        read, pair, group = Cells(roles), roles.columns.get("pair"), roles.columns.get("group")
-        for line, row in table.rows:
+        read, pair, group = Cells(roles, features), roles.columns.get("pair"), roles.columns.get("group")
+        for warning in read.mark_warnings():
+            log.warning("%s", warning)
+        seen: list[Counter[str]] = [Counter() for _ in features]
+        for index, (line, row) in enumerate(table.rows):
             cells = read.features(line, row).values()
+            for counts, cell in zip(seen, cells) if cells and index < _COUNTED_ROWS else ():
+                counts[cell] += 1
             yield InputRow(
                 with_features(read.text(line, row), cells, features, table.at(line)) if cells else read.text(line, row),
                 row_text(table, line, row, pair) if pair is not None else None,
                 label_name(row.get(group)) or None if group is not None else None,
-                {name: _jsonable(cell) for name, cell in row.items()},
+                {name: _jsonable(cell) for name, cell in row.items() if name not in table.added},
                 line,
             )
+        for feature, counts in zip(features, seen):
+            if unknown := unknown_values(feature, counts, table.where):
+                log.warning("%s", unknown)
         _tell(on_note, notes, table.notes)
 
 

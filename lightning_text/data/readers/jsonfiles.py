@@ -7,6 +7,8 @@ from dataclasses import replace
 from itertools import chain, islice
 from typing import Any
 
+from lightning_text.data.reader_versions import applies
+from lightning_text.data.readers.examples import examples_field, row_per_example
 from lightning_text.data.readers.grid import grid_table
 from lightning_text.data.readers.names import QUESTION, TEXT, key, kind, split_named
 from lightning_text.data.readers.origin import Origin
@@ -130,11 +132,15 @@ def _values(origin: Origin, lines_are_arrays: bool) -> Iterator[Value]:
 def json_tables(origin: Origin, request: Request) -> list[Table]:
     first = next((piece for piece in origin.pieces(_PIECE, preview=True) if piece.strip()), "")
     lines_are_arrays = origin.suffix != ".json" and bool(re.fullmatch(r'\s*\[\s*["\d].*\]\s*', first))
-    values = _values(origin, lines_are_arrays)
+    return tables_of_values(origin, _values(origin, lines_are_arrays), request, "line")
+
+
+def tables_of_values(origin: Origin, values: Iterator[Value], request: Request, unit: str) -> list[Table]:
+    """The values are rows, or there is only one and it wraps them."""
     head = list(islice(values, 2))
     if len(head) == 1 and isinstance(head[0][1], dict) and (tables := _unwrap(origin, head[0][1], request)):
         return tables
-    return [_table(origin.where, chain(head, values), request, origin.notes, "line")]
+    return [_table(origin.where, chain(head, values), request, origin.notes, unit)]
 
 
 def _unwrap(origin: Origin, document: dict[str, Any], request: Request) -> list[Table]:
@@ -163,6 +169,7 @@ def _unwrap(origin: Origin, document: dict[str, Any], request: Request) -> list[
         ]
     if len(lists) == 1 and not any(map(kind, lists)):
         nested = arrays
+    nested = {name: rows for name, rows in nested.items() if examples_field(rows[0])} or nested
     if len(nested) > 1:
         raise UserError(f"{origin.where}: {listing(nested)} each hold rows. Save one of them as a file of its own.")
     if nested:
@@ -194,4 +201,6 @@ def _table(where: str, values: Iterator[Value], request: Request, notes: list[st
     if shape is list:
         return replace(grid_table(where, checked(), request, notes, unit), arrays=True)
     rows: Iterator[Record] = checked() if shape is dict else ((line, {"text": text}) for line, text in checked())
+    if head and (field := examples_field(head[0][1])) and applies("lists of examples", request.version):
+        rows = row_per_example(rows, field)
     return Table(where, rows, unit=unit, notes=notes)

@@ -1,21 +1,27 @@
 """The distinct label cells of a dataset, and the label ids they stand for once all of them have been seen."""
 
-from collections import defaultdict
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import pyarrow as pa
 
 from lightning_text.data.corpus import Source
 from lightning_text.data.reader_versions import applies
+from lightning_text.data.readers import label_objects, score_cells
 from lightning_text.data.readers import label_rules as rules
-from lightning_text.data.readers import score_cells
 from lightning_text.data.readers.columns import Roles
 from lightning_text.data.readers.label_rules import Cell
 from lightning_text.data.readers.multilabel import CellSplitter
 from lightning_text.data.readers.names import PLURAL_LABELS, SCORE, key
 from lightning_text.data.readers.table import MAX_LABEL_CHARS, cell_text, listing, quote
 from lightning_text.errors import UserError
+from lightning_text.text.numbers import decimal_mark, learnt_mark
+
+REJECTED = "\0not "  # Leads a label that a row is known not to have
 
 
 @dataclass
@@ -35,33 +41,81 @@ class LabelCells:
         self.by_split: defaultdict[str, dict[int, str]] = defaultdict(dict)  # The same for each split, in row order.
         self.flags: set[str] = set()
         self.plural = False
+        self.rows: Counter[int] = Counter()  # By code
+        self.types: set[type] = set()  # Of the labels, as the file typed them
+        self.not_accepted = 0  # Rows whose suggested label an annotator rejected or passed over
+        self.may_have_none = False  # A map of scores has said that none of its labels applies.
         self._by_text: dict[str, int] = {}
 
     def code(self, roles: Roles, line: int, row: dict[str, Any], split: str) -> int:
         code = self._code(roles, line, row)
+        self.rows[code] += 1
         if code not in self.by_split[split]:
             self.by_split[split][code] = roles.table.place(line, row)
         return code
 
     def _code(self, roles: Roles, line: int, row: dict[str, Any]) -> int:
         value = self._ticked(roles, line, row) if roles.flags else row.get(roles.columns["label"])
-        if isinstance(value, str) and value in self._by_text:
+        verdict = key(row.get(roles.verdict) or "accept") if roles.verdict else "accept"
+        repeatable = isinstance(value, str) and verdict == "accept"
+        if repeatable and value in self._by_text:
             return self._by_text[value]
         place = roles.table.place(line, row)
-        if isinstance(value, dict) or (isinstance(value, list) and any(isinstance(v, list | dict) for v in value)):
-            raise UserError(f"{place}: the label holds nested data. Flatten it, or set --data.label_column.")
         # SNLI and MultiNLI mark the pairs that have no agreed label with "-".
         unset = value is None or (value == "-" and key(roles.columns["label"]) == "goldlabel")
-        if isinstance(value, str) and len(value) > 100 * MAX_LABEL_CHARS:
-            raise _too_long(place)
-        cell = None if unset else rules.label_cell(value)
+        cell = None if unset else self._cell(value, place)
+        if verdict != "accept":
+            self.not_accepted += 1
+            cell = REJECTED + cell if verdict == "reject" and cell and isinstance(cell, str) else None
         if cell not in self.codes:
             self.codes[cell] = len(self.codes)
             self.places.append(place)
             self.plural |= key(roles.columns.get("label", "")) in PLURAL_LABELS
-        if isinstance(value, str):
+        if repeatable:
             self._by_text[value] = self.codes[cell]
         return self.codes[cell]
+
+    def _cell(self, value: Any, place: str) -> Cell | None:
+        self.types |= set(map(type, value)) if isinstance(value, list) else {type(value)}
+        if isinstance(value, str):
+            if len(value) > 100 * MAX_LABEL_CHARS:
+                raise _too_long(place)
+            if applies("one number format", self.source.version) and re.fullmatch(r"\s*-?[0-9]{1,3}\.000\s*", value):
+                return value.strip()  # It may be thousands.
+            if applies("structured labels", self.source.version):
+                value = label_objects.written_object(value)
+        if not label_objects.is_object(value):
+            return rules.label_cell(value)
+        try:
+            scores = label_objects.scored_labels(value)
+        except (ValueError, RecursionError):
+            raise UserError(
+                f"{place}: the label holds nested data, {quote(value)}. Name the field with the labels in "
+                "--data.label_column, as in meta.topic."
+            ) from None
+        chosen = label_objects.chosen(scores)
+        if chosen == [] and len(scores) == 1:
+            return REJECTED + rules.label_name(*scores)
+        self.may_have_none |= chosen == [] and len(scores) > 1
+        return None if chosen is None else rules.label_cell(sorted(chosen))
+
+    def replace(self, changes: Mapping[Cell, Cell | None]) -> pa.Array:
+        """Read some cells as others. Returns each old code's new one."""
+        codes: dict[Cell | None, int] = {}
+        new = [codes.setdefault(changes.get(cell, cell) if cell else cell, len(codes)) for cell in self.codes]
+
+        def renumbered(places: Iterable[tuple[int, str]]) -> dict[int, str]:
+            first: dict[int, str] = {}
+            for code, place in places:
+                first.setdefault(new[code], place)
+            return first
+
+        self.codes, self.places = codes, list(renumbered(enumerate(self.places)).values())
+        self.by_split.update({split: renumbered(places.items()) for split, places in self.by_split.items()})
+        rows, self.rows = self.rows, Counter()
+        for code, number in rows.items():
+            self.rows[new[code]] += number
+        return pa.array(new, pa.int32())
 
     def _ticked(self, roles: Roles, line: int, row: dict[str, Any]) -> list[str]:
         if not self.flags:
@@ -83,26 +137,49 @@ class LabelCells:
         cells = [cell for cell in self.codes if cell]
         return all(isinstance(cell, str) and rules.truth(cell) is not None for cell in cells)
 
+    @cached_property
+    def mark(self) -> str:
+        """The decimal mark of the labels as numbers, or "". Ask once all rows have been read."""
+        cells = [cell for cell in self.codes if isinstance(cell, str)]
+        if not applies("one number format", self.source.version):
+            return self.source.decimal_mark or decimal_mark(cells) or ""
+        if str not in self.types:
+            return ""
+        return self.source.decimal_mark or learnt_mark(cells) or dict(self.source.trained_marks).get("label", "")
+
     def are_scores(self, header: str) -> bool:
-        """Asked for, or else numbers with fractions."""
+        """Asked for, or else numbers with fractions, or whole amounts."""
         source = self.source
-        if (
-            source.task
-            or not applies("fractions are scores", source.version)
-            or source.multilabel
-            or source.label_delimiter
-        ):
+        if source.task or source.multilabel or source.label_delimiter:
             return source.task == "regression"
         places = dict(zip(self.codes, self.places))
         may_be_lists = source.multilabel is None and key(header) not in SCORE
         if may_be_lists and self.plural and any("," in cell for cell in places if cell):
             return False
-        if cell := score_cells.first_fraction(places, may_be_lists):
-            self.notes.append(
-                f"{places[cell]}: the label {quote(cell)} has a fraction, so the labels are scores to predict. "
-                "For classes, use --data.task classification, or nli for pairs."
-            )
-        return bool(cell)
+        numbers = score_cells.numbers_in(places, self.mark, may_be_lists)
+        if not numbers or not applies("fractions are scores", source.version):
+            return False
+        fraction = score_cells.first_fraction(numbers, self.mark)
+        looks_closer = applies("codes and amounts", source.version)
+        if looks_closer and score_cells.are_codes(numbers, header):
+            if fraction:
+                self.notes.append(
+                    f"Labels such as {quote(fraction)} look like codes, so they are classes. "
+                    "For scores, use --data.task regression."
+                )
+            return False
+        rows = {cell: self.rows[self.codes[cell]] for cell in numbers}
+        if fraction:
+            reason = f"{places[fraction]}: the label {quote(fraction)} has a fraction"
+        elif looks_closer and source.multilabel is None and score_cells.are_amounts(rows, self.mark, header):
+            reason = f"The {len(rows):,} different numbers in {quote(header)} look like amounts"
+        else:
+            return False
+        self.notes.append(
+            f"{reason}, so the labels are scores to predict. For classes, use --data.task classification, or nli for "
+            "pairs."
+        )
+        return True
 
     def scores(self) -> Labelling:
         if self.flags or self.source.multilabel or self.source.label_delimiter:
@@ -110,7 +187,7 @@ class LabelCells:
                 "--data.task regression predicts one number for each row. Name its one column with "
                 "--data.label_column, and remove --data.multilabel and --data.label_delimiter."
             )
-        return Labelling([], False, score_cells.scores(dict(zip(self.codes, self.places))))
+        return Labelling([], False, score_cells.scores(dict(zip(self.codes, self.places)), self.mark))
 
     def relevance(self) -> Labelling:
         """For ranking answers: 1 is correct and 0 is not."""
@@ -127,7 +204,7 @@ class LabelCells:
 
     def classes(self) -> Labelling:
         splitter = CellSplitter(dict(zip(self.codes, self.places)), self.source, self.notes, self.plural)
-        if not self.flags and rules.are_vectors(splitter.filled):
+        if not self.flags and rules.are_vectors(splitter.filled, self.source.version):
             self.flags = {str(number) for number in range(len(splitter.filled[0]))}
             cells = splitter.vectors()
         else:
@@ -135,7 +212,7 @@ class LabelCells:
         several = next((code for code, cell in enumerate(cells) if cell and len(cell) > 1), None)
         multilabel = self.source.multilabel
         if multilabel is None:
-            multilabel = several is not None or bool(self.flags)
+            multilabel = several is not None or bool(self.flags) or self.may_have_none
         if several is not None and not multilabel:
             fix = "the run takes one" if self.source.labels else "--data.multilabel is false"
             raise UserError(f"{self.places[several]}: the row has several labels, but {fix}. Keep one label a row.")

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
+from lightning_text.data.reader_versions import applies
 from lightning_text.data.readers.names import key, natural
 from lightning_text.data.readers.table import cell_text, listing
 
@@ -114,7 +115,8 @@ def are_combinations(cells: list[str], delimiter: str) -> bool:
     return not joined.isdisjoint(cells) and 2 * sum(uses[part] > 1 for part in joined) >= len(joined)
 
 
-def are_vectors(cells: list[Cell]) -> bool:
+def are_vectors(cells: list[Cell], version: int) -> bool:
     """Whether every cell is a list of 0 and 1 with one entry for each label."""
-    vectors = all(isinstance(cell, tuple) and set(cell) <= {"0", "1"} for cell in cells)
-    return vectors and len({len(cell) for cell in cells}) == 1 and len(cells[0]) > 2
+    bits, shortest = ({"0", "1", "false", "true"}, 2) if applies("structured labels", version) else ({"0", "1"}, 3)
+    vectors = all(isinstance(cell, tuple) and set(cell) <= bits for cell in cells)
+    return vectors and len({len(cell) for cell in cells}) == 1 and len(cells[0]) >= shortest

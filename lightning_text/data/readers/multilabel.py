@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 
 from lightning_text.data.corpus import Source
+from lightning_text.data.reader_versions import applies
 from lightning_text.data.readers import label_rules as rules
 from lightning_text.data.readers.label_rules import Cell
 from lightning_text.data.readers.table import listing, quote
@@ -24,14 +25,14 @@ class CellSplitter:
 
     def vectors(self) -> list[set[str] | None]:
         self.notes.append("Each label cell is read as a 0/1 vector; the labels are its positions.")
-        return [{str(n) for n, bit in enumerate(cell) if bit == "1"} if cell else None for cell in self.places]
+        return [{str(n) for n, bit in enumerate(cell) if rules.truth(bit)} if cell else None for cell in self.places]
 
     def split(self) -> list[set[str] | None]:
         """The labels in each cell, or None where it gives none."""
         whole = {rules.label_name(name) for name in self.source.labels or ()}
         strings = [cell for cell in self.filled if isinstance(cell, str) and cell not in whole]
         if all(isinstance(cell, str) for cell in self.filled) and self._are_decimals(strings):
-            return [{re.sub(",0+$", "", str(cell))} if cell else None for cell in self.places]
+            return [{rules.label_name(re.sub(",0+$", "", str(cell)))} if cell else None for cell in self.places]
         delimiter = self._delimiter(strings)
 
         def names(cell: Cell) -> tuple[str, ...]:
@@ -53,12 +54,22 @@ class CellSplitter:
             )
         return True
 
+    def _joined_by_hash(self, cells: list[str]) -> bool:
+        """Names have a # in them too, as C# and #news do, so it needs more evidence than other delimiters."""
+        joined = [cell for cell in cells if "#" in cell]
+        if not joined or not applies("structured labels", self.source.version):
+            return False
+        if any(rules.are_combinations(cells, other) for other in rules.delimiters_in(cells)):
+            return False
+        parts = {rules.label_name(part) for cell in joined for part in cell.split("#")}
+        return "" not in parts and (rules.are_combinations(cells, "#") or parts <= set(self.source.labels or ()))
+
     def _delimiter(self, cells: list[str]) -> str | None:
         if self.source.multilabel is False:
             return None
         if self.source.label_delimiter:
             return self.source.label_delimiter.replace("\\t", " ")
-        found = rules.delimiters_in(cells)
+        found = ["#"] if self._joined_by_hash(cells) else rules.delimiters_in(cells)
         if not found:
             return None
         example = next(cell for cell in cells if found[-1] in cell)

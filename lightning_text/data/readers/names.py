@@ -29,6 +29,11 @@ LABEL = (
 )
 # Taken for the label only where no other column could be it.
 SCORE = _words("score similarity similarityscore relatedness relatednessscore goldscore")
+CHOSEN = _words("cats choice choices")  # Likewise: annotation tools' names for what was chosen
+# Headers that settle whether numbers are classes or amounts, by their last word.
+CLASS_WORDS = _words("category categories class classes code codes id intent topic topics tag tags")
+AMOUNT_WORDS = (*SCORE, *_words("amount price cost salary income revenue age count total duration days hours minutes"))
+BOOKKEEPING = _words("annotator annotationid completedby")  # Not labels, even if they are all 0 or 1
 PLURAL_LABELS = _words("labels categories classes topics tags")
 PAIRS = tuple(
     (first, second)
@@ -67,12 +72,20 @@ _SPLITS = {
     **dict.fromkeys(_words("test testing"), "test"),
 }
 SPLIT_ORDER = tuple(dict.fromkeys(_SPLITS.values()))
+SPLIT_NUMBERS = dict(zip("012", SPLIT_ORDER))
+VERDICTS = _words("accept reject ignore")
 
 
 def key(name: object) -> str:
     """A header without case, spaces, punctuation, or the ' (2)' that marks a repeat."""
     text = unicodedata.normalize("NFKC", str(name)[:200]).casefold()
     return re.sub(r" \(\d+\)$|[\W_]", "", text) or text.strip()
+
+
+def last_word(name: str) -> str:
+    """Of a header such as `sale_price` or `ProductCode`."""
+    words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+", name)
+    return words[-1].lower() if words else ""
 
 
 def kind(name: object) -> str | None:

@@ -11,13 +11,18 @@ from pathlib import Path
 from typing import IO, Any
 
 from lightning_text.data import unpacking
-from lightning_text.data.readers import encodings
+from lightning_text.data.reader_versions import applies, looks_western
 from lightning_text.data.readers.archives import Entry, Packed, bare_name
-from lightning_text.data.readers.table import MAX_RECORD_CHARS, too_long
+from lightning_text.data.readers.table import MAX_RECORD_CHARS, Request, too_long
 from lightning_text.errors import UserError
 from lightning_text.safe_text import printable
 
 HEAD_BYTES = 1 << 18
+# What Windows and spreadsheets save. DOS, Mac and mainframe code pages would fit almost any short text.
+_ENCODINGS = (
+    *("utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "latin-1", "koi8-r", "cp874"),
+    *("gb18030", "big5", "cp932", "cp949", "euc-jp", *(f"cp125{n}" for n in range(9))),
+)
 _OTHER_PACKING = re.compile(rb"7z\xbc\xaf|Rar!\x1a|\x28\xb5\x2f\xfd|\x04\x22\x4d\x18")
 
 # Marks bytes that do not decode, so that the error can name their line. Unlike "surrogateescape", it takes any byte.
@@ -57,13 +62,12 @@ class _Stream(io.RawIOBase):
 class Origin:
     """A pipe can be read only once, so a `preview` of it is just its head; that of a file is the whole file."""
 
-    def __init__(self, path: str | Entry, encoding: str | None = None, max_unpacked_gb: float | None = None) -> None:
+    def __init__(self, path: str | Entry, request: Request) -> None:
         self.path = path if isinstance(path, Packed) else Path(path).expanduser()
         self.where = "standard input" if path == "-" else printable(path)
         self.suffix = bare_name(self.path).suffix.lower()
         self.notes: list[str] = []
-        self._encoding = encoding and encodings.checked(encoding)
-        self._max_gb = max_unpacked_gb
+        self._request = request
         self._pipe: Any = None
         self._compressed = False
         with reading(self.where):
@@ -89,7 +93,7 @@ class Origin:
         return self.path.archive_size if isinstance(self.path, Packed) else self.path.stat().st_size
 
     def check_unpacked(self, size: int) -> None:
-        unpacking.check_unpacked(self.where, size, self.packed_size, self._max_gb)
+        unpacking.check_unpacked(self.where, size, self.packed_size, self._request.max_unpacked_gb)
 
     def _unpacked(self, file: IO[bytes], start: bytes) -> IO[bytes]:
         content = unpacking.decompressed(file, start)
@@ -125,14 +129,48 @@ class Origin:
 
     @cached_property
     def encoding(self) -> str:
-        if known := self._encoding or encodings.declared(self.head, self.where):
-            return known
-        if self._is_utf8():
+        if self._request.encoding:
+            return _checked(self._request.encoding)
+        wide = self.head.count(0) > max(1, len(self.head) // 100)  # UTF-16, UTF-32, or not text
+        if not wide and self._is_utf8():
             return "utf-8"
-        with self.binary(preview=True) as file:
-            guessed = encodings.guess(iter(lambda: file.readline(MAX_RECORD_CHARS), b""), self.where)
-        self.notes.append(f"{self.where}: not UTF-8, so read as {guessed}. If that is wrong, set --data.encoding.")
+        import chardet
+
+        wide |= self.head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        sample = self.head if wide else self._lines_not_utf8()
+        found = chardet.detect(sample, include_encodings=_ENCODINGS, prefer_superset=True, compat_names=False)
+        guessed = found["encoding"]
+        # One or two accented words fit any Latin code page, and then the commonest is the best guess.
+        sure = found["confidence"] >= 0.05 and applies("any code page", self._request.version)
+        if not (wide or sure) and looks_western(sample):
+            guessed = "latin-1" if "\ufffd" in sample.decode("cp1252", "replace") else "cp1252"
+        if guessed is None:
+            raise UserError(
+                f"{self.where}: this is not a text file. Save the data as CSV, JSON Lines, Parquet or xlsx."
+            )
+        if not guessed.startswith("utf"):
+            self.notes.append(f"{self.where}: not UTF-8, so read as {guessed}. If that is wrong, set --data.encoding.")
         return guessed
+
+    def _lines_not_utf8(self) -> bytes:
+        """The first such lines. A file that has as many lines of UTF-8 is refused: any one encoding would garble it."""
+        sample, numbers, valid = bytearray(), list[int](), 0
+        with self.binary(preview=True) as file:
+            for number, line in enumerate(iter(lambda: file.readline(MAX_RECORD_CHARS), b""), 1):
+                if line.decode(errors="ignore").encode() == line:
+                    valid += not line.isascii()
+                    continue
+                numbers.append(number)
+                sample += line
+                if len(sample) > HEAD_BYTES:
+                    break
+        # A short line of Chinese may be valid UTF-8 by chance. One with a few accents hardly ever is.
+        if valid * (10 if looks_western(sample) else 1) >= len(numbers):
+            raise UserError(
+                f"{self.where}, line {min(numbers, default=1)}: this line is not UTF-8, though others are, so the file "
+                "mixes encodings. Retype the line's special characters, or set --data.encoding."
+            )
+        return bytes(sample)
 
     def _is_utf8(self) -> bool:
         decoder, unbroken = codecs.getincrementaldecoder("utf-8")(), 0
@@ -173,6 +211,16 @@ class Origin:
             if len(line) > MAX_RECORD_CHARS:
                 raise too_long(f"{self.where}, line {number}", "line", MAX_RECORD_CHARS)
             yield line
+
+
+def _checked(encoding: str) -> str:
+    try:
+        "a".encode(encoding)
+    except (LookupError, ValueError) as error:
+        raise UserError(
+            f"--data.encoding {encoding!r} is not a text encoding. Try utf-8, utf-16, cp1252 or gb18030."
+        ) from error
+    return encoding
 
 
 def _stdin() -> Any:

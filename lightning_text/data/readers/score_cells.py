@@ -2,32 +2,60 @@
 
 import re
 from collections.abc import Mapping
+from itertools import pairwise
 
 import pyarrow as pa
 
 from lightning_text.data.readers.label_rules import Cell, are_combinations
+from lightning_text.data.readers.names import AMOUNT_WORDS, CLASS_WORDS, LABEL, last_word
 from lightning_text.data.readers.table import quote
 from lightning_text.errors import UserError
-from lightning_text.text.numbers import decimal_mark, is_missing, is_number, read_number, why_not_a_number
+from lightning_text.text.numbers import is_code, is_missing, is_number, read_number, why_not_a_number
 
 LARGEST = 1e15  # Its square must fit in single precision.
+_FEW_CLASSES, _MANY_CLASSES = 20, 100
 Places = Mapping[Cell | None, str]  # Every distinct cell, and where it first came
 
 
-def first_fraction(places: Places, may_be_lists: bool) -> str | None:
-    """A cell with a fraction, if the labels are numbers. With `may_be_lists`, 1,2 can also be two labels."""
+def numbers_in(places: Places, mark: str, may_be_lists: bool) -> list[str]:
+    """The cells that are numbers, if the labels are. With `may_be_lists`, 1,2 can also be two labels."""
     if any(isinstance(cell, tuple) for cell in places):
-        return None
+        return []
     filled = [cell for cell in places if isinstance(cell, str) and not is_missing(cell)]
     numbers = [cell for cell in filled if is_number(cell)]
     # A few words among many numbers are slips, which `scores` reports.
     if len(numbers) < len(filled) and len(numbers) <= max(10, 2 * (len(filled) - len(numbers))):
-        return None
-    mark = decimal_mark(numbers)
-    if mark != "." and may_be_lists and _are_lists(filled):
-        return None
+        return []
+    return [] if mark != "." and may_be_lists and _are_lists(filled) else numbers
+
+
+def first_fraction(numbers: list[str], mark: str) -> str | None:
     written = (cell for cell in numbers if re.search(r"[.,][0-9]|[eE]-", cell))
     return next((cell for cell in written if (read_number(cell, mark) or 0) % 1), None)
+
+
+def are_codes(numbers: list[str], header: str) -> bool:
+    """Whether leading zeros, or a header such as "category", say that numbers are the names of classes."""
+    word = last_word(header)
+    return word not in AMOUNT_WORDS and (word in CLASS_WORDS or any(map(is_code, numbers)))
+
+
+def are_amounts(rows: Mapping[str, int], mark: str, header: str) -> bool:
+    """Whether whole numbers measure something. `rows` says how many rows have each."""
+    if len(rows) <= _FEW_CLASSES:
+        return False
+    with_unit = any(not re.fullmatch(r"[-+]?[0-9]+(\.0+)?", cell) for cell in rows)  # Or with thousands marked
+    if with_unit or last_word(header) in AMOUNT_WORDS:
+        return True
+    values = sorted({int(read_number(cell, mark) or 0) for cell in rows})
+    if -1 <= values[0] <= 1 and 2 * len(values) > values[-1]:  # Class ids count up from the start.
+        return False
+    if 5 * sum(number == 1 for number in rows.values()) > sum(rows.values()):  # Too many are never repeated.
+        return True
+    # Amounts fill their range, where codes leave gaps.
+    gaps = [second - first for first, second in pairwise(values)]
+    filled = 2 * gaps.count(min(gaps, default=0)) > len(gaps)
+    return filled and len(values) > _MANY_CLASSES and last_word(header) not in LABEL[0]
 
 
 def _are_lists(cells: list[str]) -> bool:
@@ -37,9 +65,8 @@ def _are_lists(cells: list[str]) -> bool:
     return any(cell.count(",") > 1 for cell in cells) or are_combinations(cells, ",")
 
 
-def scores(places: Places) -> pa.Array:
+def scores(places: Places, mark: str) -> pa.Array:
     """Each cell's number; null where it has none."""
-    mark = decimal_mark(cell for cell in places if isinstance(cell, str))
     found = []
     for cell, place in places.items():
         text = ", ".join(cell) if isinstance(cell, tuple) else cell or ""

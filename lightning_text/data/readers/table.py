@@ -9,6 +9,7 @@ from typing import Any
 
 from lightning_text.errors import UserError
 from lightning_text.safe_text import printable
+from lightning_text.text.tokenizer import NEWEST_VERSION
 
 MAX_FIELD_CHARS = 20_000_000
 MAX_RECORD_CHARS = 50_000_000
@@ -34,6 +35,8 @@ class Request:
     pairs: bool = False  # ... or two, with a tab between them.
     max_unpacked_gb: float | None = None
     training: bool = False  # The rows become a corpus. Rows to predict keep the order of the file.
+    version: int = NEWEST_VERSION
+    decimal_mark: str | None = None
 
     @property
     def asked(self) -> list[str | int]:
@@ -55,6 +58,8 @@ class Table:
     split: str | None = None
     notes: list[str] = field(default_factory=list)  # Complete once `rows` is exhausted.
     jumps: dict[int, int] = field(default_factory=dict)  # Position in `rows` to row number, after rows left out.
+    added: list[str] = field(default_factory=list)  # Columns made from nested fields
+    payload: list[str] = field(default_factory=list)  # Where the text is nested, it and the fields beside it
     sample: list[Record] = field(init=False)
 
     def __post_init__(self) -> None:

@@ -97,6 +97,9 @@ def test_what_was_skipped_or_guessed_is_reported(files):
         ("it’s naïve", "cp1252"),
         ("wait… what", "cp1252"),
         ("«\xa0été\xa0» ¡Él!", "cp1252"),
+        ("Zapłaciłem rachunek, ale przesyłka zaginęła i proszę o zwrot pieniędzy", "cp1250"),
+        ("Děkuji, zásilka přišla včas a všechno je v pořádku", "cp1250"),
+        ("Siparişim hâlâ gelmedi, müşteri hizmetleri çağrılarıma yanıt vermiyor, değiştirmek istiyorum", "cp1254"),
         ("Очень хороший фильм советую", "cp1251"),
         ("이 영화는 정말 재미있고 배우들의 연기도 아주 좋았습니다", "euc_kr"),
         ("這部電影很好看，值得推薦", "big5"),
@@ -105,7 +108,7 @@ def test_what_was_skipped_or_guessed_is_reported(files):
     ],
 )
 def test_short_files_in_legacy_encodings(files, text, encoding):
-    assert files.rows(f"text,label\n{text},a\nx,b\n".encode(encoding))[0] == (text, "a")
+    assert files.rows(f'text,label\n"{text}",a\nx,b\n'.encode(encoding))[0] == (text, "a")
 
 
 def test_an_encoding_that_shows_only_late_in_the_file(files):
@@ -239,7 +242,7 @@ def test_workbooks(files):
         ('{"columns": ["text"], "data": [["a"], 3]}', "data.json", "differ in length"),
         ('[{"text": "a", "label": 1}', "data.json", "cut short"),
         ('{"text": {"a": 1}, "label": 1}\n' * 2, "data.jsonl", "line 1: 'text' holds nested data"),
-        ('{"text": "a", "label": {"b": 1}}\n', "data.jsonl", "line 1: the label holds nested data"),
+        ('{"text": "a", "label": {"b": "c"}}\n', "data.jsonl", "line 1: the label holds nested data"),
         ("text,label\né,a\nè,b\n".encode() + b"caf\xe9,a\n", "data.csv", "line 4: .*mixes encodings"),
         (gzip.compress(CSV.encode())[:-12], "data.csv.gz", "damaged or cut short"),
         (b"PAR1\x15 and then nothing", "data.parquet", "damaged or cut short"),

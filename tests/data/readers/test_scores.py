@@ -32,6 +32,13 @@ def read(tmp_path):
         (["1", "1,2", "2"], {"header": "Similarity"}, [1, 1.2, 2]),
         (["1", "1,2", "2"], {"task": "regression"}, [1, 1.2, 2]),
         (["1", "5", "3"], {"task": "regression"}, [1, 5, 3]),
+        (["45.000", "12,50"], {}, [45000, 12.5]),
+        (["45.000", "800"], {"task": "regression"}, [45000, 800]),
+        (["45.000", "1.250"], {}, [45, 1.25]),
+        (["45.000", "1.250"], {"task": "regression", "decimal_mark": ","}, [45000, 1250]),
+        (["45.000", "1.250"], {"task": "regression", "trained_marks": (("label", ","),)}, [45000, 1250]),
+        (["$1,200", "$45,000"], {"task": "regression"}, [1200, 45000]),
+        (["05.50", "12.25"], {"header": "score"}, [5.5, 12.25]),
         (["0\t4.5", "1\t2"], {"header": "spam\tscore", "task": "regression"}, [4.5, 2]),
         (["good\t4", "bad\t1"], {"header": "label\tstars", "task": "regression"}, [4, 1]),
         (["1\t0.5", "2\t0.7"], {"header": "score\ttarget", "task": "regression"}, [0.5, 0.7]),
@@ -47,6 +54,9 @@ def test_scores(read, cells, options, scores):
     [
         (["1.0", "2.0", "3"], {}, ["1", "2", "3"]),
         (["1,0", "0,0"], {}, ["0", "1"]),
+        (["1.000", "2.000"], {}, ["1", "2"]),
+        (["01.10", "35.11"], {}, ["01.10", "35.11"]),
+        (["35.11", "46.20"], {"header": "category"}, ["35.11", "46.20"]),
         (["10%", "20%"], {}, ["10%", "20%"]),
         (["1", "1,2", "2"], {}, ["1", "2"]),
         (["1.1", "1.2", "other"], {}, ["1.1", "1.2", "other"]),
@@ -73,6 +83,27 @@ def test_classes(read, cells, options, labels):
 def test_what_cannot_be_a_score_is_refused(read, cells, options, message):
     with pytest.raises(UserError, match=message):
         read(cells, **options)
+
+
+AMOUNTS = np.random.default_rng(0).integers(110, 890, 6000).tolist()
+
+
+@pytest.mark.parametrize(
+    ("cells", "options", "task"),
+    [
+        (AMOUNTS[:600], {}, "regression"),
+        (AMOUNTS, {"header": "target"}, "regression"),
+        ([f"{n * 50:,} €".replace(",", ".") for n in range(1, 30)] * 9, {}, "regression"),
+        ([*range(18, 70)] * 9, {"header": "age", "label_column": "age"}, "regression"),
+        (AMOUNTS[:600], {"header": "category"}, "classification"),
+        (AMOUNTS[:600], {"multilabel": False}, "classification"),
+        ([*range(150)], {"header": "target"}, "classification"),
+        ([*range(1, 1000)] * 2, {"header": "target"}, "classification"),
+        ([n * n for n in range(300, 450)] * 4, {"header": "target"}, "classification"),
+    ],
+)
+def test_whole_numbers_are_amounts_unless_they_are_ids_or_codes(read, cells, options, task):
+    assert read(cells, **options).task == task
 
 
 def test_a_carved_split_has_every_tenth_of_the_scores(read):
