@@ -71,6 +71,12 @@ def test_len_follows_the_batch_and_is_restored(tmp_path):
     assert "len" not in globals()
 
 
+def test_very_sure_log_probabilities_keep_their_digits(tmp_path):
+    model, _, _ = built("tfidf", "classification", tmp_path)
+    model.bias.copy_(torch.tensor([-15.0, -20.0, -120.0]))
+    assert_alike(load_bundle(export(model, tmp_path / "bundle")), lightning_text.load(model.float()))
+
+
 @dataclass(eq=False)
 class Sizes(Feed):
     def __call__(self, text):

@@ -110,6 +110,7 @@ def _traceable(model: nn.Module) -> Iterator[None]:
         stack.callback(torch.backends.mha.set_fastpath_enabled, fast_attention)
         torch.onnx.register_custom_op_symbolic("aten::mT", _swap_last_axes, OPSET)
         torch.onnx.register_custom_op_symbolic("aten::unflatten", _unflatten, OPSET)
+        torch.onnx.register_custom_op_symbolic("aten::log_sigmoid", _log_sigmoid, OPSET)
         yield
 
 
@@ -131,6 +132,11 @@ def _unflatten(graph: Any, tensor: Any, axis: Any, sizes: Any) -> Any:
         parts = [sizes]
     result = graph.op("Reshape", tensor, graph.op("Concat", before, *parts, after, axis_i=0))
     return result.setType(traced.with_sizes([None] * traced.dim()))
+
+
+def _log_sigmoid(graph: Any, tensor: Any) -> Any:
+    """torch's own conversion takes the log of a sigmoid, which has lost its digits or is zero for a negative score."""
+    return graph.op("Neg", graph.op("Softplus", graph.op("Neg", tensor)))
 
 
 def _swap_last_axes(graph: Any, tensor: Any) -> Any:
