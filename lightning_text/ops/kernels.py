@@ -75,9 +75,10 @@ def plain_kernels() -> Iterator[None]:
 
 
 def has_fast_bf16() -> bool:
-    """Whether this CPU multiplies bf16 in hardware, going by its flags alone."""
+    """Whether this CPU multiplies bf16 in hardware, and torch has oneDNN to do it with, as its macOS build has not."""
     flags = torch.cpu.get_capabilities()
-    return any(flags.get(name, False) for name in ("avx512_bf16", "amx_bf16", "bf16"))
+    in_hardware = any(flags.get(name, False) for name in ("avx512_bf16", "amx_bf16", "bf16"))
+    return in_hardware and torch.backends.mkldnn.is_available()
 
 
 def product_dtype(tensor: Tensor) -> torch.dtype:

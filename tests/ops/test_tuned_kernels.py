@@ -1,5 +1,9 @@
 """The tuned layers against the plain ones, and the plain ones against stock torch on one row at a time."""
 
+import os
+import subprocess
+import sys
+
 import pytest
 import torch
 import torch.nn.functional as F
@@ -17,6 +21,7 @@ from lightning_text.ops.losses import cross_entropies
 from lightning_text.ops.prepared import keeping
 from lightning_text.ops.ragged import Layout, Lookup, Ragged
 from lightning_text.pretrained.bilm import BiLMSizes, ProjectedLSTM
+from tests.conftest import ROOT
 
 seeded = settings(max_examples=25, derandomize=True, deadline=None, database=None)
 lengths = st.lists(st.integers(1, 9), min_size=1, max_size=6)
@@ -85,7 +90,10 @@ def test_the_path_is_selectable(monkeypatch):
 @pytest.mark.parametrize(("flag", "expected"), [("avx512_bf16", True), ("amx_bf16", True), ("avx512_f", False)])
 def test_bf16_follows_the_hardware_flags(monkeypatch, flag, expected):
     monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": False, flag: True})
+    monkeypatch.setattr(torch.backends.mkldnn, "is_available", lambda: True)
     assert has_fast_bf16() is expected
+    monkeypatch.setattr(torch.backends.mkldnn, "is_available", lambda: False)  # As on macOS
+    assert not has_fast_bf16()
 
 
 @pytest.mark.parametrize("cell", CELLS)
@@ -230,6 +238,12 @@ def test_the_projected_lstm_in_float32_and_bf16(low):
         result = layer(x.float(), plan)
     for found, exact in zip(with_gradients(result, leaves), expected):
         assert (found - exact).norm() < (0.02 if low else 2e-6) * exact.norm()
+
+
+@pytest.mark.slow
+def test_recurrences_are_right_when_numba_compiles_for_another_processor():
+    check = "from tests.ops.test_tuned_kernels import test_the_same_in_float32_and_bf16 as check; check('gru', True)"
+    subprocess.run([sys.executable, "-c", check], env=os.environ | {"NUMBA_CPU_NAME": "generic"}, cwd=ROOT, check=True)
 
 
 def test_a_kernel_runs_where_no_cache_can_be_written(monkeypatch):

@@ -26,7 +26,7 @@ from lightning_text.ops.compiled.vectors import (
 
 # A tile of this many rows and two vectors of columns fills the registers with its sums.
 TILE_ROWS = 12 if BYTES == 64 else 6
-MULTIPLIES_BF16 = bool(FEATURES.get("avx512bf16"))
+MULTIPLIES_BF16 = BYTES == 64 and "+avx512bf16" in FEATURES
 
 
 def panels(matrices: Tensor, dtype: torch.dtype) -> tuple[Tensor, int, int]:

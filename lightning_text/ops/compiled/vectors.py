@@ -10,13 +10,15 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.registry import cpu_target
 from numba.extending import intrinsic, models, overload, register_model
 
-FEATURES = binding.get_host_cpu_features()
-BYTES = 64 if FEATURES.get("avx512f") else 32
+# Of the processor that numba compiles for, which NUMBA_CPU_NAME and the like can make another than this one
+FEATURES = frozenset(cpu_target.target_context.codegen().magic_tuple()[2].split(","))
+BYTES = 64 if "+avx512f" in FEATURES else 32
 I32 = ir.IntType(32)
 
 
