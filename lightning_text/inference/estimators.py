@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
+from numbers import Integral
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,6 +14,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pytorch_lightning.utilities.seed import isolate_rng
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_consistent_length, check_is_fitted, column_or_1d
 
@@ -37,10 +39,15 @@ class TextEstimator(BaseEstimator):
     Args:
         model: The name of a shipped config, a config file, or a model class.
         options: Options of `lt-run fit`, such as {"model.lr": 0.01}. A grid can also name one directly: "model.lr".
-        random_state: The training seed.
+        random_state: The training seed; or a RandomState, or None for numpy's global one, to draw a seed at each fit.
     """
 
-    def __init__(self, model: Any = "textcnn", options: Mapping[str, Any] | None = None, random_state: int = 0) -> None:
+    def __init__(
+        self,
+        model: Any = "textcnn",
+        options: Mapping[str, Any] | None = None,
+        random_state: int | np.random.RandomState | None = 0,
+    ) -> None:
         self.model, self.options, self.random_state = model, options, random_state
 
     def set_params(self, **params: Any) -> Self:
@@ -79,12 +86,16 @@ class TextEstimator(BaseEstimator):
             targets = targets | {"sample_weight": np.asarray(sample_weight, dtype=float)}
             settings["data.weight_column"] = "sample_weight"
         check_consistent_length(*columns.values(), *targets.values())
-        settings |= {"seed_everything": self.random_state, **(self.options or {})}
+        settings |= {"seed_everything": self._seed(), **(self.options or {})}
         with tempfile.TemporaryDirectory() as folder, scratch_cache(Path(folder)), _quiet(), isolate_rng():
             pq.write_table(pa.table(columns | targets), table := Path(folder, "X.parquet"))
             run = fit(self.model, table, options=settings, run_dir=Path(folder, "run"))
             self.result_, self.checkpoint_ = run.result, (run.folder / BEST).read_bytes()
         self.__dict__.pop("predictor_", None)
+
+    def _seed(self) -> int:
+        generator = check_random_state(self.random_state)  # It also refuses what cannot be a seed.
+        return int(self.random_state if isinstance(self.random_state, Integral) else generator.randint(2**31 - 1))
 
     def _rows(self, X: Any) -> tuple[list[str], list[str] | None]:
         table = read_table(X, self.predictor_.schema) if getattr(self, "reads_table_", False) else None

@@ -57,6 +57,22 @@ def test_it_is_searched_in_a_pipeline_cloned_and_pickled():
         clone(best[-1]).predict(TEXTS)
 
 
+def test_random_state_takes_what_scikit_learn_documents():
+    def seeds(random_state, fits=2):
+        model = TextClassifier("majority", random_state=random_state)
+        found = [model.fit(TEXTS, [row % 3 for row in range(60)]).result_["seed"] for _ in range(fits)]
+        assert model.random_state is random_state
+        return found
+
+    assert seeds(np.int64(7)) == [7, 7]
+    first, second = seeds(np.random.RandomState(3))
+    np.random.seed(3)
+    assert first != second and seeds(None) == [first, second]
+    for wrong in (-1, 1.5, "7"):
+        with pytest.raises(ValueError, match=r"[Ss]eed"):
+            seeds(wrong)
+
+
 def test_pairs_and_several_labels():
     pairs, labels = [("the same", text) for text in TEXTS], [row % 3 == 1 for row in range(60)]
     assert TextClassifier("tfidf").fit(pairs, labels).score(pairs, labels) == 1
