@@ -4,10 +4,12 @@ import json
 import logging
 import os
 import shlex
+import sys
 import uuid
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 from pytorch_lightning.loggers import Logger
 
@@ -84,6 +86,14 @@ def close_run(run: Any, failed: bool = False) -> bool:
         log.warning("W&B may lack part of this run. %s %s", one_line(error), _upload_advice(run))
         return False
     return True
+
+
+def log_whole(run: Any, contents: dict[str, Any]) -> None:
+    """`run.log`, with every row of its tables. By default W&B silently keeps the first 10,000."""
+    import wandb
+
+    with patch.multiple(wandb.Table, MAX_ROWS=sys.maxsize, MAX_ARTIFACT_ROWS=sys.maxsize):
+        run.log(contents)
 
 
 def _upload_advice(run: Any) -> str:

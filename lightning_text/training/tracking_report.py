@@ -9,6 +9,7 @@ import pyarrow as pa
 from lightning_text.data.corpus import text_columns
 from lightning_text.models.base import Model
 from lightning_text.tasks.base import Evaluation
+from lightning_text.training.tracking import log_whole
 
 _ERRORS, _CHARACTERS = 50, 2000
 _SUMMARY = ("parameters", "best_epoch", "train_seconds", "train_rows_per_s", "predict_rows_per_s", "data_fingerprint")
@@ -29,7 +30,7 @@ def log_confusion(run: Any, split: str, labels: list[str], matrix: list[list[int
     columns = ["Actual", "Predicted", "nPredictions"]
     table, title = wandb.Table(columns=columns, data=cells), {"title": f"Confusion matrix ({split})"}
     chart = wandb.plot_table("wandb/confusion_matrix/v1", table, {name: name for name in columns}, title)
-    run.log({"confusion_matrix": chart})
+    log_whole(run, {"confusion_matrix": chart})
 
 
 def log_errors(

@@ -6,10 +6,13 @@ import sys
 from pathlib import Path
 from unittest.mock import Mock
 
+import numpy as np
 import pytest
 import pytorch_lightning as pl
 
 from lightning_text.training.fit import fit
+from lightning_text.training.tracking import close_run, open_run
+from lightning_text.training.tracking_report import log_confusion
 from tests.support import tiny_rows
 from tests.training import wandb_server
 
@@ -57,6 +60,13 @@ def test_a_run_is_mirrored_without_the_users_text(tiny_args, tmp_path, monkeypat
     assert errors["data"] == sorted(errors["data"], key=lambda row: -row[-1])
     everything = b"".join(path.read_bytes() for path in logged(run).rglob("*") if path.is_file())
     assert [row["text"] for row in tiny_rows("classification") if row["text"].encode() in everything] == []
+
+
+def test_a_confusion_matrix_of_many_classes_is_whole(tmp_path):
+    matrix, run = np.arange(150 * 150).reshape(150, 150), open_run(tmp_path)
+    log_confusion(run, "test", list(map(str, range(150))), matrix.tolist())
+    close_run(run)
+    assert [cell[2] for cell in table(tmp_path, "confusion_matrix")["data"]] == matrix.ravel().tolist()
 
 
 @pytest.mark.parametrize(("kind", "columns"), [("multilabel", ["text"]), ("qa", ["text", "pair"])])

@@ -16,12 +16,12 @@ log = logging.getLogger(__name__)
 
 def log_to_wandb(leaderboard: Leaderboard, folder: Path, project: str | None = None, group: str | None = None) -> None:
     """The run is kept under WANDB_DIR or `folder`, and is offline without a login."""
-    from lightning_text.training.tracking import close_run, open_run
+    from lightning_text.training.tracking import close_run, log_whole, open_run
 
     options = {"name": leaderboard.title, "job_type": "leaderboard"} | ({"group": group} if group else {})
     run = open_run(folder, project, None, **options)
     try:
-        run.log(_contents(leaderboard))
+        log_whole(run, _contents(leaderboard))
         for board in leaderboard.boards:
             run.summary[f"{_section(leaderboard, board)}/best"] = board.rows[0].name
             run.summary[f"{_section(leaderboard, board)}/best_{board.metric}"] = board.rows[0].mean
