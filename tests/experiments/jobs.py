@@ -9,7 +9,7 @@ from pathlib import Path
 import psutil
 import torch
 
-from lightning_text.experiments.executors import local, process
+from lightning_text.experiments.executors import local, process, train
 from lightning_text.models.base import Model
 
 
@@ -110,3 +110,9 @@ class Scripted(Model):
         if self.options.gate:
             options = self.options
             Path(options.gate, f"{options.fate}-{options.skill}-seed{self.seed}-{event}-{os.getpid()}").touch()
+
+
+def train_without_forking(argv):
+    """As on macOS. Gives the result, and whether this process came with the fork server's imports."""
+    process.CAN_FORK = False
+    return train(argv), "lightning_text.experiments.executors.preload" in sys.modules

@@ -10,9 +10,12 @@ import pandas as pd
 import pytest
 
 import lightning_text
+from lightning_text.experiments.auto import jobs
 from lightning_text.experiments.auto.candidates import Candidate
 from lightning_text.experiments.auto.policy import Policy
+from lightning_text.experiments.executors import Job, open_executor
 from lightning_text.files import cache_dir
+from lightning_text.training.config import RunConfig
 from tests.browser import browser, open_page  # noqa: F401
 from tests.models.test_bert import write_encoder
 from tests.support import WORDS, write_tiny
@@ -161,6 +164,18 @@ def test_a_multilabel_model_takes_its_threshold_from_the_folds(tmp_path, monkeyp
     folds = (found.folder / "candidates" / FASTTEXT.name).glob("fold-*")
     thresholds = [lightning_text.load(fold).model.task.threshold.item() for fold in folds]
     assert lightning_text.load(found.best).model.task.threshold.item() == pytest.approx(np.median(thresholds))
+
+
+def test_ranks_train_again_after_their_job_has_exported(tmp_path, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "4")  # Two for each rank: it is OpenMP's threads that a fork breaks.
+    options = QUIET | {"data.dataset": write_tiny("classification", tmp_path)["dataset"], "trainer.max_epochs": 1}
+    run = RunConfig(["configs/textcnn.yaml", options, {"trainer.devices": 2, "trainer.accelerator": "cpu"}])
+    parts, rows = {"fold-0": run, "run": run}, [{"text": WORDS[0]}]
+    work = jobs.Work(Candidate("textcnn", 1), tmp_path / "out", parts, rows, "accuracy", 1, 200, None, [])
+    with open_executor(1) as executor:
+        (outcome,) = executor.run([Job("job", jobs.attempt, (work,))])
+    assert outcome.error is None and outcome.value.milliseconds and outcome.value.size
+    assert json.loads((tmp_path / "out/run/result.json").read_bytes())["hardware"]["processes"] == 2
 
 
 def test_a_file_is_parsed_once_for_the_survey_and_all_samples(tmp_path, monkeypatch):

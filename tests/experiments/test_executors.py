@@ -3,7 +3,7 @@ import os
 import pytest
 
 from lightning_text.errors import UserError
-from lightning_text.experiments.executors import Job, open_executor, train
+from lightning_text.experiments.executors import Job, open_executor, process, train
 from lightning_text.experiments.executors.placement import places
 from tests.experiments import jobs
 from tests.experiments.sweeping import free_port, ray_cluster, summary, write_sweep
@@ -91,6 +91,18 @@ def test_a_job_trains_under_ddp_and_a_dead_rank_ends_it(tmp_path):
     assert fine.value["hardware"]["processes"] == 2
     assert fine.value["test"]["accuracy"] == 0.8
     assert dead.error.startswith("Rank 1: The process was killed")
+
+
+@pytest.mark.slow
+def test_where_forking_is_unsafe_jobs_and_their_ranks_are_new_processes(tmp_path, monkeypatch):
+    monkeypatch.setattr(process, "CAN_FORK", False)
+    write_sweep(tmp_path, {})
+    argv = [f"--config={tmp_path / 'base.yaml'}", "--trainer.devices=2", f"--run_dir={tmp_path / 'run'}"]
+    with open_executor(1) as executor:
+        (outcome,) = executor.run([Job("job", jobs.train_without_forking, (argv,), log=tmp_path / "log")])
+    result, preloaded = outcome.value
+    assert result["hardware"]["processes"] == 2 and not preloaded
+    assert (tmp_path / "log").read_text().count("Training in") == 1
 
 
 @pytest.mark.slow

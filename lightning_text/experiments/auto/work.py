@@ -3,9 +3,10 @@
 import shutil
 import signal
 import time
+from functools import cache
 from pathlib import Path
 from statistics import fmean, median
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import optuna
@@ -17,6 +18,7 @@ from lightning_text.experiments.auto.folder import BUNDLE, VAL_PREDICTIONS
 from lightning_text.experiments.auto.jobs import Work
 from lightning_text.experiments.auto.standings import gain, latency
 from lightning_text.experiments.bundle_cost import typical_milliseconds
+from lightning_text.experiments.executors.training import between_trainings
 from lightning_text.experiments.sweep.trial import run_training
 from lightning_text.files import write_text
 from lightning_text.inference.export import export
@@ -30,6 +32,12 @@ _NEEDED = "seconds_needed.txt"
 
 class _TooSlow(Exception):
     """With the seconds that the whole job would have taken."""
+
+
+class _Export(NamedTuple):
+    size: int | None = None
+    milliseconds: float | None = None
+    error: str | None = None
 
 
 class _Watch(pl.Callback):
@@ -72,15 +80,26 @@ def try_candidate(work: Work) -> Attempt:
 def _fill(attempt: Attempt, work: Work, started: float) -> float:
     """Returns the share of its runs that it made."""
 
+    @cache
+    def config(part: str) -> dict[str, Any]:
+        return Command("fit", work.parts[part].arguments()).plain() | {"test": False}
+
     def train(part: str) -> dict[str, Any]:
         runs_left = (len(work.parts) - [*work.parts].index(part)) * work.beyond_steps
         watch = _Watch(work.folder / part, work.patience, time.monotonic() - started, runs_left)
-        config = Command("fit", work.parts[part].arguments()).plain() | {"test": False}
-        result = run_training(config, work.folder / part, [watch])
+        result = run_training(config(part), work.folder / part, [watch])
         (work.folder / part / LAST).unlink(missing_ok=True)  # It is three times the weights, and only for resuming.
         if result is None:
             raise _TooSlow(float((work.folder / part / _NEEDED).read_text()))
         return result
+
+    def bundle(part: str) -> None:
+        rows = work.rows if attempt.milliseconds is None else None
+        made = between_trainings(config(part)["trainer"], _export, work.folder, part, rows)
+        attempt.size = made.size
+        attempt.milliseconds = None if made.error else attempt.milliseconds or made.milliseconds
+        if made.error:  # It may still be the best model, or a teacher.
+            attempt.warnings.append(made.error)
 
     judged = [part for part in work.parts if part != WHOLE] or [WHOLE]
     results = list(map(train, judged))
@@ -90,24 +109,21 @@ def _fill(attempt: Attempt, work: Work, started: float) -> float:
         raise UserError(f"Its validation {work.metric} is {attempt.score}.")
     attempt.rows_per_s = fmean(result["predict_rows_per_s"] for result in results)
     attempt.warnings = [each for each in results[0]["warnings"] if all(each in fold["warnings"] for fold in results)]
-    _export(attempt, work, judged[0])
+    bundle(judged[0])
     own = gain(work.metric, attempt.score)
     beaten = any(other >= own and ms <= latency(attempt) for other, ms in work.front)
     if WHOLE in judged or (beaten and work.candidate.recipe.role != "baseline"):  # A baseline may still teach.
         return len(judged) / len(work.parts)
     train(WHOLE)
-    _export(attempt, work, WHOLE)
+    bundle(WHOLE)
     return 1
 
 
-def _export(attempt: Attempt, work: Work, part: str) -> None:
-    shutil.rmtree(work.folder / BUNDLE, ignore_errors=True)
+def _export(folder: Path, part: str, rows: list[dict[str, str]] | None) -> _Export:
+    """Export one of a candidate's runs, and time the bundle on `rows` if there are any."""
+    shutil.rmtree(folder / BUNDLE, ignore_errors=True)
     try:
-        bundle = export(work.folder / part, work.folder / BUNDLE, trust=True)
-    except UserError as error:  # It may still be the best model, or a teacher.
-        attempt.milliseconds = attempt.size = None
-        attempt.warnings.append(str(error))
-        return
-    attempt.size = bundle.size
-    if attempt.milliseconds is None:
-        attempt.milliseconds = typical_milliseconds(bundle.folder, work.rows)
+        bundle = export(folder / part, folder / BUNDLE, trust=True)
+    except UserError as error:
+        return _Export(error=str(error))
+    return _Export(bundle.size, None if rows is None else typical_milliseconds(bundle.folder, rows))

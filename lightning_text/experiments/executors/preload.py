@@ -4,7 +4,6 @@ import gc
 import importlib
 import os
 import signal
-import threading
 from contextlib import suppress
 
 signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle.
@@ -25,11 +24,6 @@ with suppress(Exception):
     from lightning_text.training.command import Command
 
     Command("fit", ["--config", "configs/han.yaml"])  # Fills the parser's caches.
-
-with suppress(Exception):
-    from tqdm import tqdm
-
-    tqdm.set_lock(threading.RLock())  # Its own is a semaphore, which a killed job would leak with a warning.
 
 with suppress(Exception):
     from optuna.storages import RDBStorage

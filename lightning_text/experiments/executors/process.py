@@ -24,6 +24,8 @@ from lightning_text.experiments.executors.placement import Place
 
 # Each of these names one W&B run, which all the jobs would then write over.
 _ONE_RUN = ("WANDB_RUN_ID", "WANDB_RESUME", "WANDB_RESUME_FROM", "WANDB_FORK_FROM")
+# On macOS, seeding torch or importing transformers' models starts Metal, which a forked process cannot use.
+CAN_FORK = sys.platform != "darwin"
 
 
 class ChildError(Exception):
@@ -44,10 +46,13 @@ class Answer:
 
 
 class Child:
-    """Runs `function(*args)`. It ends when this process does, and takes with it any process group that it leads."""
+    """Runs `function(*args)`. It ends when this process does, and takes with it any process group that it leads.
+
+    `method` is how it is forked. Where forking is not safe, it starts a new interpreter instead.
+    """
 
     def __init__(self, method: str, function: Callable[..., Any], *args: Any) -> None:
-        context: Any = multiprocessing.get_context(method)
+        context: Any = multiprocessing.get_context(method if CAN_FORK else "spawn")
         self._answers, sender = context.Pipe(duplex=False)
         self._process = context.Process(target=_serve, args=(sender, function, args))
         self._process.start()
@@ -84,8 +89,9 @@ def first_ended(children: dict[int, Child], timeout: float | None = None) -> int
 
 def start_fork_server(*more: str) -> None:
     """Returns at once; the server loads its imports, and any `more`, meanwhile. A process has only one."""
-    forkserver.set_forkserver_preload([f"{__package__}.preload", *more])
-    forkserver.ensure_running()
+    if CAN_FORK:
+        forkserver.set_forkserver_preload([f"{__package__}.preload", *more])
+        forkserver.ensure_running()
 
 
 def start_job(call: bytes, env: dict[str, str], log: Path | None, place: Place, needs_main: bool = False) -> Child:
@@ -134,9 +140,7 @@ def _end_with_parent() -> None:
 
 
 def _run_job(call: bytes, env: dict[str, str], log: Path | None, place: Place) -> Any:
-    from lightning_text.ops.kernels import tune_process
-
-    os.setsid()  # So that whatever the job starts can be killed with it
+    os.setsid()  # So that whatever the job starts can be killed with it, and Ctrl-C is the parent's to handle
     del sys.argv[1:]  # W&B records them, and the parent's may hold a database password.
     os.environ.clear()
     os.environ["PYTORCH_NVML_BASED_CUDA_CHECK"] = "1"
@@ -146,10 +150,21 @@ def _run_job(call: bytes, env: dict[str, str], log: Path | None, place: Place) -
         with log.open("ab") as file:
             os.dup2(file.fileno(), 2)
     os.dup2(2, 1)
-    logger = logging.getLogger("lightning_text")
-    logger.addHandler(logging.StreamHandler())
-    logger.setLevel(logging.INFO)
     place.enter()
-    tune_process()
+    set_up_process()
     function, args = pickle.loads(call)
     return function(*args)
+
+
+def set_up_process() -> None:
+    """The logging and the memory settings of a job or a rank. A forked rank has its job's already."""
+    from tqdm import tqdm
+
+    from lightning_text.ops.kernels import tune_process
+
+    logger = logging.getLogger("lightning_text")
+    if not logger.handlers:
+        logger.addHandler(logging.StreamHandler())
+    logger.setLevel(logging.INFO)
+    tqdm.set_lock(threading.RLock())  # Its own is a semaphore, which a killed job would leak with a warning.
+    tune_process()

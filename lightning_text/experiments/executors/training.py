@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
 from lightning_text.errors import UserError
-from lightning_text.experiments.executors.process import Child, ChildError, first_ended
+from lightning_text.experiments.executors.process import CAN_FORK, Child, ChildError, first_ended, set_up_process
 from lightning_text.training.config import RunConfig
 
 T = TypeVar("T")
@@ -54,6 +54,19 @@ def on_every_device(trainer: Mapping[str, Any], function: Callable[..., T], *arg
     return pickle.loads(pickled)
 
 
+def between_trainings(trainer: Mapping[str, Any], function: Callable[..., T], *args: Any) -> T:
+    """Call a function that computes with torch, in a job that may go on to train with these Trainer options.
+
+    Once a process has started OpenMP's threads, its forks hang. So a job that forks ranks computes in a child.
+    """
+    if not CAN_FORK or device_count(trainer) == 1:
+        return function(*args)
+    answer = Child("fork", function, *args).answer()
+    if answer.error:
+        raise ChildError(answer.error)
+    return pickle.loads(answer.pickled or b"")
+
+
 def device_count(trainer: Mapping[str, Any]) -> int:
     from pytorch_lightning.accelerators import CPUAccelerator, CUDAAccelerator
     from pytorch_lightning.utilities.exceptions import MisconfigurationException
@@ -79,5 +92,6 @@ def _as_rank(rank: int, count: int, port: int, function: Callable[..., T], args:
     os.environ.update(NODE_RANK="0", LOCAL_RANK=str(rank), RANK=str(rank))
     # Lightning read the rank from the environment at import, which was before the fork.
     rank_zero_only.rank = rank  # type: ignore[attr-defined]
+    set_up_process()
     torch.set_num_threads(max(1, torch.get_num_threads() // count))
     return function(*args)
