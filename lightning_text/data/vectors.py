@@ -5,11 +5,13 @@ from dataclasses import dataclass, field
 from difflib import get_close_matches
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from lightning_text.data import download
 from lightning_text.data.corpus_cache import stamps
+from lightning_text.data.hub_models import cache_first
 from lightning_text.data.vector_files import Block, read_blocks
 from lightning_text.errors import UserError
 from lightning_text.files import atomic_path, cached_folder, digest
@@ -94,9 +96,14 @@ def _spacy_blocks() -> Iterator[Block]:
 def _encoder_blocks(encoder: str) -> Iterator[Block]:
     from transformers import AutoModel, AutoTokenizer
 
+    def load(**options: bool) -> tuple[Any, Any]:
+        tokenizer = AutoTokenizer.from_pretrained(encoder, trust_remote_code=False, **options)
+        if len(tokenizer) <= len(tokenizer.all_special_ids):  # Without its files a tokeniser still loads.
+            raise ValueError("Its tokeniser has no vocabulary.")
+        return tokenizer, AutoModel.from_pretrained(encoder, trust_remote_code=False, **options)
+
     try:
-        tokenizer = AutoTokenizer.from_pretrained(encoder, trust_remote_code=False)
-        model = AutoModel.from_pretrained(encoder, trust_remote_code=False)
+        tokenizer, model = cache_first(encoder, load)
     except (OSError, ValueError) as error:
         raise UserError(
             f"--data.vectors hf:{encoder} could not be loaded: {str(error).partition(chr(10))[0]} "

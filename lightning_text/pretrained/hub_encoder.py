@@ -4,12 +4,14 @@ import json
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+from lightning_text.data.hub_models import cache_first
 from lightning_text.errors import UserError
 from lightning_text.pretrained.hub_fitting import Fitting, apply_fitting, find_fitting, named_tables
 
@@ -22,12 +24,9 @@ def fetch_files(source: str) -> Files:
     from transformers import AutoConfig
 
     with _fetching(source) as place, tempfile.TemporaryDirectory() as folder:
-        config = AutoConfig.from_pretrained(place, trust_remote_code=False)
+        config = cache_first(place, partial(AutoConfig.from_pretrained, place, trust_remote_code=False))
         _require_encoder(config, source)
-        tokenizer = _load_tokenizer(place, source)
-        # Without its files a tokeniser still loads, knowing only its special tokens.
-        if tokenizer.pad_token is None or len(tokenizer) <= len(tokenizer.all_special_ids):
-            raise ValueError("Its tokeniser has no vocabulary or no padding token.")
+        tokenizer = cache_first(place, partial(_whole_tokenizer, place, source))
         config.save_pretrained(folder)
         tokenizer.save_pretrained(folder)
         Path(folder, _FITTING).write_text(json.dumps(_try_out(config, tokenizer, source)._asdict()))
@@ -42,10 +41,10 @@ def fetch_weights(source: str) -> dict[str, Tensor]:
 def fetch_encoder(source: str) -> Any:
     from transformers import AutoModel
 
+    settings = {"trust_remote_code": False, "dtype": torch.float32, "attn_implementation": "eager"}
     with _fetching(source) as place:
-        encoder, report = AutoModel.from_pretrained(
-            place, trust_remote_code=False, dtype=torch.float32, attn_implementation="eager", output_loading_info=True
-        )
+        load = partial(AutoModel.from_pretrained, place, output_loading_info=True, **settings)
+        encoder, report = cache_first(place, load)
         if missing := sorted(key for key in report["missing_keys"] if not key.startswith("pooler.")):
             raise ValueError(f"Its weights lack {len(missing)} tensors, such as {missing[0]}.")
     return encoder
@@ -114,6 +113,14 @@ def _try_out(config: Any, tokenizer: Any, source: str) -> Fitting:
                 f"--model.encoder {source} is a {config.model_type} model, which fails on plain text: {_reason(error)} "
                 "Name a text encoder, such as google-bert/bert-base-uncased."
             ) from error
+
+
+def _whole_tokenizer(place: str, source: str, **options: Any) -> Any:
+    tokenizer = _load_tokenizer(place, source, **options)
+    # Without its files a tokeniser still loads, knowing only its special tokens.
+    if tokenizer.pad_token is None or len(tokenizer) <= len(tokenizer.all_special_ids):
+        raise ValueError("Its tokeniser has no vocabulary or no padding token.")
+    return tokenizer
 
 
 def _load_tokenizer(place: str, source: str, **options: Any) -> Any:
