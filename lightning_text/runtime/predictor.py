@@ -61,9 +61,9 @@ class BasePredictor(ABC):
         return self.schema.kind
 
     @property
-    def labels(self) -> list[str]:
-        """In the order of `predict_proba`'s columns."""
-        return list(self.schema.labels)
+    def labels(self) -> list[Any]:
+        """In the order of `predict_proba`'s columns. They are strings, unless a table in memory had another type."""
+        return list(map(self.schema.typed, self.schema.labels))
 
     def records(self, texts: Texts, pairs: Texts | None = None, top_k: int | None = None) -> list[Record]:
         """The predictions as `lt-run predict` prints them: always a list. `top_k` keeps the best probabilities."""
@@ -76,6 +76,9 @@ class BasePredictor(ABC):
         """For each text its label; its list of labels if multi-label; its score for QA or regression."""
         scores, single = self._scores(texts, pairs)
         answers = [next(iter(record.values())) for record in self.decode(scores)]
+        if self.schema.label_type != "str" and self.decoder.gives_probabilities:
+            typed = self.schema.typed
+            answers = [list(map(typed, each)) if isinstance(each, list) else typed(each) for each in answers]
         return answers[0] if single else answers
 
     def predict_proba(self, texts: Texts, pairs: Texts | None = None) -> np.ndarray:

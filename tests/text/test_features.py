@@ -1,10 +1,11 @@
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from lightning_text.text.features import Feature, TextWithFeatures, codes_of, expand
-from lightning_text.text.numbers import decimal_mark, read_number
+from lightning_text.text.features import Feature, TextWithFeatures, codes_of, expand, unknown_values
+from lightning_text.text.numbers import decimal_mark, learnt_mark, read_number
 
 
 @pytest.mark.parametrize(
@@ -32,6 +33,53 @@ def test_numbers_as_tables_spell_them(cell, mark, number):
 
 def test_a_column_shows_its_decimal_mark():
     assert [decimal_mark(cells) for cells in (["1,234", "2,5"], ["1,234", "2.5"], ["1,234", "7"])] == [",", ".", None]
+
+
+@pytest.mark.parametrize(
+    ("cells", "mark"),
+    [
+        (["45.000", "12,5"], ","),
+        (["12.500 €", "800 €"], ","),
+        (["12,500", "800"], "."),
+        (["$1,234"], "."),
+        (["12.345", "800"], ""),
+        (["12.500", "1800"], ""),
+        (["100,200", "300"], ""),
+        (["7", "n/a"], ""),
+    ],
+)
+def test_the_mark_that_training_learns(cells, mark):
+    assert learnt_mark(cells) == mark
+
+
+def fitted(*cells):
+    return replace(Feature.fit("column", Counter(cells * 2)), decimal_mark="")
+
+
+@pytest.mark.parametrize(
+    ("trained", "given"),
+    [
+        (("01010", "02020"), "2020"),
+        (("false", "true"), "1"),
+        (("no", "yes"), "true"),
+        (("0", "1"), "true"),
+        (("01.10", "06.20"), "6.2"),
+    ],
+)
+def test_a_value_matches_as_another_program_writes_it(trained, given):
+    feature = fitted(*trained)
+    assert feature.code(given) == feature.code(trained[1]) != feature.code(trained[0])
+
+
+def test_an_unclear_match_stays_unknown_and_so_does_any_for_a_stored_model():
+    assert np.isnan(fitted("01", "001").code("1"))
+    assert np.isnan(Feature.fit("postcode", {"01010": 2}).code("1010"))
+
+
+def test_a_column_that_is_mostly_unknown_is_reported():
+    feature = fitted("north", "south")
+    assert "4 of the 6 values of 'column'" in unknown_values(feature, {"N": 4, "south": 2, "": 9}, "new.csv")
+    assert unknown_values(feature, {"N": 3, "south": 3}, "new.csv") is None
 
 
 def test_a_category_is_one_hot_less_its_share_and_an_unseen_one_is_an_average_row():

@@ -48,6 +48,22 @@ def test_every_kind_of_table_reads_as_its_file_does(frame):
     }
 
 
+def test_a_column_of_mixed_types_is_read_as_text(frame):
+    mixed = frame.assign(ticket=[1, "A-2", None, {"a": 1}] * 10, extra=[{}] * 40)
+    for table in (mixed, mixed.to_dict("list")):
+        assert TextDataModule(table).corpus.fingerprint == TextDataModule(frame).corpus.fingerprint
+    assert isinstance(mixed["ticket"].iloc[0], int)
+    assert TextDataModule(frame.assign(label=["a", ["a", "b"]] * 20)).corpus.labels == ["a", "b"]
+
+
+@pytest.mark.parametrize("labels", [(3, 10), (False, True), (0.0, 1.0), ("3", "10"), ([1], [2, 3])])
+def test_labels_keep_their_type(labels):
+    table = pd.DataFrame({"text": [f"{word} {n}" for n in range(20) for word in ("no", "yes")], "label": labels * 20})
+    model = lightning_text.load(lightning_text.fit("tfidf", table, options={"wandb": False}))
+    assert repr(model.predict(["no", "yes"])) == repr(list(labels))
+    assert set(map(type, model.labels)) == {type(np.ravel(labels[0]).tolist()[0])}
+
+
 def test_a_dict_of_tables_keeps_its_splits(frame):
     parts = {"train": frame[:30], "validation": frame[30:34], "test": frame[34:]}
     loaded = datasets.DatasetDict({name: datasets.Dataset.from_pandas(part) for name, part in parts.items()})
@@ -62,7 +78,7 @@ def test_a_dict_of_tables_keeps_its_splits(frame):
         ("textcn", None, {}, "no model 'textcn'. The models are: abcnn1"),
         (HAN(), None, {}, "A model object trains with"),
         ("han", ["a", "b"], {}, "The dataset is a list"),
-        ("han", pd.DataFrame({"text": ["a", 1], "label": [0, 1]}), {}, "column text"),
+        ("han", {"text": ["a", "b"], "label": [0]}, {}, "same length"),
         ("han", None, {"trainer.callbacks": [pl.Callback()]}, "pass callback objects as `callbacks`"),
         ("han", None, {"model.hidden_sizes": 3}, "hidden_sizes"),
     ],

@@ -94,6 +94,41 @@ def test_explain_names_the_column_that_decided(run):
         assert bars.names[int(bars.weights.argmax())] == column
 
 
+@pytest.mark.slow
+def test_the_number_format_of_training_reads_every_later_row(lt_run, tmp_path):
+    # Only the last row, far below the first ones, shows the decimal mark.
+    amounts = [("45.123", "senior"), ("45", "junior")] * 300 + [("12,50", "junior")]
+    rows = "".join(f"claim {n};{amount};{label}\n" for n, (amount, label) in enumerate(amounts))
+    (tmp_path / "claims.csv").write_text("text;amount;label\n" + rows)
+    options = QUICK | {"data.feature_columns": ["amount"]}
+    run = lightning_text.fit("tfidf", tmp_path / "claims.csv", options=options, run_dir=tmp_path / "run")
+    assert lt_run("export", "--ckpt_path", run.folder, "--output", tmp_path / "bundle")[0] == 0
+    new = tmp_path / "new.csv"
+
+    def predicted(*arguments):
+        _, out, err = lt_run("predict", "--ckpt_path", *arguments)
+        return json.loads(out.splitlines()[0])["label"], "--data.decimal_mark" in err
+
+    for neighbour in ("", "b;12,50\n", "b;12.5\n"):
+        new.write_text(f"text;amount\na;45.000\n{neighbour}")
+        for model in (run.folder, tmp_path / "bundle"):
+            assert predicted(model, "--input", new) == ("senior", "." in neighbour)
+    assert predicted(run.folder, "--input", new, "--data.decimal_mark", ".") == ("junior", False)
+    assert predicted(run.folder, "--text", "a", "--feature", "amount=45.000") == ("senior", False)
+    sent = [{"text": "a", "amount": amount} for amount in ("45.123", 45.123)]
+    answers = TestClient(create_app(lightning_text.load(tmp_path / "bundle"))).post("/records", json=sent).json()
+    assert [row["label"] for row in answers] == lightning_text.load(run).predict(sent) == ["senior", "junior"]
+    new.write_text("text;amount;label\na;45.000;senior\n")
+    assert json.loads(lt_run("test", "--ckpt_path", run.folder, "--data.dataset", new)[1])["accuracy"] == 1
+
+
+@pytest.mark.slow
+def test_a_column_of_unknown_values_is_reported(run, lt_run, tmp_path):
+    tickets(30).assign(queue="Q7").to_csv(new := tmp_path / "new.csv", index=False)
+    for command in (["predict", "--input", new], ["test", "--data.dataset", new]):
+        assert lt_run(*command, "--ckpt_path", run.folder)[2].count("30 of the 30 values of 'queue' are unknown") == 1
+
+
 def test_text_columns_are_joined_and_statistics_come_from_train_alone(tmp_path):
     lines = ["a;b;amount;queue;label;split", "one;two;1.234,5;x;p;train", ";three;2,5;x;q;train", "four;;9000;y;p;val"]
     (tmp_path / "t.csv").write_text("\n".join([*lines, "five;six;;y;q;val"]))

@@ -55,7 +55,7 @@ class LabelCells:
         return code
 
     def _code(self, roles: Roles, line: int, row: dict[str, Any]) -> int:
-        value = self._ticked(roles, line, row) if roles.flags else row.get(roles.columns["label"])
+        value: Any = self._ticked(roles, line, row) if roles.flags else row.get(roles.columns["label"])
         verdict = key(row.get(roles.verdict) or "accept") if roles.verdict else "accept"
         repeatable = isinstance(value, str) and verdict == "accept"
         if repeatable and value in self._by_text:

@@ -82,7 +82,7 @@ class Routes:
         model = {"model_id": predictor.name, "task": predictor.task, "dataset": schema.dataset}
         reading: dict[str, Any] = {"pairs": schema.pairs, "max_input_length": schema.tokenizer.max_length}
         reading["text_columns"], reading["feature_columns"] = (headers(k, schema.columns) for k in ("text", "feature"))
-        answers = {"labels": predictor.labels, "abstains": predictor.decoder.abstention is not None}
+        answers = {"labels": predictor.schema.labels, "abstains": predictor.decoder.abstention is not None}
         return Answer(model | answers | reading | asdict(self.limits) | {"version": __version__})
 
     async def metrics(self) -> Response:
