@@ -1,6 +1,6 @@
 """How well a tokeniser reads a corpus, and whether an older one reads it alike. No torch here."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 import pyarrow.compute as pc
@@ -9,7 +9,7 @@ from lightning_text.data.corpus import Corpus, text_columns
 from lightning_text.data.tokenized import tokenize
 from lightning_text.text.indexer import Tokens
 from lightning_text.text.lexicon import UNKNOWN, Indices
-from lightning_text.text.scripts import fold_case
+from lightning_text.text.scripts import VARIANTS, fold_case
 from lightning_text.text.tokenizer import NEWEST_VERSION, Tokenizer
 from lightning_text.text.tokens import TokenizedTexts
 from lightning_text.text.vocabulary import Vocabulary
@@ -29,13 +29,19 @@ def same_since(corpus: Corpus, tokenizer: Tokenizer, spellings: Sequence[str]) -
     """The oldest version that finds the same tokens in the corpus, and takes the same ones for one word."""
     if tokenizer.version == 1:
         return 1
+    if tokenizer.version >= 3 and any(map(VARIANTS.search, _beyond_ascii(corpus))):
+        return 3
     lower = {word.lower() for word in spellings}
     if len({fold_case(word, tokenizer.version) for word in lower}) < len(lower):
         return 2
+    return 1 if all(map(tokenizer.splits_as_version_1, _beyond_ascii(corpus))) else 2
+
+
+def _beyond_ascii(corpus: Corpus) -> Iterator[str]:
+    """The texts on which versions can differ."""
     chunks = (chunk for table in corpus.splits.values() for name in text_columns(table) for chunk in table[name].chunks)
     pieces = (chunk.slice(start, 2048) for chunk in chunks for start in range(0, len(chunk), 2048))
-    texts = (text for piece in pieces for text in piece.filter(pc.invert(pc.string_is_ascii(piece))).to_pylist())
-    return 1 if all(map(tokenizer.splits_as_version_1, texts)) else 2
+    return (text for piece in pieces for text in piece.filter(pc.invert(pc.string_is_ascii(piece))).to_pylist())
 
 
 def unknown_share(columns: Iterable[Tokens | TokenizedTexts], ids: Indices) -> float:

@@ -2,8 +2,8 @@
 
 import regex
 
-from lightning_text.text.scripts import SEPARATORS, UNSPACED
-from lightning_text.text.tokenizer import SPACE, clean
+from lightning_text.text.scripts import SEPARATORS, UNSPACED, without_variants
+from lightning_text.text.tokenizer import NEWEST_VERSION, SPACE, clean
 
 _UNSPACED = regex.compile(rf"[{UNSPACED.pattern}\u3000-\u303f\uff00-\uffef]", regex.V1)
 _SEARCHED = 1_000_000  # Characters
@@ -12,8 +12,9 @@ _SEARCHED = 1_000_000  # Characters
 def spaces_before(tokens: list[str], text: str) -> list[bool]:
     """Whether each token has white space before it. The tokens may be only some of the text's."""
     text = text[:_SEARCHED]
-    # Our tokeniser reads the cleaned text; a pretrained encoder's reads it as it is.
-    return _follow(tokens, clean(text)) or _follow(tokens, text) or _guess(tokens)
+    # Our tokeniser reads the cleaned text; a pretrained encoder's reads it nearly as it is. Both depend on the version.
+    readings = (clean(text, NEWEST_VERSION), clean(text), without_variants(text, NEWEST_VERSION), text)
+    return next(filter(None, (_follow(tokens, reading) for reading in readings)), None) or _guess(tokens)
 
 
 def _follow(tokens: list[str], text: str) -> list[bool] | None:

@@ -1,5 +1,6 @@
 """What the tokeniser knows about writing systems: which have no spaces, and what capitals do to a word."""
 
+import re
 import unicodedata
 
 import regex
@@ -18,6 +19,13 @@ SEPARATORS = "\u200b\u0f0b\u0f0c\u1361"
 UNSPACED = regex.compile(rf"[\p{{Han}}\p{{Hiragana}}{CLUSTERED}]", regex.V1)
 
 _LOST_IN_CAPITALS = regex.compile(r"(?<=\p{Greek})\p{Mn}+|(?<=[ij]\p{Mn}*)\u0307")
+# Variation selectors and skin tones, which one keyboard sends and another leaves out.
+VARIANTS = re.compile("[\u180b-\u180d\u180f\ufe00-\ufe0f\U000e0100-\U000e01ef\U0001f3fb-\U0001f3ff]")
+
+
+def without_variants(text: str, version: int) -> str:
+    """From version 3, a character is the same however it is drawn."""
+    return text if version < 3 or text.isascii() else VARIANTS.sub("", text)
 
 
 def fold_case(word: str, version: int) -> str:

@@ -7,16 +7,20 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import regex
-import sentencex
 
 from lightning_text.errors import UserError
-from lightning_text.text.scripts import CLUSTER, CLUSTERED, SEPARATORS
+from lightning_text.text.scripts import CLUSTER, CLUSTERED, SEPARATORS, without_variants
+from lightning_text.text.sentences import split_sentences
 
 NEWEST_VERSION = 3
 # As in the Penn Treebank, so raw and pre-tokenised text agree: "don't" is do + n't, and 3.5 is one token.
 _WORD = r"\d+(?:[.,:]\d+)+|{w}+(?=n't\b)|n't\b|{w}+|'(?:s|re|ve|ll|d|m)\b|\.{{2,}}|-{{2,}}|``|''|{other}"
 # Chinese and Japanese have no spaces: each of their characters is a token.
-_ANY_WORD = regex.compile(_WORD.format(w=r"[\w--[\p{Han}\p{Hiragana}]]", other=r"\X(?<!\s)"), regex.I | regex.V1)
+# With case ignored, "ss" would match as two letters or as one "ß", and backtracking would try every combination.
+_LETTER = r"(?-i:[\w--[\p{Han}\p{Hiragana}]])"
+# At each flag of a run, \X would count all the flags before it.
+_SYMBOL = r"\p{Regional_Indicator}{2}(?=\p{Regional_Indicator})|\X(?<!\s)"
+_ANY_WORD = regex.compile(_WORD.format(w=_LETTER, other=_SYMBOL), regex.I | regex.V1)
 # From version 2, the other scripts without spaces are first divided into clusters.
 _CLUSTER = regex.compile(f"({CLUSTER})|[{SEPARATORS}]", regex.V1)
 _CHANGED = regex.compile(f"[{CLUSTERED}{SEPARATORS}]", regex.V1)
@@ -26,6 +30,9 @@ _BREAK = re.compile(r"<[bB][rR]\s*/?>")
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f\x7f]")
 _INVISIBLE = re.compile("[\u00ad\u200b\u2060\ufeff\ud800-\udfff]")
 _CJK_STOP = re.compile("[。！？](?=[A-Za-z0-9])")  # sentencex ends a sentence here only if a space follows.
+# Normalising sorts the combining marks on a letter in quadratic time, so it keeps only this many.
+_MOST_ACCENTS = 1000
+_FURTHER_ACCENTS = regex.compile(rf"(?<!\p{{M}})\p{{M}}{{{_MOST_ACCENTS}}}\K\p{{M}}+")
 _QUOTES = str.maketrans("‘’“”", "''\"\"")
 SPACE = "▁"
 LONGEST_TOKEN = 100  # Characters. Longer runs (URLs, encoded blobs) are cut, which bounds character models.
@@ -70,7 +77,7 @@ class Tokenizer:
     def sentences(self, text: str) -> tuple[list[str], bool]:
         """Also whether it was cut, which keeps a huge text from costing more than a long one."""
         most = self.max_length * LONGEST_TOKEN
-        return sentencex.segment("en", clean(text[:most], self.version)), len(text) > most
+        return split_sentences(clean(text[:most], self.version)), len(text) > most
 
     def split(self, sentence: str) -> list[str]:
         if self.kind == "char":
@@ -96,6 +103,8 @@ def clean(text: str, version: int = 1) -> str:
     if not text.isascii():
         if version > 1:
             text = text.replace("\u200b", " ")
-        text = unicodedata.normalize("NFC", _INVISIBLE.sub("", text)).translate(_QUOTES)
-        text = _CJK_STOP.sub(r"\g<0> ", text)
+        text = _INVISIBLE.sub("", without_variants(text, version))
+        if len(text) > 4 * _MOST_ACCENTS:
+            text = _FURTHER_ACCENTS.sub("", text)
+        text = _CJK_STOP.sub(r"\g<0> ", unicodedata.normalize("NFC", text).translate(_QUOTES))
     return _BREAK.sub("\n", text) if text.isprintable() else _CONTROL.sub("\n", _BREAK.sub("\n", text))

@@ -27,11 +27,12 @@ def write(folder, train, val):
         ("Straße STRASSE", 2),
         ("very\u200bgood", 2),
         ("อาหารแย่", 2),
+        ("good 👍🏽", 3),
     ],
 )
 def test_the_oldest_version_that_reads_a_corpus_alike(tmp_path, text, since):
     schema = TextDataModule(write(tmp_path, ["good", "bad"], ["fine", text])).schema
-    assert (schema.tokenizer.version, schema.same_since) == (2, since)
+    assert (schema.tokenizer.version, schema.same_since) == (3, since)
 
 
 def test_a_saved_schema_keeps_its_version_and_one_without_is_version_1(tmp_path):

@@ -2,9 +2,12 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from tokenizers import Tokenizer as PieceTokenizer
+from tokenizers.models import BPE
 
 from lightning_text.data.split import Split
 from lightning_text.text.feeds import Rows
+from lightning_text.text.feeds.pieces import WordPieces
 from lightning_text.text.schema import TextSchema
 from lightning_text.text.tokenizer import Tokenizer
 from lightning_text.text.vocabulary import Vocabulary
@@ -29,3 +32,15 @@ def test_a_bundle_reads_texts_as_a_run_does(tokenizer, examples):
             assert found.sentence_counts.tolist() == wanted.sentence_counts.tolist()
             assert found.lexicon.ids[found.forms].tolist() == wanted.lexicon.ids[wanted.forms].tolist()
             assert found.lexicon.keys[found.forms].tolist() == wanted.lexicon.keys[wanted.forms].tolist()
+
+
+@pytest.mark.parametrize("read", [Split.from_strings, Rows.read])
+@pytest.mark.parametrize(("version", "ids"), [(2, [0, 1, 2, 3]), (3, [0, 2])])
+def test_word_pieces_follow_the_version_on_skin_tones_and_variation_selectors(read, version, ids):
+    text = "👍🏽❤\ufe0f"
+    feed = WordPieces(PieceTokenizer(BPE({piece: n for n, piece in enumerate(text)}, [])).to_str(), 10, 0)
+    vocabulary = Vocabulary([""], np.arange(1), lowercase=True, version=version)
+    schema = TextSchema("", "", "classification", False, [], [], [], 0, {}, Tokenizer(version=version), vocabulary)
+    found = read(schema, [text])
+    batch = found.batch(np.arange(1)) if isinstance(found, Split) else found[0]
+    assert feed(batch.text)[0].tolist() == [ids]

@@ -70,6 +70,24 @@ def test_version_1_reads_as_it_did():
     assert vocabulary(["sıkıcı"], version=1).ids(["SIKICI", "Sıkıcı"]).tolist() == [0, 1]
 
 
+KEYBOARDS = [
+    ("❤", "❤\ufe0f"),
+    ("☺", "☺\ufe0e"),
+    ("👍", "👍🏽"),
+    ("🤷\u200d♀", "🤷🏿\u200d♀\ufe0f"),
+    ("1\u20e3", "1\ufe0f\u20e3"),
+    ("葛", "葛\U000e0100"),
+]
+
+
+@pytest.mark.parametrize(("plain", "variant"), KEYBOARDS)
+def test_skin_tones_and_variation_selectors_count_only_before_version_3(plain, variant):
+    assert tokens(f"so{variant} good", 3) == tokens(f"so{plain} good", 3) == tokens(f"so{plain} good", 2)
+    assert Tokenizer("char", version=3)(variant) == Tokenizer("char", version=3)(plain)
+    assert ["".join(tokens(variant, version)) for version in (1, 2)] == [variant, variant]
+    assert spaces_before([plain, "!", "so"], f"{variant}! so") == [False, False, True]
+
+
 def test_an_unknown_version_is_refused():
     with pytest.raises(UserError, match="upgrade"):
         Tokenizer(version=NEWEST_VERSION + 1)

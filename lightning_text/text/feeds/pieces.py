@@ -8,6 +8,7 @@ import numpy as np
 
 from lightning_text.text.feeds.base import Feed
 from lightning_text.text.lexicon import Indices
+from lightning_text.text.scripts import without_variants
 from lightning_text.text.tokenizer import LONGEST_TOKEN
 from lightning_text.text.tokens import TokenizedTexts
 
@@ -54,7 +55,8 @@ class WordPieces(Feed):
         return [self._cutting.encode(*row) for row in zip(*self.strings(*sides))]
 
     def strings(self, *sides: TokenizedTexts) -> list[list[str]]:
-        return [[self._shortened(text, len(sides) > 1) for text in side.strings()] for side in sides]
+        paired, version = len(sides) > 1, sides[0].lexicon.version
+        return [[self._shortened(without_variants(text, version), paired) for text in side.strings()] for side in sides]
 
     def _load(self) -> Any:
         from tokenizers import Tokenizer
