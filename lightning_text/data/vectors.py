@@ -96,11 +96,11 @@ def _spacy_blocks() -> Iterator[Block]:
 def _encoder_blocks(encoder: str) -> Iterator[Block]:
     from transformers import AutoModel, AutoTokenizer
 
-    def load(**options: bool) -> tuple[Any, Any]:
-        tokenizer = AutoTokenizer.from_pretrained(encoder, trust_remote_code=False, **options)
+    def load(place: str) -> tuple[Any, Any]:
+        tokenizer = AutoTokenizer.from_pretrained(place, trust_remote_code=False)
         if len(tokenizer) <= len(tokenizer.all_special_ids):  # Without its files a tokeniser still loads.
             raise ValueError("Its tokeniser has no vocabulary.")
-        return tokenizer, AutoModel.from_pretrained(encoder, trust_remote_code=False, **options)
+        return tokenizer, AutoModel.from_pretrained(place, trust_remote_code=False)
 
     try:
         tokenizer, model = cache_first(encoder, load)

@@ -24,9 +24,9 @@ def fetch_files(source: str) -> Files:
     from transformers import AutoConfig
 
     with _fetching(source) as place, tempfile.TemporaryDirectory() as folder:
-        config = cache_first(place, partial(AutoConfig.from_pretrained, place, trust_remote_code=False))
+        config = cache_first(place, partial(AutoConfig.from_pretrained, trust_remote_code=False))
         _require_encoder(config, source)
-        tokenizer = cache_first(place, partial(_whole_tokenizer, place, source))
+        tokenizer = cache_first(place, partial(_whole_tokenizer, source=source))
         config.save_pretrained(folder)
         tokenizer.save_pretrained(folder)
         Path(folder, _FITTING).write_text(json.dumps(_try_out(config, tokenizer, source)._asdict()))
@@ -43,7 +43,7 @@ def fetch_encoder(source: str) -> Any:
 
     settings = {"trust_remote_code": False, "dtype": torch.float32, "attn_implementation": "eager"}
     with _fetching(source) as place:
-        load = partial(AutoModel.from_pretrained, place, output_loading_info=True, **settings)
+        load = partial(AutoModel.from_pretrained, output_loading_info=True, **settings)
         encoder, report = cache_first(place, load)
         if missing := sorted(key for key in report["missing_keys"] if not key.startswith("pooler.")):
             raise ValueError(f"Its weights lack {len(missing)} tensors, such as {missing[0]}.")
@@ -115,8 +115,8 @@ def _try_out(config: Any, tokenizer: Any, source: str) -> Fitting:
             ) from error
 
 
-def _whole_tokenizer(place: str, source: str, **options: Any) -> Any:
-    tokenizer = _load_tokenizer(place, source, **options)
+def _whole_tokenizer(place: str, source: str) -> Any:
+    tokenizer = _load_tokenizer(place, source)
     # Without its files a tokeniser still loads, knowing only its special tokens.
     if tokenizer.pad_token is None or len(tokenizer) <= len(tokenizer.all_special_ids):
         raise ValueError("Its tokeniser has no vocabulary or no padding token.")

@@ -24,7 +24,8 @@ def load(step):
     Path(sys.argv[1]).write_text(step)
     assert fetch_files("some/encoder") and fetch_weights("some/encoder")
 
-load("empty")
+if not Path(os.environ["HF_HUB_CACHE"]).exists():
+    sys.exit(load("empty"))
 load("cached")
 assert load_vectors("hf:some/encoder").words
 for name in ("model.safetensors", "tokenizer.json", "tokenizer_config.json"):
@@ -62,7 +63,8 @@ def test_the_hub_is_asked_only_for_what_the_cache_lacks(tmp_path):
         env |= {"HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}", "NO_PROXY": "127.0.0.1", "no_proxy": "127.0.0.1"}
         env |= {"HF_HOME": str(tmp_path / "home"), "HF_HUB_CACHE": str(tmp_path / "hub"), "HF_HUB_DISABLE_XET": "1"}
         try:
-            subprocess.run([sys.executable, "-c", LOAD, step], env=env, cwd=ROOT, check=True)
+            for _ in ("fill the cache", "use it"):  # The client makes some requests only once in a process.
+                subprocess.run([sys.executable, "-c", LOAD, step], env=env, cwd=ROOT, check=True)
         finally:
             hub.shutdown()
     assert asked == {"empty", "without model.safetensors", "without tokenizer.json", "without tokenizer_config.json"}
