@@ -5,6 +5,7 @@ model:
   init_args:
     optimizer: sgd
     lr: 3.0
+    embedding_lr: auto
     schedule: linear
     weight_decay: 0.01
     margin: 0.3
@@ -12,6 +13,9 @@ model:
 data:
   dataset: sample_qa
   batch_size: 8
+  min_count: auto
+  min_batches: auto
+  planned_epochs: 8
 trainer:
   max_epochs: 8
   val_check_interval: 0.5

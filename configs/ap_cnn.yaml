@@ -5,11 +5,15 @@ model:
   init_args:
     optimizer: sgd
     lr: 1.1
+    embedding_lr: auto
     schedule: inverse_epoch
 data:
   dataset: sample_qa
   batch_size: 20
   max_length: 200
+  min_count: auto
+  min_batches: auto
+  planned_epochs: 10
 trainer:
   max_epochs: 10
   gradient_clip_val: 1  # A ranker's cosine keeps its gradients below this. The head of other tasks diverges without it.

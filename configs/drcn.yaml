@@ -6,6 +6,7 @@ model:
   init_args:
     optimizer: adam
     lr: 0.001
+    embedding_lr: auto
     schedule: linear
     warmup: 0.05
     embedding_dropout: 0.2
@@ -14,6 +15,9 @@ data:
   dataset: sample_nli
   batch_size: 64
   max_length: 200
+  min_count: auto
+  min_batches: auto
+  planned_epochs: 4
 trainer:
   max_epochs: 4
   gradient_clip_val: 5

@@ -5,11 +5,16 @@ model:
   init_args:
     elmo: pretrain
     lr: 0.003
-    embedding_lr: 0.001
+    embedding_lr: auto
+    pretrained_lr: 0.001
     schedule: linear
+    rare_word_dropout: 0.5
 data:
   dataset: sample_sentences
   batch_size: 32
+  min_count: auto
+  min_batches: auto
+  planned_epochs: 6
 trainer:
   max_epochs: 6
   gradient_clip_val: 5

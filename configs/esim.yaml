@@ -4,6 +4,7 @@ model:
   class_path: lightning_text.models.ESIM
   init_args:
     lr: 0.001
+    embedding_lr: auto
     schedule: linear
     warmup: 0.05
     dropout: 0.2
@@ -11,8 +12,10 @@ model:
 data:
   dataset: sample_nli
   batch_size: 32
-  min_batches: 100
   max_length: 200
+  min_count: auto
+  min_batches: auto
+  planned_epochs: 4
 trainer:
   max_epochs: 4
   gradient_clip_val: 5

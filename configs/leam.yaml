@@ -4,12 +4,16 @@ model:
   class_path: lightning_text.models.LEAM
   init_args:
     lr: 0.002
-    embedding_lr: 0.004
+    embedding_lr: auto
+    pretrained_lr: 0.004
     schedule: linear
+    rare_word_dropout: 0.5
 data:
   dataset: sample_sentences
   batch_size: 100
-  min_batches: 300
   max_length: 1000
+  min_count: auto
+  min_batches: auto
+  planned_epochs: 3
 trainer:
   max_epochs: 3

@@ -7,6 +7,7 @@ model:
   init_args:
     optimizer: adam
     lr: 0.001
+    embedding_lr: auto
     schedule: linear
     warmup: 0.05
     dropout: 0.1
@@ -14,8 +15,10 @@ model:
 data:
   dataset: sample_nli
   batch_size: 32
-  min_batches: 250
   max_length: 200
+  min_count: auto
+  min_batches: auto
+  planned_epochs: 3
 trainer:
   max_epochs: 3
   gradient_clip_val: 5

@@ -5,10 +5,14 @@ model:
   class_path: lightning_text.models.QABiLSTM
   init_args:
     lr: 0.001
+    embedding_lr: auto
     freeze_embeddings: true
 data:
   dataset: sample_qa
   batch_size: 20
   max_length: 200
+  min_count: auto
+  min_batches: auto
+  planned_epochs: 8
 trainer:
   max_epochs: 8

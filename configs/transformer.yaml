@@ -10,15 +10,20 @@ model:
     heads: 4
     feedforward_size: 1024
     lr: 0.0005
+    embedding_lr: auto
     betas: [0.9, 0.98]
     eps: 1.0e-9
     schedule: linear
     warmup: 0.1
     label_smoothing: 0.1
+    rare_word_dropout: 0.5
 data:
   dataset: sample_sentences
   batch_size: 32
   max_length: 400
+  min_count: auto
+  min_batches: auto
+  planned_epochs: 6
 trainer:
   max_epochs: 6
   gradient_clip_val: 1

@@ -29,6 +29,9 @@ def _fault(name: str, value: Any, hint: Any, least: int) -> str | None:
     kinds = (hint, *get_args(hint))
     if get_origin(hint) is Literal:
         return None if value in get_args(hint) else "one of " + ", ".join(map(str, get_args(hint)))
+    words = [word for kind in kinds if get_origin(kind) is Literal for word in get_args(kind)]
+    if words and isinstance(value, str) and str not in kinds:
+        return None if value in words else ("a number or " if {int, float} & {*kinds} else "one of ") + ", ".join(words)
     if isinstance(value, list | tuple):
         faults = (_fault(name, item, int if isinstance(item, int) else float, least) for item in value)
         sizes = list[int] in kinds or tuple[int, ...] in kinds

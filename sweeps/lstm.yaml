@@ -5,7 +5,7 @@ pruner: median
 trials: 30
 space:
   model.lr: {log: [3e-4, 1e-2]}
-  model.embedding_lr: {log: [1e-4, 1e-2]}
+  model.embedding_lr: {log: [1e-4, 4e-2]}
   model.hidden_size: {int: [50, 300], step: 50}
   model.pooling: {choice: [last, mean, max]}
   model.layers: {choice: [1, 2]}

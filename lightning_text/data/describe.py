@@ -10,6 +10,7 @@ from lightning_text.data.features import fit_features
 from lightning_text.data.inspection import score_scale
 from lightning_text.data.lesson import Lesson
 from lightning_text.data.reading import count_uses, same_since
+from lightning_text.data.recipe_rule import min_count
 from lightning_text.data.schema import Schema
 from lightning_text.data.split import label_array
 from lightning_text.data.tokenized import tokenize
@@ -39,7 +40,7 @@ def describe(
         spellings,
         uses,
         lowercase=options.lowercase,
-        min_count=options.min_count,
+        min_count=min_count(int(uses.sum()), corpus.pairs) if options.min_count == "auto" else options.min_count,
         max_size=options.max_vocabulary,
         version=version,
     )

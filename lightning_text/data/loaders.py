@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from lightning_text.data.recipe_rule import passes_per_epoch
 from lightning_text.data.split import Split
 from lightning_text.errors import UserError
 from lightning_text.ops.batch import Batch
@@ -33,10 +34,17 @@ class Negatives:
     source: Literal["question", "all"]
 
 
+class EnoughSteps(NamedTuple):
+    """What the recipes' rule needs to know, besides the split, to choose the passes in an epoch."""
+
+    labels: int
+    epochs: int
+
+
 class TrainLoader:
     """A new order each epoch, fixed by the seed and the epoch. Every rank takes the same number of steps.
 
-    An epoch is one pass over the rows, or as many whole passes as give each rank `min_batches` batches.
+    An epoch is as many whole passes over the rows as give each rank `min_batches` batches, or enough steps.
     A student's pass has the data's own rows, and the next share of the others.
     """
 
@@ -49,17 +57,21 @@ class TrainLoader:
         seed: int,
         epoch: Callable[[], int],
         shard: Shard,
-        min_batches: int = 1,
+        min_batches: int | EnoughSteps = 1,
     ) -> None:
         self.split, self.batch_size, self.bucket = split, batch_size, bucket
         self.seed, self.epoch, self.shard, self.min_batches = seed, epoch, shard, min_batches
         self.rows: Indices = np.arange(len(split))
+        self._tokens = sum(int(text.sizes.sum()) for text in split.columns.values())
 
     def __len__(self) -> int:
         return self.shard.steps(self.passes * self._batches_per_pass)
 
     @property
     def passes(self) -> int:
+        if isinstance(self.min_batches, EnoughSteps):
+            (labels, epochs), batches = self.min_batches, self.shard.steps(self._batches_per_pass)
+            return passes_per_epoch(batches=batches, tokens=self._tokens, labels=labels, epochs=epochs)
         return ((self.min_batches - 1) * self.shard.ranks) // max(self._batches_per_pass, 1) + 1
 
     @property

@@ -9,7 +9,14 @@ import torch
 from lightning_text.data.corpus import Corpus
 from lightning_text.data.frames import dataset_name
 from lightning_text.data.lesson import Lesson
-from lightning_text.data.loaders import ContestLoader, EvaluationLoader, PredictionLoader, Shard, TrainLoader
+from lightning_text.data.loaders import (
+    ContestLoader,
+    EnoughSteps,
+    EvaluationLoader,
+    PredictionLoader,
+    Shard,
+    TrainLoader,
+)
 from lightning_text.data.prepared import DataNeeds, PreparedData
 from lightning_text.data.schema import Schema
 from lightning_text.data.split import Split
@@ -41,7 +48,7 @@ class TextDataModule(pl.LightningDataModule):
         tokenizer: Literal["word", "char"] = "word",
         lowercase: bool = True,
         max_length: int = 1000,
-        min_count: int = 1,
+        min_count: int | Literal["auto"] = 1,
         max_vocabulary: int | None = None,
         max_extra_words: int = 100_000,
         phrases: bool = False,
@@ -60,7 +67,8 @@ class TextDataModule(pl.LightningDataModule):
         encoding: str | None = None,
         tokenizer_version: int = 3,
         max_unpacked_gb: float | None = None,
-        min_batches: int = 1,
+        min_batches: int | Literal["auto"] = 1,
+        planned_epochs: int = 8,
         feature_columns: list[int | str] | None = None,
         categorical_columns: list[int | str] | None = None,
         weight_column: int | str | None = None,
@@ -82,7 +90,7 @@ class TextDataModule(pl.LightningDataModule):
             tokenizer: Split text into words (Chinese into characters) or into characters.
             lowercase: Ignore case in the vocabulary.
             max_length: Cut each text after this many tokens.
-            min_count: Uses in train that earn a word a trained row.
+            min_count: Uses in train that earn a word a trained row. auto: 1, rising to 6 on millions of tokens.
             max_vocabulary: Keep only this many of the commonest training words.
             max_extra_words: The most words outside the vocabulary that keep their pretrained vector, frozen.
             phrases: Train on every labelled phrase (sst2 and sst5).
@@ -104,6 +112,8 @@ class TextDataModule(pl.LightningDataModule):
                 earlier releases.
             max_unpacked_gb: What a compressed file may unpack to. Default: 100 times its size, and at least 0.5 GB.
             min_batches: Where the training split gives fewer batches than this, an epoch goes over it several times.
+                auto: as often as gives `planned_epochs` epochs enough steps to learn a small split.
+            planned_epochs: The epochs over which `min_batches auto` spreads its steps.
             feature_columns: Columns of categories or numbers that the model reads beside the text.
             categorical_columns: Those of the feature columns whose numbers are codes, such as a customer's id.
             weight_column: The column that says how much each training row counts.
@@ -169,6 +179,7 @@ class TextDataModule(pl.LightningDataModule):
 
     def train_dataloader(self) -> TrainLoader:
         needs, trainer = self._follow_trainer(), self.trainer
+        least, enough = self.options.min_batches, EnoughSteps(len(self.schema.labels), self.options.planned_epochs)
         loader = (ContestLoader if needs.negatives else TrainLoader)(
             self.split("train"),
             self.options.batch_size,
@@ -176,7 +187,7 @@ class TextDataModule(pl.LightningDataModule):
             seed=torch.initial_seed() if needs.seed is None else needs.seed,
             epoch=lambda: trainer.current_epoch if trainer else 0,
             shard=self._shard(),
-            min_batches=self.options.min_batches,
+            min_batches=enough if least == "auto" else least,
         )
         return loader.against(needs.negatives) if needs.negatives and isinstance(loader, ContestLoader) else loader
 

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from lightning_text.ops.batch import Text
+from lightning_text.ops.kernels import to_device
 from lightning_text.ops.ragged import Ragged, Words
 from lightning_text.ops.word_rows import unit_rows, word_rows
 from lightning_text.text.lexicon import UNKNOWN, Indices
@@ -35,6 +37,15 @@ class Embedder(nn.Module):
         self.table = Table(size, width, _weight=weight, _freeze=frozen)
         # Not a buffer: these rows stay on the host, out of the state dict and of DDP's broadcasts.
         self.extra = extra
+        self.drop_chances: np.ndarray | None = None
+
+    def drop_rare_words(self, counts: Indices, chance: float) -> None:
+        """In training, read a word that is used n times as unknown with the odds of `chance`, divided by n.
+
+        New text is full of unknown words, which training would otherwise never meet.
+        """
+        odds = chance / (1 - chance)
+        self.drop_chances = (odds / (odds + counts.clip(min=1))).astype(np.float32)
 
     @torch.no_grad()
     def load(self, vectors: Tensor, found: Tensor) -> None:
@@ -50,4 +61,9 @@ class Embedder(nn.Module):
 
     def forward(self, text: Text) -> Ragged:
         ids, index = text.distinct_ids()
+        if self.training and self.drop_chances is not None:
+            if ids[0] != UNKNOWN:
+                ids, index = np.insert(ids, 0, UNKNOWN), index + 1
+            chances = to_device(self.drop_chances[ids], index.device)[index]
+            index = index.masked_fill(torch.rand_like(chances) < chances, 0)
         return Words(self.rows(ids), index, text.layout, ids, self.table.weight).dropout(self.dropout, self.training)

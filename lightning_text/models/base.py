@@ -87,7 +87,7 @@ class Model(pl.LightningModule):
         betas: tuple[float, float] = (0.9, 0.999),
         rho: float | None = None,
         eps: float | None = None,
-        embedding_lr: float | None = None,
+        embedding_lr: float | Literal["auto"] | None = None,
         schedule: Schedule = "constant",
         warmup: float = 0.0,
         plateau_decay: float = 0.85,
@@ -110,7 +110,8 @@ class Model(pl.LightningModule):
             betas: For adam and adamw.
             rho: The averaging rate of adadelta (default 0.95) and rmsprop (default 0.9).
             eps: The optimiser's epsilon, if not torch's default.
-            embedding_lr: The learning rate of embedding tables, if not lr.
+            embedding_lr: The learning rate of embedding tables, if not lr. auto: a multiple of lr for a word table that
+                starts at random, and `pretrained_lr` for one of pretrained vectors.
             schedule: How the rate changes. inverse_epoch is lr / epoch; plateau decays when validation stalls.
             warmup: Steps of linear warm-up, or their share of all steps if below 1.
             plateau_decay: The plateau schedule's factor.
@@ -190,6 +191,10 @@ class Model(pl.LightningModule):
     def own_rates(self) -> dict[torch.nn.Module, float]:
         """The layers that learn at another rate than `lr`."""
         return {}
+
+    def auto_table_lr(self) -> float:
+        """What `embedding_lr auto` stands for."""
+        return self.options.lr
 
     def after_update(self) -> None:
         """Enforce constraints on the weights after an optimiser step."""
@@ -343,7 +348,9 @@ class Model(pl.LightningModule):
                 raise UserError("This --model.schedule or --model.warmup needs an end: set --trainer.max_epochs.")
         # NCCL is not known to take sparse gradients; the optimiser treats dense ones the same way.
         sparse = self.device.type == "cpu" and self.trainer.world_size == 1
-        return build_optimizer(self, self.options, sparse, self.own_rates())
+        stated = self.options.lr if self.options.embedding_lr is None else self.options.embedding_lr
+        table_lr = self.auto_table_lr() if stated == "auto" else stated
+        return build_optimizer(self, self.options, table_lr, sparse, self.own_rates())
 
     def on_train_epoch_start(self) -> None:
         self._losses = Losses()

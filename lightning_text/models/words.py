@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 from torch import Tensor, nn
 
 from lightning_text.data.modules import TextDataModule
+from lightning_text.data.recipe_rule import random_table_lr
 from lightning_text.layers.embedding import Embedder
 from lightning_text.models.base import Model
 from lightning_text.models.views import View
@@ -32,6 +33,8 @@ class WordModel(Model):
         elmo: str | None = None,
         elmo_steps: int | None = None,
         elmo_penalty: float = 0.0,
+        pretrained_lr: float | None = None,
+        rare_word_dropout: float = 0.0,
         **kwargs: Any,
     ) -> None:
         """Set how words become vectors.
@@ -44,6 +47,9 @@ class WordModel(Model):
                 of elmo_pretrain, or pretrain, which first trains a small biLM on the training split and caches it.
             elmo_steps: Steps of that pretraining. Default: four epochs, but at most 2,000.
             elmo_penalty: Pulls ELMo's layer weights towards their average. The paper tries 0.001.
+            pretrained_lr: Under `embedding_lr auto`, the learning rate of pretrained word vectors, if not lr.
+            rare_word_dropout: Without pretrained vectors, the chance that training reads a word as unknown if the
+                training split has it once. Commoner words are dropped less (Kiperwasser and Goldberg, 2016).
         """
         super().__init__(**kwargs)
         self.word_input = choose_input(elmo, elmo_steps, elmo_penalty)
@@ -63,7 +69,15 @@ class WordModel(Model):
     def build_embedder(self) -> Any:
         frozen = self.options.freeze_embeddings and self.schema.vectors is not None
         words = self.word_table(frozen=frozen, dropout=self.options.embedding_dropout)
+        if self.options.rare_word_dropout and not self.schema.vectors:
+            words.drop_rare_words(self.schema.vocabulary.counts, self.options.rare_word_dropout)
         return self.word_input.wrap(words)
+
+    def auto_table_lr(self) -> float:
+        options = self.options
+        if not self.schema.vectors:
+            return random_table_lr(options.optimizer, options.lr)
+        return options.lr if options.pretrained_lr is None else options.pretrained_lr
 
     def initialize(self, data: TextDataModule) -> None:
         if data.pretrained is not None:

@@ -11,7 +11,7 @@ from lightning_text.optim.optimizer import Optimizer
 
 
 def build_optimizer(
-    model: nn.Module, options: Any, sparse: bool, own_rates: Mapping[nn.Module, float] | None = None
+    model: nn.Module, options: Any, table_lr: float, sparse: bool, own_rates: Mapping[nn.Module, float] | None = None
 ) -> Optimizer:
     """Groups for matrices, vectors and embedding tables. With `sparse`, the tables give sparse gradients."""
     tables = [module for module in model.modules() if isinstance(module, Table) and module.weight.requires_grad]
@@ -19,7 +19,6 @@ def build_optimizer(
         table.sparse = sparse
     apart = {id(weight) for module in (*tables, *(own_rates or {})) for weight in module.parameters()}
     dense = [weight for weight in model.parameters() if weight.requires_grad and id(weight) not in apart]
-    table_lr = options.lr if options.embedding_lr is None else options.embedding_lr
     groups: list[dict[str, Any]] = [
         *_dense_groups(dense, options.weight_decay),
         {"params": [table.weight for table in tables], "rows": True, "base_lr": table_lr},

@@ -1,6 +1,7 @@
 # The best trial of sweeps/tuned/bilstm/sst2_phrases.yaml.
 model:
   init_args:
+    pooling: last
     lr: 0.00211
     embedding_lr: 0.00319
     embedding_dropout: 0.2

@@ -6,6 +6,7 @@ from dataclasses import replace
 from statistics import fmean, median
 from typing import Any
 
+from lightning_text.data.recipe_rule import passes_per_epoch
 from lightning_text.experiments.auto.candidates import Attempt, Candidate, Setting
 from lightning_text.experiments.auto.recipes import Recipe
 
@@ -91,11 +92,11 @@ class Costs:
 
     def _one_run(self, candidate: Candidate, rows: float, added: float, val_rows: float) -> float:
         recipe, survey = candidate.recipe, self.survey
-        each_epoch, batch = rows + added / _LESSON_TURNS, self.option(recipe, "data.batch_size", 64)
+        each_epoch = batched = rows + added / _LESSON_TURNS
         if survey.kind == "qa" and self.option(recipe, "model.ranking_loss", "") == "pairwise":
             each_epoch *= min(survey.correct_share * (1 + self.option(recipe, "model.negatives", 50)), 1)
-        passes = math.ceil(self.option(recipe, "data.min_batches", 1) / math.ceil(each_epoch / batch))
-        trained = candidate.epochs * passes * each_epoch
+            batched *= survey.correct_share
+        trained = candidate.epochs * self._passes(recipe, batched, rows + added) * each_epoch
         once = survey.folds or recipe.runs_encoder or recipe.role == "baseline"
         scored = val_rows * (2 if once else candidate.epochs + 1)
         if recipe.role == "frozen":
@@ -105,6 +106,14 @@ class Costs:
         reading = (rows + val_rows + survey.held_out("test") + added) / _ALTERING
         seconds = self._tokens(recipe) * (trained / recipe.training + scored / recipe.scoring + reading)
         return seconds / self._speed(recipe)
+
+    def _passes(self, recipe: Recipe, batched_rows: float, all_rows: float) -> int:
+        """Over the training split in one epoch, as the loader will take them."""
+        batches = max(1, math.ceil(batched_rows / self.option(recipe, "data.batch_size", 64)))
+        if (least := self.option(recipe, "data.min_batches", "1")) != "auto":
+            return math.ceil(int(least) / batches)
+        tokens, epochs = all_rows * self._tokens(recipe), self.option(recipe, "data.planned_epochs", 8)
+        return passes_per_epoch(batches=batches, tokens=tokens, labels=self.survey.labels, epochs=epochs)
 
     def _lesson(self, candidate: Candidate, rows: float) -> float:
         """Nothing if another student has had the same one, which is cached."""

@@ -61,7 +61,6 @@ def _recipe(name: str, role: Role, training: float, scoring: float, config: str 
 _ANY_LANGUAGE: dict[str, Any] = {"set": {"model.encoder": MULTILINGUAL}, "english": False, "start_seconds": 20}
 _ENGLISH: dict[str, Any] = {"english": True, "start_seconds": 10}
 _LARGE: dict[str, Any] = {"set": {"model.encoder": MPNET}, "english": True, "start_seconds": 25, "second_choice": True}
-_CLASSIC: dict[str, Any] = {"set": {"data.min_batches": 60}, "second_choice": True}  # Enough steps on few rows
 _FROZEN = "sweeps/frozen_encoder.yaml"
 _NOT_QA = (*_TEXTS, *_LABELLED_PAIRS)
 _NARROW = {"model.filters": 96}
@@ -95,10 +94,10 @@ RECIPES = {
         ),
         _recipe("fasttext", "light", 1_000_000, 1_000_000, tasks=_TEXTS, sweep="sweeps/fasttext.yaml"),
         _recipe("bcnn", "light", 80_000, 150_000, tasks=(*_LABELLED_PAIRS, "qa"), sweep="sweeps/bcnn.yaml"),
-        _recipe("textcnn", "light", 50_000, 150_000, tasks=_TEXTS, **_CLASSIC, sweep="sweeps/textcnn.yaml"),
-        _recipe("han", "light", 50_000, 150_000, tasks=_TEXTS, **_CLASSIC, sweep="sweeps/han.yaml"),
-        _recipe("ap_cnn", "light", 25_000, 70_000, tasks=("qa",), **_CLASSIC, sweep="sweeps/ap_cnn.yaml"),
-        _recipe("esim", "light", 5_000, 15_000, tasks=_LABELLED_PAIRS, **_CLASSIC, sweep="sweeps/esim.yaml"),
+        _recipe("textcnn", "light", 50_000, 150_000, tasks=_TEXTS, second_choice=True, sweep="sweeps/textcnn.yaml"),
+        _recipe("han", "light", 50_000, 150_000, tasks=_TEXTS, second_choice=True, sweep="sweeps/han.yaml"),
+        _recipe("ap_cnn", "light", 25_000, 70_000, tasks=("qa",), second_choice=True, sweep="sweeps/ap_cnn.yaml"),
+        _recipe("esim", "light", 5_000, 15_000, tasks=_LABELLED_PAIRS, second_choice=True, sweep="sweeps/esim.yaml"),
         _recipe("frozen_encoder", "frozen", 400_000, 3_300, **_ENGLISH, sweep=_FROZEN),
         _recipe("frozen_multilingual", "frozen", 400_000, 1_300, "frozen_encoder", **_ANY_LANGUAGE, sweep=_FROZEN),
         _recipe("frozen_mpnet", "frozen", 400_000, 450, "frozen_encoder", **_LARGE, sweep=_FROZEN),

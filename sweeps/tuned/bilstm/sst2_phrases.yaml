@@ -4,6 +4,7 @@ set:
   data.dataset: sst2
   data.phrases: true
   data.vectors: spacy_lg
+  model.pooling: last
   data.batch_size: 128
   trainer.max_epochs: 2
   trainer.val_check_interval: 0.5
