@@ -1,4 +1,4 @@
-"""Record what a release stores and exports, for `tests/released` to hold every later release to.
+"""Record what a release stores, for `tests/released` to hold every later release to.
 
 Run it once for each new format, from the root of that release's checkout: python -m tests.released.freeze FOLDER
 """
@@ -20,7 +20,6 @@ import lightning_text
 from lightning_text.cli.main import main
 from lightning_text.models.registry import registry
 from lightning_text.training.fit import fit
-from tests.released.names import released_names
 from tests.support import ONLY_IN_VECTORS, WORDS, small_options, tiny_rows, write_tiny
 
 TRAINED_ON = ["อาหารอร่อยมาก", "บริการ\u200bแย่มาก", "İstanbul çok güzel", "IŞIK ışık İYİ iyi", "Straße ΟΔΟΣ", "很好"]
@@ -133,7 +132,6 @@ def freeze(folder):
         shutil.rmtree("outside")
         rounded = json.loads(json.dumps(expected), parse_float=lambda number: float(str(np.float32(number))))
         Path("expected.json").write_text(json.dumps(rounded, ensure_ascii=False) + "\n", encoding="utf-8")
-        Path("names.json").write_text(json.dumps(released_names(), indent=0) + "\n")
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ def expected(release):
 
 def assert_predicts(run, texts, records, tolerance=1e-4):
     predictor = lightning_text.load(run)
-    found = predictor.records(texts, texts[1:] + texts[:1] if predictor.model.schema.pairs else None)
+    found = predictor.records(texts, texts[1:] + texts[:1] if predictor.schema.pairs else None)
     assert [list(record) for record in found] == [list(record) for record in records]
     for now, then in zip(found, records):
         shares = sorted(then.get("probabilities", {}).values())
