@@ -33,10 +33,11 @@ def main(argv: list[str]) -> None:
     given = vars(args)
     summary = auto(options=flat_options(fit_options(rest, "auto"), *given.pop("config")), **given).summary
     for line in summary["advice"]:
-        log.info("%s", line)
+        log.log(logging.WARNING if line == summary["caution"] else logging.INFO, "%s", line)
     for role in ("best", "fast"):
         for warning in (warning for warning in summary["warnings"] if warning.startswith(f"{role}: ")):
             log.warning("%s", warning)
     log.info("The report is %s/report.html.", summary["run_dir"])
     models = {role: {key: summary[role][key] for key in _OF_A_MODEL} for role in ("best", "fast")}
-    print(json.dumps({key: summary[key] for key in ("run_dir", "seconds", "within_max_ms", "fast_gives_up")} | models))
+    facts = {key: summary[key] for key in ("caution", "run_dir", "seconds", "within_max_ms", "fast_gives_up")}
+    print(json.dumps(facts | models))

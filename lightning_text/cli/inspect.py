@@ -14,6 +14,7 @@ _COLUMNS = {
     "group": "an id whose rows stay in one split; for QA, the question's",
     "split": "train, val or test",
     "weight": "how much each training row counts",
+    "time": "the dates: the latest rows become test",
 }
 
 
@@ -47,6 +48,7 @@ def _parser() -> argparse.ArgumentParser:
     option("label_delimiter", "what separates the labels in one cell", metavar="S")
     option("encoding", "the file's encoding, if it is not found by itself", metavar="E")
     option("decimal_mark", "whether 1.234 or 1,234 has decimals, if the rows do not show it", choices=(".", ","))
+    option("time_format", "how the dates are written, such as %%d/%%m/%%Y", metavar="F")
     option("max_unpacked_gb", "what a compressed file may unpack to", type=float, metavar="GB")
     option("phrases", "train on labelled phrases too (SST)", **switch)
     option("val_fraction", "share of the rows carved out if there is no val split", type=float, metavar="F")

@@ -48,6 +48,8 @@ class Source:
     val_folds: int | None = None
     max_train_rows: int | None = None
     max_held_out_rows: int | None = None
+    time_column: Column = None
+    time_format: str | None = None
 
 
 @dataclass
@@ -62,6 +64,7 @@ class Corpus:
     - `group`: string. Rows that stay in one split. Always there for "qa", where it names the question.
     - `feature`, `feature 2`, ...: string. The cells of the feature columns, "" where empty.
     - `weight`: float64. What the row counts for in training.
+    - `time`: float64. It orders the rows, and is dropped once the splits are carved.
 
     `places[split]` says where each row of `splits[split]` came from, in the same order. It is empty for built-in
     data, and is no part of the fingerprint. Its columns:

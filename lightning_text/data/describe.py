@@ -5,8 +5,10 @@ from typing import Any
 import numpy as np
 import torch
 
+from lightning_text.data.copies import row_keys
 from lightning_text.data.corpus import Corpus
 from lightning_text.data.features import fit_features
+from lightning_text.data.imbalance import is_imbalanced
 from lightning_text.data.inspection import score_scale
 from lightning_text.data.lesson import Lesson
 from lightning_text.data.reading import count_uses, same_since
@@ -14,7 +16,6 @@ from lightning_text.data.recipe_rule import min_count
 from lightning_text.data.schema import Schema
 from lightning_text.data.split import label_array
 from lightning_text.data.tokenized import tokenize
-from lightning_text.data.trained_rows import row_keys
 from lightning_text.data.vector_table import Pretrained
 from lightning_text.text.tokenizer import Tokenizer
 from lightning_text.text.vocabulary import Vocabulary
@@ -68,6 +69,7 @@ def describe(
         reader_version=corpus.reader_version,
         score_mark=corpus.decimal_marks.get("label", ""),
         label_type=corpus.label_type,
+        imbalanced=is_imbalanced(corpus),
         same_since=same_since(read, tokenizer, spellings),
         trained_rows=torch.from_numpy(lesson.seen_rows if lesson else np.unique(row_keys(train))),
     )

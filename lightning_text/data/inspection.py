@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from lightning_text.data.copies import row_keys
 from lightning_text.data.corpus import SPLITS, Corpus, text_columns
 from lightning_text.data.features import feature_codes, feature_notes, fit_features
 from lightning_text.data.reading import unknown_in_validation
@@ -21,7 +22,7 @@ def inspect_corpus(corpus: Corpus, categorical: Sequence[str | int] | None = Non
     splits = _splits(corpus)
     features = fit_features(corpus, categorical) if "train" in splits else []
     codes = {name: feature_codes(corpus, name, features) for name in splits if features}
-    by_split = {name: _label_counts(table, corpus) for name, table in splits.items()}
+    by_split = {name: label_counts(table, corpus) for name, table in splits.items()}
     repeats = {name: _repeats(table, corpus.multilabel) for name, table in splits.items()}
     grouped = {name: table["group"] for name, table in splits.items() if "group" in table.column_names}
     return {
@@ -65,11 +66,9 @@ def score_scale(table: pa.Table) -> dict[str, float]:
 
 
 def leaks(corpus: Corpus) -> dict[str, int]:
-    """For "test_in_train" and the like: how many rows of the first split have the same text(s) as one in the second."""
-    return {
-        f"{name}_in_{other}": _rows_also_in(table, earlier)
-        for (other, earlier), (name, table) in combinations(_splits(corpus).items(), 2)
-    }
+    """For "test_in_train" and the like: how many rows of the first split are copies of one in the second."""
+    keys = {name: row_keys(table) for name, table in _splits(corpus).items()}
+    return {f"{name}_in_{other}": int(np.isin(keys[name], keys[other]).sum()) for other, name in combinations(keys, 2)}
 
 
 def group_leaks(corpus: Corpus) -> dict[str, int]:
@@ -107,25 +106,9 @@ def _splits(corpus: Corpus) -> dict[str, pa.Table]:
     return {name: corpus.splits[name] for name in SPLITS if name in corpus.splits}
 
 
-def _row_ids(table: pa.Table, reference: pa.Table) -> np.ndarray:
-    """A number for each row's text(s), comparable between calls with one `reference`."""
-    ids = np.zeros(len(table), dtype=np.int64)
-    for column in text_columns(table):
-        found = pc.index_in(table[column], value_set=reference[column]).fill_null(-1).to_numpy()
-        ids = ids * (len(reference) + 1) + found + 1
-    return ids
-
-
-def _rows_also_in(table: pa.Table, other: pa.Table) -> int:
-    # Only the held-out split is put in a hash table; the larger one is streamed past it.
-    columns = text_columns(table)
-    ids = _row_ids(pa.concat_tables([table.select(columns), other.select(columns)]), table)
-    return int(np.isin(ids[: len(table)], ids[len(table) :]).sum())
-
-
 def _repeats(table: pa.Table, multilabel: bool) -> tuple[int, int]:
     """How many rows repeat an earlier row's text(s), and how many such texts have more than one label."""
-    _, ids, counts = np.unique(_row_ids(table, table), return_inverse=True, return_counts=True)
+    _, ids, counts = np.unique(row_keys(table), return_inverse=True, return_counts=True)
     if "label" not in table.column_names:
         return len(table) - len(counts), 0
     repeated = counts[ids] > 1
@@ -134,7 +117,7 @@ def _repeats(table: pa.Table, multilabel: bool) -> tuple[int, int]:
     return len(table) - len(counts), sum(number > 1 for number in Counter(text for text, _ in versions).values())
 
 
-def _label_counts(table: pa.Table, corpus: Corpus) -> dict[str, int]:
+def label_counts(table: pa.Table, corpus: Corpus) -> dict[str, int]:
     if not corpus.labels:
         return {}
     ids = pc.list_flatten(table["label"]) if corpus.multilabel else table["label"]

@@ -76,6 +76,8 @@ class TextDataModule(pl.LightningDataModule):
         max_train_rows: int | None = None,
         max_held_out_rows: int | None = None,
         decimal_mark: Literal[".", ","] | None = None,
+        time_column: int | str | None = None,
+        time_format: str | None = None,
     ) -> None:
         """Load, split, tokenise and batch a dataset.
 
@@ -108,8 +110,8 @@ class TextDataModule(pl.LightningDataModule):
             multilabel: Whether a row may have several labels. Default: as the data shows.
             label_delimiter: What separates labels within a cell.
             encoding: The files' encoding. Default: detected.
-            tokenizer_version: The rules for reading files, splitting text and ignoring case. 1 and 2 are those of
-                earlier releases.
+            tokenizer_version: The rules for reading files, carving their splits, splitting text and ignoring case.
+                1 and 2 are those of earlier releases.
             max_unpacked_gb: What a compressed file may unpack to. Default: 100 times its size, and at least 0.5 GB.
             min_batches: Where the training split gives fewer batches than this, an epoch goes over it several times.
                 auto: as often as gives `planned_epochs` epochs enough steps to learn a small split.
@@ -121,6 +123,8 @@ class TextDataModule(pl.LightningDataModule):
             max_train_rows: Train on a sample of about this many rows, with each label in its usual share.
             max_held_out_rows: Score on samples of about this many validation rows and test rows.
             decimal_mark: Whether 1.234 or 1,234 has decimals, in scores, features and weights. Default: as rows show.
+            time_column: A column of dates. The latest rows become test, and those before them validation.
+            time_format: How those dates are written, such as %d/%m/%Y. Default: as the column shows.
         """
         super().__init__()
         dataset = dataset_name(dataset)  # Before it is saved: a checkpoint holds plain values only.
@@ -138,6 +142,14 @@ class TextDataModule(pl.LightningDataModule):
     def extend(self, origin: Schema) -> None:
         """Add this data's words to a trained model's vocabulary, with the vectors that the model carries."""
         self._prepared = replace(self._prepared, origin=origin)
+
+    def learn_from(self, teacher: Schema) -> None:
+        """Keep the rows that a teacher was trained on out of validation and test."""
+        self._prepared = replace(self._prepared, teacher=teacher)
+
+    def leave_out_trained_rows(self) -> None:
+        """When a trained model is scored on other data, leave out the rows that it was trained on."""
+        self._prepared = replace(self._prepared, only_unseen=True)
 
     def teach(self, lesson: Lesson) -> None:
         """Train on a teacher's lesson. `corpus` stays the data itself."""
@@ -164,9 +176,12 @@ class TextDataModule(pl.LightningDataModule):
     def pretrained(self) -> Pretrained | None:
         return self._prepared.pretrained
 
-    def split(self, name: str) -> Split:
+    def require_split(self, name: str) -> None:
         if name not in self.corpus.splits:
             raise UserError(f"{self.corpus.name} has no {name} split. Set --data.{name}_fraction above 0.")
+
+    def split(self, name: str) -> Split:
+        self.require_split(name)
         return self._prepared.splits[name]
 
     def prepare_data(self) -> None:

@@ -1,9 +1,11 @@
 """A dataset made ready for one model: loaded, described and tokenised, each on first use."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 
@@ -46,6 +48,8 @@ class PreparedData:
     needs: DataNeeds = field(default_factory=DataNeeds)
     origin: Schema | None = None  # Of a trained model whose vocabulary this data adds to
     lesson: Lesson | None = None
+    teacher: Schema | None = None
+    only_unseen: bool = False  # Other data is read without the rows that the model was trained on.
 
     def meeting(self, needs: DataNeeds) -> "PreparedData":
         """This, if it already is what the model needs; otherwise the same data, to be prepared afresh."""
@@ -76,7 +80,9 @@ class PreparedData:
         if self.origin and not self.needs.schema and version > 1:  # New data for an older model's tokeniser
             version = NEWEST_VERSION
         source = Source(**options, version=version)
-        return load_corpus(source) if self.needs.schema is None else _corpus_for(self.needs.schema, source)
+        if self.needs.schema:
+            return _corpus_for(self.needs.schema, source, self.only_unseen)
+        return _corpus_after(list(filter(None, [self.origin, self.teacher])), source)
 
     @cached_property
     def schema(self) -> Schema:
@@ -122,20 +128,36 @@ def _carried_vectors(origin: Schema) -> Pretrained | None:
     return Pretrained(Vectors(origin.vectors, words, matrix))
 
 
-def _corpus_for(schema: Schema, source: Source) -> Corpus:
-    """A trained model's own data, split as it was, or else other data read with the model's labels."""
-    try:
+def _corpus_after(ancestors: list[Schema], source: Source) -> Corpus:
+    """Data for a model that starts from these models or is taught by them. It is scored on no row that they know."""
+    for ancestor in (each for each in ancestors if each.reads_files_as != source.version):
+        if own := _own_corpus(ancestor, replace(source, version=ancestor.reads_files_as)):
+            source = replace(source, version=own.reader_version or source.version)  # Their data keeps their splits.
+    trained = [each.trained_keys for each in ancestors if each.trained_keys is not None]
+    return load_corpus(source, np.concatenate(trained) if trained else None)
+
+
+def _own_corpus(schema: Schema, source: Source) -> Corpus | None:
+    """The data as this model was trained on it, if that is what `source` holds."""
+    with suppress(UserError):  # Data can be unfit to train on (one class, no train split) and still be scored.
         corpus = load_corpus(source)
-        if corpus.fingerprint == schema.fingerprint:
-            return corpus
-    except UserError:
-        pass  # Data can be unfit to train on (one class, no train split) and still be scored.
+        if corpus.fingerprint != schema.fingerprint:  # Rows that its ancestors knew may have been left out.
+            corpus = load_corpus(source, schema.trained_keys)
+        return corpus if corpus.fingerprint == schema.fingerprint else None
+    return None
+
+
+def _corpus_for(schema: Schema, source: Source, only_unseen: bool) -> Corpus:
+    """A trained model's own data, split as it was, or else other data read with the model's labels."""
+    if own := _own_corpus(schema, source):
+        return own
     source = replace(source, task=schema.task, multilabel=schema.multilabel, labels=tuple(schema.labels))
     if source.feature_columns and not schema.features and schema.task != "text":
         raise UserError("The model was trained without feature columns. Remove --data.feature_columns.")
     # Other columns cannot stand in for these: the scores would be those of another model's inputs.
     texts, features = tuple(headers("text", schema.columns)), tuple(feature.name for feature in schema.features)
-    source = replace(source, weight_column=None, feature_columns=source.feature_columns or features or None)
+    source = replace(source, weight_column=None, time_column=None, time_format=None)
+    source = replace(source, feature_columns=source.feature_columns or features or None)
     source = replace(source, trained_marks=tuple(schema.decimal_marks.items()))
     if len(texts) > 1 and source.text_column is None:
         source = replace(source, text_column=texts)
@@ -143,10 +165,11 @@ def _corpus_for(schema: Schema, source: Source) -> Corpus:
     options = {f"{role}_column": schema.columns.get(role) for role in ("text", "pair", "label")}
     trained_on: dict[str, Any] = {option: name for option, name in options.items() if getattr(source, option) is None}
     trained_on = {} if source.dataset in NAMES else trained_on
+    known = schema.trained_keys if only_unseen else None
     try:
-        corpus = load_corpus(replace(source, **trained_on))
+        corpus = load_corpus(replace(source, **trained_on), known)
     except ColumnError:
-        corpus = load_corpus(source)
+        corpus = load_corpus(source, known)
     if corpus.pairs != schema.pairs:
         reads = "pairs of texts. Name the second with --data.pair_column" if schema.pairs else "single texts, not pairs"
         raise UserError(f"{corpus.name} does not fit the model, which scores {reads}.")

@@ -16,6 +16,8 @@ Rule = Literal[
     "withheld labels",
     "lists of examples",  # And YAML
     "any code page",  # Not cp1252 for all that `looks_western`
+    "splits by content",  # Not by a shuffle of the rows
+    "imbalance",  # A rare class decides the metric and the threshold.
 ]
 
 

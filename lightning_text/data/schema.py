@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from lightning_text.data.copies import Keys
 from lightning_text.text.features import Feature
 from lightning_text.text.schema import TextSchema
 from lightning_text.text.tokenizer import Tokenizer
@@ -23,6 +24,11 @@ class Schema(TextSchema):
     trained_rows: Tensor | None = None  # Their distinct `row_keys`. Format 1 kept none.
     lesson: str = ""  # For a student, the key of what it was taught
     taught_by: list[str] = field(default_factory=list)
+    imbalanced: bool = False  # A class is so rare that macro-F1 decides, and the threshold is tuned.
+
+    @property
+    def trained_keys(self) -> Keys | None:
+        return None if self.trained_rows is None else self.trained_rows.cpu().numpy()
 
     def matches(self, other: "Schema") -> bool:
         """Whether a model built for one schema has the layers and ids of the other."""

@@ -6,14 +6,16 @@ from difflib import get_close_matches
 from pathlib import Path
 
 from lightning_text.data import catalogue
+from lightning_text.data.copies import Keys
 from lightning_text.data.corpus import Corpus, Source
 from lightning_text.data.corpus_cache import cached_corpus
+from lightning_text.data.trained_rows import without_trained
 from lightning_text.errors import UserError
 from lightning_text.files import data_dir
 from lightning_text.text.tokenizer import NEWEST_VERSION
 
 _FILE_OPTIONS = (
-    *(f"{role}_column" for role in ("text", "pair", "label", "group", "split", "weight")),
+    *(f"{role}_column" for role in ("text", "pair", "label", "group", "split", "weight", "time")),
     "feature_columns",
     "label_delimiter",
     "encoding",
@@ -21,10 +23,11 @@ _FILE_OPTIONS = (
 )
 
 
-def load_corpus(source: Source) -> Corpus:
+def load_corpus(source: Source, trained: Keys | None = None) -> Corpus:
     """Load a sample, a catalogue set, an `hf:` dataset, a file or a folder. The tables are memory-mapped.
 
     Gives train, val and test, except that a fraction of 0 carves none, and `labels` gives no train.
+    `trained` has the `row_keys` that a model knows already. Those rows are left out of val and test.
     """
     name = source.dataset
     if source.phrases and not (name in catalogue.ENTRIES and catalogue.ENTRIES[name].phrases):
@@ -42,6 +45,8 @@ def load_corpus(source: Source) -> Corpus:
             raise UserError(f"--data.{option} must be at least 1, not {rows}.")
     whole = replace(source, max_train_rows=None, max_held_out_rows=None)  # Parsed once, for samples of any size
     corpus = cached_corpus(whole, files, lambda: _build(whole, read))
+    if trained is not None:
+        corpus = without_trained(corpus, trained)
     if source != whole and source.labels is None:
         from lightning_text.data.sampling import sampled
 

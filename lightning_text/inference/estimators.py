@@ -129,7 +129,7 @@ class TextClassifier(ClassifierMixin, TextEstimator):
 
     def predict(self, X: Any) -> np.ndarray:
         if self.predictor_.task != "multilabel":
-            return self.classes_[self.predict_proba(X).argmax(1)]
+            return self.classes_[np.array(self.predictor_.predict(*self._rows(X)), dtype=int)]
         labels = self.predictor_.labels
         chosen = [np.isin(labels, row) for row in self.predictor_.predict(*self._rows(X))]
         return self._by_class(np.array(chosen, dtype=int).reshape(-1, len(labels)))

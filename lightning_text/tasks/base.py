@@ -30,6 +30,10 @@ class Evaluation:
         labels = nothing if batch.labels is None else batch.labels.cpu().numpy()
         return cls(batch.rows, scores.cpu().numpy(), labels, nothing if batch.groups is None else batch.groups)
 
+    def only(self, wanted: np.ndarray) -> "Evaluation":
+        """Some of the rows, with no metrics."""
+        return Evaluation(self.rows[wanted], self.scores[wanted], self.labels[wanted], self.groups[wanted])
+
     @classmethod
     def merge(cls, parts: list["Evaluation"]) -> "Evaluation":
         """Join batches from any number of ranks, leaving out filler rows."""
@@ -52,6 +56,9 @@ class Task(nn.Module):
     def scores(self, logits: Tensor) -> Tensor:
         """What `Evaluation.scores` holds."""
         raise NotImplementedError
+
+    def aim_at(self, metric: str) -> None:
+        """Hear which metric picks the best checkpoint, for any decision rule to follow."""
 
     def tune(self, evaluation: Evaluation) -> None:
         """Fit any decision rule to the validation split."""

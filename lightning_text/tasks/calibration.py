@@ -16,7 +16,7 @@ _CALIBRATION, _ABSTENTION = "calibration.", "abstention."
 @dataclass(frozen=True)
 class Calibration:
     temperature: float
-    bias: float = 0.0
+    bias: float | list[float] = 0.0  # One for all labels, or one for each
     thresholds: float | list[float] | None = None  # For multi-label data: one for all labels, or one for each
     abstention: Abstention | None = None
 
@@ -40,7 +40,10 @@ class CalibratedTask(Task):
     calibration: Calibration | None = None
 
     def calibrated(self, logits: Tensor) -> Tensor:
-        return logits / self.calibration.temperature + self.calibration.bias if self.calibration else logits
+        if not self.calibration:
+            return logits
+        bias = self.calibration.bias
+        return logits / self.calibration.temperature + (logits.new_tensor(bias) if isinstance(bias, list) else bias)
 
     @property
     def abstention(self) -> Abstention | None:

@@ -23,6 +23,10 @@ from lightning_text.text.reliability import reliability
 _TINY = 1e-12
 _YAML_READS = {"yes": "true", "on": "true", "no": "false", "off": "false"}
 _LARGEST_MATRIX = 200  # Classes. Beyond this a confusion matrix is too large to keep or read.
+_BOOSTS = np.linspace(-0.5, 1.5, 101)  # 0 takes the likeliest label, and 1 treats all classes as equally common.
+_UNTUNED_BOOST = 0.25  # It puts the threshold near 0.3, about where true probabilities give the best F1.
+_ALL_ROWS_ALIKE = ("accuracy", "micro_f1")  # The likeliest label is the best for these.
+_RIVALS = 16  # Tuning considers only this many of a row's likeliest labels.
 
 
 class _Labelled(CalibratedTask):
@@ -59,11 +63,24 @@ class _Labelled(CalibratedTask):
 
 
 class Classification(_Labelled):
-    """One label per row. With two classes, `f1` is that of the second."""
+    """One label per row. With two classes, `f1` is that of the second.
+
+    Where a class is rare, the label is the one with the highest probability / share ** `rarity_boost`, with each
+    class's share of train (logit adjustment, Menon et al. 2021). For two classes that is a threshold.
+    """
+
+    rarity_boost: Tensor | None
+    monitor = "macro_f1"
+
+    def __init__(self, schema: Schema, class_weights: ClassWeights = None, label_smoothing: float = 0.0) -> None:
+        super().__init__(schema, class_weights, label_smoothing)
+        self.rarity = -np.log(np.array(schema.label_counts).clip(1) / max(schema.train_rows, 1))
+        untuned = _UNTUNED_BOOST if class_weights is None else 0.0
+        self.register_buffer("rarity_boost", torch.tensor(untuned) if schema.imbalanced else None)
 
     @property
     def metric_names(self) -> tuple[str, ...]:  # type: ignore[override]
-        return classification_metrics(self.outputs)
+        return classification_metrics(self.outputs, self.rarity_boost is not None)
 
     def loss(self, logits: Tensor, batch: Batch) -> Tensor:
         assert batch.labels is not None
@@ -83,15 +100,32 @@ class Classification(_Labelled):
     def scores(self, logits: Tensor) -> Tensor:
         return self.calibrated(at_least_float32(logits)).softmax(-1)
 
+    def aim_at(self, metric: str) -> None:
+        self.monitor = metric
+        if self.rarity_boost is not None and metric in _ALL_ROWS_ALIKE:
+            self.rarity_boost.zero_()
+
+    def tune(self, evaluation: Evaluation) -> None:
+        """Rare rows are few, so the very best boost is luck. Take the middle one of those that are nearly as good."""
+        rows = np.bincount(evaluation.labels)
+        if self.rarity_boost is None or self.monitor in _ALL_ROWS_ALIKE or np.count_nonzero(rows) < 2:
+            return
+        scores, labels, rivals = evaluation.scores, evaluation.labels, min(self.outputs, _RIVALS)
+        likeliest = np.argpartition(-scores, rivals - 1)[:, :rivals]
+        logs, rarity = np.log(np.take_along_axis(scores, likeliest, 1).clip(1e-38)), self.rarity[likeliest]
+
+        def quality(boost: float) -> float:
+            guesses = likeliest[np.arange(len(labels)), (logs + boost * rarity).argmax(1)]
+            return _label_metrics(*self._tally(guesses, labels))["f1" if self.monitor == "f1" else "macro_f1"]
+
+        values = np.array(list(map(quality, _BOOSTS)))
+        noise = np.ptp(values) / (2 * np.sqrt(rows.sum() - rows.max()))  # It falls with the number of rare rows.
+        nearly = _BOOSTS[values >= values.max() - noise]
+        self.rarity_boost.fill_(nearly[len(nearly) // 2])
+
     def metrics(self, evaluation: Evaluation) -> dict[str, float]:
-        hits, predicted, actual = self._counts(evaluation)
-        f1 = _ratio(2 * hits, predicted + actual)
         likelihood = np.take_along_axis(evaluation.scores, evaluation.labels[:, None], 1).astype(np.float64)
-        values = {
-            "accuracy": hits.sum() / actual.sum(),
-            "f1": f1[-1],
-            "macro_f1": f1[predicted + actual > 0].mean(),  # Over the classes that occur, as scikit-learn does.
-            "micro_f1": hits.sum() / actual.sum(),
+        values = _label_metrics(*self._counts(evaluation)) | {
             "log_loss": -np.log(likelihood.clip(_TINY)).mean(),
             "calibration_error": reliability(evaluation.scores, evaluation.labels).error,
         }
@@ -100,16 +134,23 @@ class Classification(_Labelled):
     def report(self, evaluation: Evaluation) -> dict[str, Any]:
         if self.outputs > _LARGEST_MATRIX:
             return super().report(evaluation)
-        predicted, actual = torch.tensor(evaluation.scores.argmax(1)), torch.tensor(evaluation.labels)
+        predicted, actual = torch.tensor(self.decoder.class_ids(evaluation.scores)), torch.tensor(evaluation.labels)
         matrix = multiclass_confusion_matrix(predicted, actual, self.outputs)
         return super().report(evaluation) | {"confusion": matrix.tolist()}  # Rows are true classes.
 
     @property
     def decoder(self) -> Decoder:
-        return Decoder("label", self.labels, abstention=self.abstention)
+        offsets = np.zeros(self.outputs) if self.rarity_boost is None else self.rarity_boost.item() * self.rarity
+        if self.calibration:  # It changes no label.
+            offsets = offsets / self.calibration.temperature - self.calibration.bias
+        return Decoder(
+            "label", self.labels, abstention=self.abstention, offsets=offsets.tolist() if offsets.any() else None
+        )
 
     def _counts(self, evaluation: Evaluation) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        guesses, labels = evaluation.scores.argmax(1), evaluation.labels
+        return self._tally(self.decoder.class_ids(evaluation.scores), evaluation.labels)
+
+    def _tally(self, guesses: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         hits, predicted, actual = (
             np.bincount(ids, minlength=self.outputs) for ids in (labels[guesses == labels], guesses, labels)
         )
@@ -209,6 +250,12 @@ def _in_label_order(by_name: dict[Any, float], labels: list[str]) -> list[float]
         raise UserError(f"--model.class_weights names {listing(unknown)}, but the labels are {listing(labels, 30)}.")
     weights = {names[label_name(name)]: weight for name, weight in by_name.items()}
     return [weights.get(label, 1.0) for label in labels]
+
+
+def _label_metrics(hits: np.ndarray, predicted: np.ndarray, actual: np.ndarray) -> dict[str, float]:
+    f1, accuracy = _ratio(2 * hits, predicted + actual), hits.sum() / actual.sum()
+    macro_f1 = f1[predicted + actual > 0].mean()  # Over the classes that occur, as scikit-learn does
+    return {"accuracy": accuracy, "f1": f1[-1], "macro_f1": macro_f1, "micro_f1": accuracy}
 
 
 def _ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:

@@ -7,10 +7,11 @@ MULTILABEL_METRICS = ("micro_f1", "macro_f1", "accuracy", "log_loss", "calibrati
 REGRESSION_METRICS = ("spearman", "pearson", "rmse", "mae")
 
 
-def classification_metrics(classes: int) -> tuple[str, ...]:
-    return ("accuracy", *["f1"] * (classes == 2), "macro_f1", "micro_f1", "log_loss", "calibration_error")
+def classification_metrics(classes: int, imbalanced: bool = False) -> tuple[str, ...]:
+    names = ("accuracy", *["f1"] * (classes == 2), "macro_f1", "micro_f1", "log_loss", "calibration_error")
+    return tuple(dict.fromkeys(["macro_f1", *names])) if imbalanced else names
 
 
-def metric_names(task: str, classes: int, multilabel: bool) -> tuple[str, ...]:
+def metric_names(task: str, classes: int, multilabel: bool, imbalanced: bool = False) -> tuple[str, ...]:
     by_task = {"qa": RANKING_METRICS, "regression": REGRESSION_METRICS}
-    return by_task.get(task) or (MULTILABEL_METRICS if multilabel else classification_metrics(classes))
+    return by_task.get(task) or (MULTILABEL_METRICS if multilabel else classification_metrics(classes, imbalanced))

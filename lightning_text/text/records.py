@@ -22,6 +22,8 @@ class Decoder:
     labels: list[str] = field(default_factory=list)
     threshold: float | list[float] = 0.5  # For "labels": a label is given if its probability is above this, or its own.
     abstention: Abstention | None = None  # Set by `lt-run calibrate`
+    # For "label": what is added to each log probability before the highest is taken. It moves a rare class's threshold.
+    offsets: list[float] | None = None
 
     def __call__(self, scores: np.ndarray, top_k: int | None = None) -> list[Record]:
         """One record for each row. With `top_k`, `probabilities` has only that many labels, best first."""
@@ -42,12 +44,18 @@ class Decoder:
 
     def answers(self, scores: np.ndarray) -> list[Any]:
         if self.answer == "label":
-            return self.names(scores.argmax(1))
+            return self.names(self.class_ids(scores))
         if self.answer == "labels":
             return self.names(self.chosen(scores))
         if self.answer == "perplexity":
             return [float(np.exp(losses / targets)) for losses, targets in scores.tolist()]
         return scores.tolist()
+
+    def class_ids(self, scores: np.ndarray) -> np.ndarray:
+        if self.offsets is None:
+            return scores.argmax(1)
+        with np.errstate(divide="ignore"):
+            return (np.log(scores, dtype=np.float64) + self.offsets).argmax(1)
 
     def chosen(self, scores: np.ndarray) -> np.ndarray:
         return scores > np.asarray(self.threshold, scores.dtype)

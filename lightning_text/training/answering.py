@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from lightning_text.data.copies import first_copies
 from lightning_text.models.base import Model
 from lightning_text.models.scoring import declined
 from lightning_text.tasks.base import Evaluation
@@ -62,8 +63,19 @@ def refusals(model: Model, evaluation: Evaluation, table: pa.Table) -> np.ndarra
     return declined(model, evaluation.scores, *strings_of(table.take(evaluation.rows)))
 
 
+def distinct_rows(table: pa.Table, labels: np.ndarray) -> np.ndarray:
+    """Which rows are the first with their text and label. A further copy is no further evidence."""
+    rows = np.column_stack([first_copies(table), labels.reshape(len(labels), -1)])
+    return np.isin(np.arange(len(rows)), np.unique(rows, axis=0, return_index=True)[1])
+
+
+def without_copies(table: pa.Table, evaluation: Evaluation, refused: np.ndarray) -> tuple[Evaluation, np.ndarray]:
+    distinct = distinct_rows(table.take(evaluation.rows), evaluation.labels)
+    return evaluation.only(distinct), refused[distinct]
+
+
 def right_rows(decoder: Decoder, scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    return scores.argmax(1) == labels if labels.ndim == 1 else (decoder.chosen(scores) == labels).all(1)
+    return decoder.class_ids(scores) == labels if labels.ndim == 1 else (decoder.chosen(scores) == labels).all(1)
 
 
 def coverage_and_precision(decoder: Decoder, evaluation: Evaluation, refused: np.ndarray) -> dict[str, Share]:

@@ -35,7 +35,8 @@ def _no_better_than_a_constant(model: Model, val: Evaluation) -> Iterator[str]:
         constant, floor = "always giving the commonest labels", micro_f1.max()
     elif isinstance(task, Classification):
         constant = f"always giving the majority class, {task.labels[counts.argmax()]!r}"
-        floor = np.mean(val.labels == counts.argmax())
+        majority = np.eye(1, task.outputs, int(counts.argmax())).repeat(len(val.rows), 0)
+        floor = task.metrics(replace(val, scores=majority))[task.metric_names[0]]
     elif isinstance(task, Regression):
         constant, floor = "always giving the mean score", np.sqrt(np.mean((val.labels - task.mean) ** 2))
     else:
@@ -75,6 +76,8 @@ def _still_improving(history: Sequence[dict[str, Any]], monitor: str) -> Iterato
 def _remedy(model: Model) -> str:
     counts = model.schema.label_counts
     uneven = model.schema.task not in ("qa", "regression") and min(counts) < _RARE * max(counts)
+    if model.schema.imbalanced:
+        return "Some classes are rare: add rows of them, or try a model with a pretrained encoder."
     if uneven and model.options.class_weights is None:
         return "Some classes are rare: try --model.class_weights balanced with --monitor macro_f1, or add rows of them."
     return "Try a higher --trainer.max_epochs or another --model.lr." if model.by_gradient else "Try another model."

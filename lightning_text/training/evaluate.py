@@ -10,10 +10,11 @@ from typing import Literal
 from lightning_text.data.modules import TextDataModule
 from lightning_text.errors import UserError
 from lightning_text.models.base import Model
-from lightning_text.training.answering import Share, coverage_and_precision, refusals
+from lightning_text.training.answering import Share, coverage_and_precision, refusals, without_copies
 from lightning_text.training.checkpoints import load_model
 from lightning_text.training.command import Command, absolute_if_path, for_other_data
-from lightning_text.training.held_out import check_overlap
+from lightning_text.training.held_out import check_overlap, without_shared_rows
+from lightning_text.training.messages import describe_shared
 from lightning_text.training.out_of_scope import score_with_out_of_scope, with_label
 
 log = logging.getLogger(__name__)
@@ -47,8 +48,11 @@ def evaluate(name: Literal["validate", "test"], argv: Sequence[str]) -> dict[str
         outside = command.config.out_of_scope_label
         _, data = command.build(model, None if outside is None else with_label(model, outside))
         trainer, split = command.new_trainer(), "val" if name == "validate" else "test"
-        rows, own = data.split(split), absolute_if_path(saved.get("dataset"), "dataset")
+        data.require_split(split)
+        own = absolute_if_path(saved.get("dataset"), "dataset")
         check_overlap(model.schema, data.corpus, split, own_dataset=data.options.dataset == own)
+        data.leave_out_trained_rows()
+        rows = data.split(split)
         if trainer.is_global_zero:
             for note in data.corpus.notes:
                 log.info("%s", note)
@@ -67,6 +71,8 @@ def evaluate(name: Literal["validate", "test"], argv: Sequence[str]) -> dict[str
 def _scored(model: Model, data: TextDataModule, split: str) -> tuple[dict[str, float], dict[str, Share]]:
     if model.evaluation is None:
         raise UserError("No rows were scored: check --trainer.limit_val_batches and --trainer.limit_test_batches.")
-    refused = refusals(model.eval(), model.evaluation, data.corpus.splits[split])
-    shares = {} if refused is None else coverage_and_precision(model.task.decoder, model.evaluation, refused)
+    table, shares = data.corpus.splits[split], {}
+    if (refused := refusals(model.eval(), model.evaluation, table)) is not None:
+        shares = coverage_and_precision(model.task.decoder, *without_copies(table, model.evaluation, refused))
+    describe_shared(without_shared_rows(model, data.corpus, split, model.evaluation))
     return model.evaluation.metrics, shares

@@ -124,7 +124,7 @@ def _fit(start: Start, session: Session, callbacks: Sequence[pl.Callback]) -> Ru
     finally:
         if tracker:
             tracker.finish(failed)
-    describe_result(data, scored)
+    describe_result(data, result)
     return Run(run.folder, result)
 
 
@@ -199,7 +199,7 @@ def _record(
     run: RunFolder, model: Model, corpus: Corpus, scored: dict[str, Evaluation], result: dict[str, Any]
 ) -> None:
     if "test" in scored:
-        write_predictions(run.work / PREDICTIONS, model, scored["test"], corpus.places.get("test"))
+        write_predictions(run.work / PREDICTIONS, model, scored["test"], corpus, "test")
     else:
         (run.work / PREDICTIONS).unlink(missing_ok=True)  # They would be an earlier checkpoint's.
     run.finish(result)

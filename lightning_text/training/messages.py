@@ -1,14 +1,15 @@
 """What `fit` tells the user about their data and their result."""
 
 import logging
+from typing import Any
 
 from pytorch_lightning.utilities import rank_zero_only
 
 from lightning_text.data.features import feature_notes
 from lightning_text.data.inspection import leak_warnings
 from lightning_text.data.modules import TextDataModule
+from lightning_text.data.readers.table import count
 from lightning_text.data.reading import unknown_share, unknown_warning
-from lightning_text.tasks.base import Evaluation
 from lightning_text.training.progress import metrics_line
 
 log = logging.getLogger(__name__)
@@ -34,8 +35,10 @@ def describe_data(data: TextDataModule) -> None:
         log.info("%s has vectors for %.1f%% of training tokens.", schema.vectors, 100 * (schema.vector_coverage or 0))
     elif data.options.vectors:
         log.warning("This model does not use word vectors, so --data.vectors has no effect.")
+    if schema.imbalanced:
+        log.info("A class is rare, so macro_f1 decides unless you set --monitor, and the threshold is tuned to it.")
     counts = {name: len(data.split(name).truncated) for name in corpus.splits}
-    if cut := [f"{count:,} {name}" for name, count in counts.items() if count]:
+    if cut := [f"{rows:,} {name}" for name, rows in counts.items() if rows]:
         log.warning("Rows cut at --data.max_length %d: %s.", schema.tokenizer.max_length, ", ".join(cut))
     if "val" in corpus.splits:
         val = data.split("val")
@@ -46,11 +49,18 @@ def describe_data(data: TextDataModule) -> None:
 
 
 @rank_zero_only
-def describe_result(data: TextDataModule, scored: dict[str, Evaluation]) -> None:
-    for split, evaluation in scored.items():
-        log.info("%s: %s", "Best validation" if split == "val" else "Test", metrics_line(evaluation.metrics))
-    if "val" not in scored:
+def describe_result(data: TextDataModule, result: dict[str, Any]) -> None:
+    for split in result["scored_rows"]:
+        log.info("%s: %s", "Best validation" if split == "val" else "Test", metrics_line(result[split]))
+        describe_shared(result["without_shared_rows"].get(split))
+    if not result["val"]:
         log.info("There is no validation split, so the weights are those of the last step.")
     if data.corpus.synthetic:
         real = _REAL_COUNTERPART.get(data.corpus.name, "trec")
         log.info("That was synthetic data. For a real benchmark, add: --data.dataset %s", real)
+
+
+@rank_zero_only
+def describe_shared(apart: dict[str, Any] | None) -> None:
+    if apart and apart["metrics"]:
+        log.info("Without the %s that train has too: %s", count(apart["shared"], "row"), metrics_line(apart["metrics"]))

@@ -51,7 +51,7 @@ def score_with_out_of_scope(
         if label not in known:
             log.warning("This run answers every row. To give it a threshold, use `lt-run calibrate`.")
     if label in known:  # It was trained as a class, so predicting it is a refusal too.
-        refused |= scores.argmax(1) == index if labels.ndim == 1 else decoder.chosen(scores)[:, index]
+        refused |= decoder.class_ids(scores) == index if labels.ndim == 1 else decoder.chosen(scores)[:, index]
     truth = labels[~outside] if labels.ndim == 1 else labels[~outside, : len(known)]
     inside = evaluation_of(model, scores[~outside], truth)
     return inside.metrics, coverage_and_precision(decoder, inside, refused[~outside]) | {

@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 import pytorch_lightning as pl
 import torch
 
 from lightning_text import __version__
+from lightning_text.data.copies import first_copies
+from lightning_text.data.corpus import Corpus
 from lightning_text.data.modules import TextDataModule
 from lightning_text.files import FORMAT, atomic_path
 from lightning_text.layers.embedding import Table
@@ -21,6 +22,7 @@ from lightning_text.models.base import Model
 from lightning_text.tasks.base import Evaluation
 from lightning_text.text.records import with_abstain
 from lightning_text.training.diagnosis import diagnose
+from lightning_text.training.held_out import score_record
 from lightning_text.training.run_folder import RunFolder
 
 log = logging.getLogger(__name__)
@@ -62,15 +64,13 @@ def build_result(
         "task": corpus.task,
         "multilabel": corpus.multilabel,
         "labels": corpus.labels,
+        "imbalanced": schema.imbalanced,
         "seed": model.seed,
         "rows": {name: len(corpus.splits.get(name, ())) for name in ("train", "val", "test")},
         "monitor": run.metric,
         "best_epoch": run.best.get("epoch"),
         "epochs": trainer.fit_loop.epoch_progress.state_dict()["current"]["processed"],
-        "val": scored["val"].metrics if "val" in scored else {},
-        "test": scored["test"].metrics if "test" in scored else {},
-        "scored_rows": {name: len(evaluation.rows) for name, evaluation in scored.items()},
-        "report": {name: model.task.report(evaluation) for name, evaluation in scored.items()},
+        **score_record(model, corpus, scored),
         "train_rows_per_s": rate,
         "train_seconds": seconds,
         "predict_rows_per_s": rows_per_s,
@@ -95,19 +95,24 @@ def write_predictions(
     path: Path,
     model: Model,
     evaluation: Evaluation,
-    places: pa.Table | None = None,
+    corpus: Corpus,
+    split: str,
     refused: np.ndarray | None = None,
 ) -> None:
     """JSON Lines in the split's order: `row`, `target`, for QA `group`, and what `lt-run predict` would print.
 
-    With the split's `places`, `row` is that of the user's own file, and comes with its `line` and `file`.
+    For the user's own file, `row` is that of the file, and comes with its `line` and `file`.
+    A row whose text an earlier one has too gets `copy_of`, the position of that one among these records.
     """
+    places = corpus.places.get(split)
     rows = (
         [{"row": row} for row in evaluation.rows.tolist()]
         if places is None
         else places.take(evaluation.rows).to_pylist()
     )
     ranked = model.schema.task == "qa"
+    for position, first in enumerate([] if ranked else first_copies(corpus.splits[split].take(evaluation.rows))):
+        rows[position] |= {"copy_of": int(first)} if first != position else {}
     columns = (rows, evaluation.groups.tolist(), model.task.targets(evaluation.labels))
     task, top_k = model.task, model.task.decoder.stored_top_k
     records = task.decode(evaluation.scores, top_k) if top_k else task.decode(evaluation.scores)

@@ -116,6 +116,7 @@ class RunFolder(Checkpoint):
         self.metric = self.metric.removeprefix("val_") or names[0]
         if self.metric not in names:
             raise UserError(f"--monitor {self.metric} is not a metric of this task. Choose from: {', '.join(names)}.")
+        model.task.aim_at(self.metric)
         folders = self._open(model) if trainer.is_global_zero else ()
         self.folder, self.work = map(Path, trainer.strategy.broadcast([str(folder) for folder in folders]))
         model.save_extra_vectors = False  # They never change: the finished best.ckpt gets them once.

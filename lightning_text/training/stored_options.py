@@ -5,6 +5,7 @@ from typing import Any
 # Options' values by their owner: "" for the top level, "trainer", "data", then model classes by name, bases first.
 Defaults = dict[str, dict[str, Any]]
 GROUPS = ("", "trainer", "data")
+VERSION = "data.tokenizer_version"  # It also fixes how a file is read and split.
 
 # A new option's default does what was done before it existed. These are the exceptions, with the value that does.
 BEFORE_THEY_EXISTED: Defaults = {"data": {"tokenizer_version": 1}}

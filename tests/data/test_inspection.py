@@ -72,13 +72,13 @@ def test_data_that_is_only_scored_has_no_leak_warning():
 def test_chnsenticorp_leaks(benchmarks, capsys):
     for dataset in ("chnsenticorp", str(benchmarks / "chnsenticorp")):
         found = report(capsys, dataset)
-        assert (found["leaks"]["test_in_train"], found["duplicates"]["train"]) == (331, 1351)
+        assert (found["leaks"]["test_in_train"], found["duplicates"]["train"]) == (335, 1367)
 
 
 def test_the_fingerprint_follows_the_content_not_the_file(tmp_path, capsys):
     found = report(capsys, write(tmp_path / "a.csv", ROWS))
     assert (found["task"], found["labels"]) == ("classification", {"a": 10, "b": 10})
-    assert found["rows"] == {"train": 16, "val": 2, "test": 2}
+    assert found["rows"] == {"train": 15, "val": 3, "test": 2}
     other = tmp_path / "b.json"
     other.write_text(json.dumps([{"Category": label, "Review": text} for text, label in ROWS]), encoding="utf-16")
     assert report(capsys, str(other))["fingerprint"] == found["fingerprint"]

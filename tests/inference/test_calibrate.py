@@ -1,6 +1,7 @@
 """`lt-run calibrate`, from a run to a bundle and the server, and `test --out_of_scope_label`."""
 
 import json
+import math
 import shutil
 
 import numpy as np
@@ -65,8 +66,8 @@ def test_a_precision_is_kept_on_test_and_reported_with_its_interval(run, careful
     report, rows = json.loads((careful.folder / "calibration.json").read_text()), saved_predictions(careful)
     answered = rows[~rows.abstain]
     precision = Share(int((answered.label == answered.target).sum()), len(answered))
-    assert report["test"] == {"precision": precision.to_plain(), "coverage": Share(len(answered), 900).to_plain()}
-    assert run.result["test"]["accuracy"] < 0.9 and precision.value > 0.95 and 0.7 < len(answered) / 900 < 0.85
+    assert report["test"] == {"precision": precision.to_plain(), "coverage": Share(len(answered), len(rows)).to_plain()}
+    assert run.result["test"]["accuracy"] < 0.9 and precision.value > 0.95 and 0.7 < len(answered) / len(rows) < 0.85
     assert report["val"]["precision"]["interval"][0] >= 0.95 and not report["warnings"]
     assert rows.label.equals(saved_predictions(run).label)
     _, out, err = lt_run("test", "--ckpt_path", careful.folder)
@@ -77,14 +78,21 @@ def test_a_precision_is_kept_on_test_and_reported_with_its_interval(run, careful
 def test_saved_predictions_join_the_users_file(which, run, request):
     rows, path = saved_predictions(request.getfixturevalue(which)), run.folder.with_name("data.csv")
     joined = rows.merge(pd.read_csv(path), left_on="row", right_index=True, suffixes=("", "_given"))
-    assert len(joined) == 900 and joined.target.equals(joined.label_given) and joined.line.equals(joined.row + 2)
+    assert (
+        len(joined) == run.result["rows"]["test"]
+        and joined.target.equals(joined.label_given)
+        and joined.line.equals(joined.row + 2)
+    )
     assert load(run).predict(joined.text) == joined.label.tolist() and set(joined.file) == {str(path)}
 
 
 def test_a_coverage_is_kept_and_test_can_stay_unseen(careful, run, tmp_path):
     again = calibrate(careful, tmp_path / "new", coverage=0.6, test=False)
     report = again.result["calibration"]
-    assert (report["val"]["coverage"]["hits"], report["val"]["precision"]["value"]) == (540, 1)
+    assert (report["val"]["coverage"]["hits"], report["val"]["precision"]["value"]) == (
+        math.ceil(0.6 * run.result["rows"]["val"]),
+        1,
+    )
     assert report["temperature"] == careful.result["calibration"]["temperature"]  # Afresh, not on top of the first
     assert again.result["test"] == {} and "test" not in report and not (again.folder / "predictions.jsonl").exists()
 

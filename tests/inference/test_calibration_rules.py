@@ -21,8 +21,25 @@ def test_the_true_temperature_is_found(temperature):
     labels = (true + rng.gumbel(size=true.shape)).argmax(1)
     assert rules.fit_temperature(true * temperature, labels) == pytest.approx(temperature, rel=0.05)
     marks = rng.random(true.shape) < special.expit(true)
-    found = rules.fit_temperature_and_bias((true + 1.5) * temperature, marks)
-    assert found == pytest.approx((temperature, -1.5), rel=0.05)
+    found, biases = rules.fit_platt((true + 1.5) * temperature, marks)
+    assert (found, *biases) == pytest.approx((temperature, *[-1.5] * 5), rel=0.05)
+
+
+def test_biases_are_fitted_only_where_the_rows_show_them():
+    rng, trend = np.random.default_rng(0), np.array([[2.0, 1, 0, -1, -2]])
+    true = rng.normal(0, 2, (5000, 5))
+    labels = (true + rng.gumbel(size=true.shape)).argmax(1)
+    for error in (np.zeros(5), trend[0] / 2, np.array([1.0, -1, 0, -1, 1])):
+        temperature, biases = rules.fit_temperature_and_biases(2 * (true + error), labels, trend, skewed=False)
+        assert (temperature, *biases) == pytest.approx((2, *-error), abs=0.15)
+        assert biases.any() == error.any()
+
+
+def test_each_labels_own_weight_is_undone():
+    rng, weights = np.random.default_rng(0), np.array([0.0, 1, 3])
+    true = rng.normal(-1, 2, (5000, 3))
+    temperature, biases = rules.fit_platt(true + weights, rng.random(true.shape) < special.expit(true), weights)
+    assert (temperature, *biases) == pytest.approx((1, *-weights), abs=0.15)
 
 
 def test_a_few_rows_with_no_mistake_do_not_give_certainty():
@@ -102,7 +119,7 @@ def test_each_label_gets_its_own_threshold_and_its_own_warning():
     scores = np.linspace(0.995, 0.005, 100)[:, None].repeat(3, 1)
     marks, familiar, names = np.arange(100)[:, None] < [60, 4, 0], np.ones(100, dtype=bool), ["many", "few", "none"]
     promise = Promise(precision=0.9)
-    assert promise.label_thresholds(scores, marks, familiar, names, 0.3) == pytest.approx([0.4, 0.96, 0.9975])
+    assert promise.label_thresholds(scores, marks, familiar, names, [0.3] * 3) == pytest.approx([0.4, 0.96, 0.9975])
     assert ["1 label: 'few'" in promise.warnings[0], "given: 'none'" in promise.warnings[1]] == [True, True]
     found = Promise(coverage=0.5).label_thresholds(scores, marks, familiar, names, 0.3)
     assert found == pytest.approx([0.7, 0.98, 0.3])

@@ -13,7 +13,7 @@ from lightning_text.tasks.classification import Classification, MultiLabel
 
 def schema(counts, multilabel=False):
     labels = [f"c{i}" for i in range(len(counts))]
-    return SimpleNamespace(labels=labels, label_counts=counts, train_rows=10, multilabel=multilabel)
+    return SimpleNamespace(labels=labels, label_counts=counts, train_rows=10, multilabel=multilabel, imbalanced=False)
 
 
 def scored(scores, labels):

@@ -129,7 +129,8 @@ def test_targets_mix_the_label_with_the_teachers_answer_in_this_datas_order(scho
     wanted = lightning_text.load(school.teacher).predict_proba(lesson.table["text"].to_pylist())
     labels = module.split("train").labels
     assert (labels[60:] == wanted[60:].argmax(1)).all()
-    teacher = Teacher(str(school.teacher.folder), False, replace(module.corpus, labels=module.corpus.labels[::-1]))
+    reordered = replace(module.corpus, labels=module.corpus.labels[::-1])
+    teacher = Teacher(str(school.teacher.folder), False, SimpleNamespace(corpus=reordered, learn_from=id))
     np.testing.assert_allclose(teacher.score(lesson.table, torch.device("cpu")), wanted[:, ::-1], atol=1e-6)
     wanted[:60] = 0.75 * wanted[:60] + 0.25 * np.eye(3)[labels[:60]]
     np.testing.assert_allclose(np.exp(lesson.logits), wanted, atol=2e-3)

@@ -31,7 +31,7 @@ def trained(tmp_path, monkeypatch):
 def test_the_runs_own_rows_are_held_out(trained, lt_run):
     code, out, err = lt_run("test", "--ckpt_path=run")
     assert (code, json.loads(out)) == (0, json.loads(Path("run/result.json").read_text())["test"])
-    assert "0 of the 10 rows were trained on." in err
+    assert "0 of the 9 rows were trained on." in err
 
 
 def test_a_changed_file_or_split_is_refused(trained, lt_run):
@@ -46,7 +46,7 @@ def test_a_changed_file_or_split_is_refused(trained, lt_run):
 def test_any_other_file_is_scored_with_a_count(trained, lt_run):
     write_rows(shutil.copy(trained, trained.with_name("more.csv")), 1, rows=5, mode="a")
     code, _, err = lt_run("test", "--ckpt_path=run", "--data.dataset=more.csv")
-    assert code == 0 and "Warning: 80 of the 105 rows were trained on" in err
+    assert code == 0 and "Warning: 80 of the 105 rows were trained on, and are left out of the scores." in err
     write_rows(trained, 2)
     code, _, err = lt_run("test", "--ckpt_path=run")
     assert code == 0 and "has changed since" in err and "0 of the 100 rows were trained on." in err

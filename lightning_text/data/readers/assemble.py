@@ -26,6 +26,7 @@ from lightning_text.data.readers.non_labels import without_non_labels
 from lightning_text.data.readers.number_formats import settle_numbers
 from lightning_text.data.readers.score_cells import without_totals
 from lightning_text.data.readers.table import Request, Table, count, listing, quote
+from lightning_text.data.readers.times import with_times
 from lightning_text.errors import UserError
 from lightning_text.safe_text import printable
 from lightning_text.text.numbers import is_number
@@ -65,7 +66,9 @@ def _read(name: str, open_tables: Callable[[list[str]], Iterable[Table]], source
 
 
 def _request(source: Source) -> Request:
-    options = {role: getattr(source, f"{role}_column") for role in ("pair", "label", "split", "weight", "group")}
+    options = {
+        role: getattr(source, f"{role}_column") for role in ("pair", "label", "split", "weight", "group", "time")
+    }
     flags = tuple(options.pop("label")) if isinstance(source.label_column, tuple | list) else ()
     if len(flags) == 1:
         options["label"], flags = flags[0], ()
@@ -169,6 +172,8 @@ def _assemble(name: str, tables: Iterable[Table], source: Source, notes: list[st
     splits = {split: chunks[split].table() for split in SPLITS if split in chunks}
     columns = {} if first.table.fixed else dict(first.columns)
     marks = settle_numbers(splits, columns, source, notes) if applies("one number format", source.version) else {}
+    if "time" in columns:
+        splits = with_times(splits, columns["time"], source.time_format)
     if not labelled:
         return Corpus(name, "text", [], splits, columns=columns, decimal_marks=marks)
     splits = without_non_labels(splits, cells)

@@ -71,6 +71,8 @@ def collect(roles: Roles, cells: LabelCells | None, splits: defaultdict[str, Chu
         if "group" in columns:
             # A row with no id is grouped by its text, which for QA is the question.
             kept["group"] = label_name(row.get(columns["group"])) or kept["text"]
+        if "time" in columns:
+            kept["time"] = row_text(table, line, row, columns["time"])
         kept |= read.features(line, row)
         if "weight" in roles.request.options:
             kept["weight"] = read.weight(line, row, trained=split == "train")

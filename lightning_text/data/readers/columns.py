@@ -13,6 +13,7 @@ from lightning_text.errors import UserError
 from lightning_text.text.roles import headers, kind_of, numbered, option
 
 Columns = str | int | Sequence[str | int] | None
+_SHARING = ("group", "time")
 
 
 class ColumnError(UserError):
@@ -31,13 +32,15 @@ def column_list(text: str) -> str | tuple[str, ...]:
 
 
 def requested(text: Columns, features: Columns, **others: str | int | None) -> dict[str, str | int]:
-    """Column options by role. The group is last, since it may share its column with any other."""
+    """Column options by role. The group and the time are last, since they may share a column with any other."""
 
     def listed(columns: Columns) -> Sequence[str | int]:
         return () if columns is None else (columns,) if isinstance(columns, str | int) else columns
 
     options = numbered("text", listed(text)) | numbered("feature", listed(features)) | others
-    return {role: column for role in sorted(options, key="group".__eq__) if (column := options[role]) is not None}
+    return {
+        role: column for role in sorted(options, key=_SHARING.__contains__) if (column := options[role]) is not None
+    }
 
 
 @dataclass
@@ -69,9 +72,9 @@ class Roles:
                 if role == "weight" and self.table.split in ("val", "test"):  # Their rows are scored alike.
                     continue
                 raise
-            # A group may be any column, and a feature one of several texts. Any other double use is a slip.
+            # A group or a time may be any column, and a feature one of several texts. Any other double use is a slip.
             also_text = kind_of(role) == "feature" and "text 2" in options and name in headers("text", self.columns)
-            if name in self.columns.values() and role != "group" and not also_text:
+            if name in self.columns.values() and role not in _SHARING and not also_text:
                 raise ColumnError(
                     f"{self.table.where}: {quote(name)} has two roles. Choose another {kind_of(role)} column."
                 )
@@ -259,7 +262,7 @@ class Roles:
 
     def describe(self) -> str:
         parts = []
-        for kind in ("text", "pair", "label", "feature", "weight", "group", "split"):
+        for kind in ("text", "pair", "label", "feature", "weight", "group", "time", "split"):
             if found := [name for name in headers(kind, self.columns) if name in self.table.names]:
                 shown, s = " and ".join(map(quote, found) if self.table.headed else found), "s" * (len(found) > 1)
                 parts.append(f"{kind}{s * (kind == 'feature')} from column{s} {shown}")

@@ -3,6 +3,7 @@
 import logging
 import time as clock
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from pathlib import Path
@@ -13,7 +14,7 @@ import regex
 
 from lightning_text.errors import UserError
 from lightning_text.experiments.auto.candidates import Setting
-from lightning_text.experiments.auto.folder import BUNDLE, REPORT, AutoFolder
+from lightning_text.experiments.auto.folder import BUNDLE, REPORT, AutoFolder, begun_with_version
 from lightning_text.experiments.auto.request import Request, flat_options, seconds_in
 from lightning_text.experiments.auto.search import Search
 from lightning_text.experiments.auto.survey import Survey, survey
@@ -22,10 +23,11 @@ from lightning_text.experiments.executors.placement import usual_workers
 from lightning_text.experiments.executors.process import start_fork_server
 from lightning_text.experiments.folder_lock import holding
 from lightning_text.files import digest
+from lightning_text.text.tokenizer import NEWEST_VERSION
 from lightning_text.training.config import StrPath
 from lightning_text.training.run import Run
 from lightning_text.training.run_files import RUNS
-from lightning_text.training.stored_options import NO_EFFECT_ON_SCORES
+from lightning_text.training.stored_options import NO_EFFECT_ON_SCORES, VERSION
 
 log = logging.getLogger(__name__)
 _PRELOADED = (f"{__package__}.work", "transformers.models.bert.modeling_bert", "transformers.models.auto.modeling_auto")
@@ -88,16 +90,38 @@ def auto(
         start_fork_server(*_PRELOADED)  # It loads torch while this process does.
     workers = usual_workers(gpus_per_job, remote=bool(ray)) if workers is None else workers
     with open_executor(workers, ray=ray, gpus_per_job=gpus_per_job) as executor:
-        found = _surveyed(request, executor)
-        identity = {key: value for key, value in settings.items() if not key.startswith(_FREE_TO_CHANGE)}
-        identity["the data's fingerprint"] = found.fingerprint
-        name = regex.sub(r"[^\w-]+", "_", found.name)[:60]
-        path = Path(run_dir or RUNS / f"auto-{name}-{digest(identity)[:6]}").expanduser().absolute()
+        path, request, found = _located(request, run_dir, executor)
         with holding(path, "search"):
-            folder = AutoFolder(path, identity)
+            folder = AutoFolder(path, _identity(settings, found))
+            folder.kept[VERSION] = request.options.get(VERSION, NEWEST_VERSION)
             found = replace(found, held_out_rows=folder.kept.setdefault("held_out_rows", found.held_out_rows))
-            summary = Search(request, Setting(found, settings), folder, executor, started).run()
+            summary = Search(request, Setting(found, request.options), folder, executor, started).run()
     return Found(path, Run.at(path / "best"), Run.at(path / "fast"), summary)
+
+
+def _identity(settings: dict[str, Any], found: Survey) -> dict[str, Any]:
+    decisive = {key: value for key, value in settings.items() if not key.startswith(_FREE_TO_CHANGE)}
+    return decisive | {"the data's fingerprint": found.fingerprint}
+
+
+def _located(request: Request, run_dir: StrPath | None, executor: Executor) -> tuple[Path, Request, Survey]:
+    """The search's folder. One that an earlier release began reads and splits its data as that release did."""
+
+    def place(found: Survey) -> Path:
+        name = regex.sub(r"[^\w-]+", "_", found.name)[:60]
+        default = RUNS / f"auto-{name}-{digest(_identity(request.options, found))[:6]}"
+        return Path(run_dir or default).expanduser().absolute()
+
+    found = _surveyed(request, executor)
+    path = place(found)
+    alike = [path] if run_dir or path.exists() else path.parent.glob(f"{path.name[:-6]}??????")
+    for version in {begun_with_version(each) for each in alike} - {None, NEWEST_VERSION}:
+        earlier = replace(request, options={VERSION: version} | request.options)
+        with suppress(UserError):  # Then that release could not have begun a search on this data.
+            then = _surveyed(earlier, executor)
+            if begun_with_version(place(then)) == version:
+                return place(then), earlier, then
+    return path, request, found
 
 
 def _surveyed(request: Request, executor: Executor) -> Survey:

@@ -17,6 +17,7 @@ from lightning_text.inference.trained_on import data_options
 from lightning_text.models.scoring import in_order
 from lightning_text.tasks.base import Evaluation
 from lightning_text.training.checkpoints import load_model
+from lightning_text.training.held_out import score_record
 from lightning_text.training.result import write_predictions
 from lightning_text.training.run_files import BEST, CONFIG, METRICS, PREDICTIONS, RESULT
 
@@ -50,7 +51,8 @@ def _copy_with_test(run: Path, copy: Path, test: bool, device: str) -> None:
         rows = np.arange(len(split))
         scores = in_order(model, split, model.scores, data.options.eval_batch_size)
         scored = Evaluation(rows, scores, split.labels, np.zeros_like(rows) if split.groups is None else split.groups)
-        write_predictions(copy / PREDICTIONS, model, scored, data.corpus.places.get("test"))
-        result["test"], result["scored_rows"]["test"] = model.task.metrics(scored), len(rows)
-        result["report"]["test"] = model.task.report(scored)
+        write_predictions(copy / PREDICTIONS, model, scored, data.corpus, "test")
+        scored.metrics = model.task.metrics(scored)
+        record = score_record(model, data.corpus, {"test": scored})
+        result |= {key: result.get(key, {}) | value for key, value in record.items()}
     write_json(copy / RESULT, result)

@@ -15,6 +15,7 @@ from lightning_text.experiments.auto.candidates import WHOLE, Attempt
 from lightning_text.experiments.editions import in_words
 from lightning_text.files import checksum, new_folder_path, write_json
 from lightning_text.training.run_files import BEST, LOCK, PREDICTIONS
+from lightning_text.training.stored_options import VERSION
 
 log = logging.getLogger(__name__)
 RECORD, REPORT, BUNDLE, FINAL = "auto.json", "report.html", "bundle", "final"
@@ -130,6 +131,14 @@ class AutoFolder:
             shutil.rmtree(self.candidate(attempt.candidate.name), ignore_errors=True)
             self.attempts.remove(attempt)
         return bool(gone)
+
+
+def begun_with_version(path: Path) -> int | None:
+    """The `--data.tokenizer_version` of the search in this folder, if there is one. The first searches all had 2."""
+    try:
+        return json.loads((path / RECORD).read_bytes())["kept"].get(VERSION, 2)
+    except (OSError, ValueError, KeyError, TypeError):
+        return None
 
 
 def _checksums(folder: Path) -> dict[str, str]:

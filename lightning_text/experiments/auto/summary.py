@@ -2,11 +2,12 @@
 
 import json
 import shlex
+from pathlib import Path
 from typing import Any
 
-import numpy as np
-
+from lightning_text.data.readers.table import count
 from lightning_text.experiments.auto.candidates import WHOLE, Attempt, Candidate
+from lightning_text.experiments.auto.evidence import RESAMPLES, caution, lead, result_beside
 from lightning_text.experiments.auto.folder import FINAL, VAL_PREDICTIONS, AutoFolder
 from lightning_text.experiments.auto.policy import Policy
 from lightning_text.experiments.auto.survey import Survey
@@ -23,8 +24,8 @@ def about_the_data(survey: Survey) -> list[str]:
     lines = [f"{survey.name} is {survey.kind} with {rows} rows. Its text {language}."]
     if survey.folds:
         lines.append(
-            f"Rows are few, so models are compared by {survey.folds}-fold cross-validation, and the chosen ones are "
-            "then trained on all the training rows."
+            f"Rows are few, at least of some labels, so models are compared by {survey.folds}-fold cross-validation, "
+            "and the chosen ones are then trained on all the training rows."
         )
     if survey.held_out_rows:
         lines.append(f"Validation and test are sampled to at most {survey.held_out_rows:,} rows each, to save time.")
@@ -42,6 +43,7 @@ def summarise(policy: Policy, folder: AutoFolder, seconds: float) -> dict[str, A
     models = {role: _model(attempt, policy, folder, final) for role, attempt in leaders.items()}
     split = "test" if final and survey.test else "val"
     gap = _add_intervals(models, leaders, policy, folder, split, shown)
+    held_out = [file for name in dict.fromkeys(["val", split]) for file in _predictions(best, policy, folder, name)]
     summary = {
         "run_dir": str(folder.path),
         "dataset": survey.name,
@@ -55,6 +57,7 @@ def summarise(policy: Policy, folder: AutoFolder, seconds: float) -> dict[str, A
         "scored_on": split,
         **models,
         "fast_gives_up": gap,
+        "caution": caution(held_out, survey, shown, len(standings.ranked)),
         "data": [*about_the_data(survey), *survey.notes],
         "warnings": [*survey.warnings, *(f"{role}: {text}" for role in leaders for text in leaders[role].warnings)],
         "attempts": [_row(each, leaders) for each in (*standings.ranked, *_unscored(standings.attempts))],
@@ -83,6 +86,7 @@ def _model(attempt: Attempt, policy: Policy, folder: AutoFolder, final: bool) ->
     run = folder.candidate(attempt.candidate.name) / (FINAL if final else "") / WHOLE
     result = json.loads((run / RESULT).read_bytes())
     facts = {"test": result["test"], "calibrated": "calibration" in result, "pretrained": result["pretrained"]}
+    facts["without_shared_rows"] = result.get("without_shared_rows", {})
     return (
         _row(attempt, {}) | facts | {"rows": attempt.candidate.rows, "commands": _commands(attempt.candidate, policy)}
     )
@@ -104,18 +108,19 @@ def _add_intervals(
     """Give each model its 95% interval. Returns best's lead over fast, on the same resamples of the rows."""
     scores = []
     for attempt in leaders.values():
-        place = folder.candidate(attempt.candidate.name)
-        files = [place / part / VAL_PREDICTIONS for part in policy.setting.folds or [WHOLE]]
-        files = [place / FINAL / WHOLE / PREDICTIONS] if split == "test" else files
-        scores.append([scores_in(files, json.loads(files[0].with_name(RESULT).read_bytes()), metric)])
-    estimates = estimate(scores, resamples=1000)
+        files = _predictions(attempt, policy, folder, split)
+        scores.append([scores_in(files, result_beside(files[0]), metric)])
+    estimates = estimate(scores, resamples=RESAMPLES)
     for model, each in zip(models.values(), estimates):
         model["score"], model["interval"] = each.mean, list(interval(each))
-    if leaders.get("fast", leaders["best"]) is leaders["best"]:
-        return None
-    best, fast = estimates
-    low, high = np.quantile(best.resampled - fast.resampled, [0.025, 0.975]).tolist()
-    return {"value": best.mean - fast.mean, "low": low, "high": high}
+    return None if leaders.get("fast", leaders["best"]) is leaders["best"] else lead(*estimates)
+
+
+def _predictions(attempt: Attempt, policy: Policy, folder: AutoFolder, split: str) -> list[Path]:
+    place = folder.candidate(attempt.candidate.name)
+    if split == "test":
+        return [place / FINAL / WHOLE / PREDICTIONS]
+    return [place / part / VAL_PREDICTIONS for part in policy.setting.folds or [WHOLE]]
 
 
 def _advice(summary: dict[str, Any], survey: Survey) -> list[str]:
@@ -124,13 +129,21 @@ def _advice(summary: dict[str, Any], survey: Survey) -> list[str]:
     row = "pair" if len(survey.lengths[0]) == 2 else "text"
 
     def scores(model: dict[str, Any]) -> str:
-        return "Its {} {} is {:.3f} (95% interval {:.3f} to {:.3f})".format(
+        text = "Its {} {} is {:.3f} (95% interval {:.3f} to {:.3f})".format(
             split, metric, model["score"], *model["interval"]
         )
+        if (apart := model["without_shared_rows"].get(summary["scored_on"])) and apart["metrics"]:
+            unshared = apart["metrics"][summary["shown_metric"]]
+            text += f", or {unshared:.3f} without the {count(apart['shared'], 'row')} that train has too"
+        return text
 
-    lines = [] if summary["finished"] else ["The search has not finished: nothing is calibrated or scored on test yet."]
+    lines = [summary["caution"]] if summary["caution"] else []
+    if not summary["finished"]:
+        lines.append("The search has not finished: nothing is calibrated or scored on test yet.")
     if fast is None:
         return [*lines, f"The best model is {best['name']}. {scores(best)}. No model could be exported."]
+    if summary["caution"]:
+        return [*lines, f"No model is recommended. The bundle holds {fast['name']}. {scores(fast)}."]
     lines.append(
         f"To serve, use the bundle of the fast model: {fast['name']}. {scores(fast)}, and it takes "
         f"{fast['milliseconds']:.2g} ms for a typical {row}."
@@ -138,7 +151,7 @@ def _advice(summary: dict[str, Any], survey: Survey) -> list[str]:
     if not summary["within_max_ms"]:
         lines.append(f"No model met the limit of {summary['max_ms']:g} ms, so this is the quickest that was tried.")
     if gap is None:
-        lines.append("It is also the most accurate model on validation, so it gives up nothing.")
+        lines.append("It also scored highest on validation, though a model that was close behind may be as good.")
     else:
         times = (
             f", which takes {best['milliseconds'] / fast['milliseconds']:.2g} times as long"
@@ -147,7 +160,7 @@ def _advice(summary: dict[str, Any], survey: Survey) -> list[str]:
         )
         lines.append(f"The most accurate model on validation is {best['name']}{times}. {scores(best)}.")
         verdict = "Use the best model where that matters more than speed." if gap["low"] > 0 else _NO_CLEAR_GAP
-        amount = f"gives up {gap['value']:.3f}" if gap["value"] >= 0 else f"gains {-gap['value']:.3f}"
+        amount = f"scores {abs(gap['value']):.3f} {'lower' if gap['value'] >= 0 else 'higher'}"
         low, high = (gap["low"], gap["high"]) if gap["value"] >= 0 else (-gap["high"], -gap["low"])
         lines.append(f"Against it, the fast model {amount} (95% interval {low:.3f} to {high:.3f}). {verdict}")
     for role, model in [("fast", fast), *[("best", best)] * (gap is not None)]:
@@ -161,4 +174,4 @@ def _advice(summary: dict[str, Any], survey: Survey) -> list[str]:
     return lines
 
 
-_NO_CLEAR_GAP = "These rows do not show the best model to be better."
+_NO_CLEAR_GAP = "These rows show neither that the best model is better, nor that the two are equal."

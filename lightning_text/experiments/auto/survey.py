@@ -2,7 +2,7 @@
 
 import inspect
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from lightning_text.errors import UserError
@@ -11,6 +11,8 @@ from lightning_text.experiments.bundle_cost import spread_sample, typical_rows
 
 REFERENCE_GFLOPS = 140.0  # The geometric mean of a core's rates in fp32 and in the precision of training
 _FEW_VALIDATION_ROWS, _FEW_ROWS = 300, 600  # Cross-validate below the first, and with more folds below the second.
+# Rows outside the commonest class. Cross-validate if validation has few, and let a sample of it keep enough.
+_FEW_RARE, _ENOUGH_RARE, _MOST_TO_FOLD = 30, 100, 20_000
 _HELD_OUT_TOKENS_A_SECOND = 600  # Of the budget. Every candidate reads the validation rows, and two read test.
 _COMMON_WORDS = 0.2  # English text has at least this share of its commonest words; other languages under a tenth.
 
@@ -38,13 +40,15 @@ class Survey:
     takes: dict[str, list[str]]  # For each recipe, those of the user's model options that it has
     notes: list[str]
     warnings: list[str]
+    commonest: list[str] = field(default_factory=list)  # The best answer that ignores the text, if there are labels
 
     def held_out(self, split: str) -> int:
         return min(self.rows.get(split, 0), self.held_out_rows or self.rows.get(split, 0))
 
 
 def survey(options: dict[str, Any], seconds: float) -> Survey:
-    from lightning_text.data.inspection import leak_warnings
+    from lightning_text.data.imbalance import is_imbalanced
+    from lightning_text.data.inspection import label_counts, leak_warnings
     from lightning_text.data.modules import TextDataModule
     from lightning_text.experiments.sweep.checks import checked
     from lightning_text.text.schema import task_kind
@@ -68,11 +72,17 @@ def survey(options: dict[str, Any], seconds: float) -> Survey:
         pinned["unlabelled"] = absolute_if_path(config.unlabelled, "unlabelled")
     kind = task_kind(corpus.task, len(corpus.labels), corpus.multilabel, corpus.pairs)
     rows, folds = {name: len(table) for name, table in corpus.splits.items()}, None
-    if rows["val"] < _FEW_VALIDATION_ROWS and "val is" in corpus.protocol and not config.data.phrases:
+    counts = {} if kind == "qa" else label_counts(corpus.splits["train"], corpus)
+    rare_share = 1 - max(counts.values()) / rows["train"] if is_imbalanced(corpus) else 1.0
+    few = rows["val"] < _FEW_VALIDATION_ROWS or (
+        rare_share * rows["val"] < _FEW_RARE and rows["train"] <= _MOST_TO_FOLD
+    )
+    if few and "val is" in corpus.protocol and not config.data.phrases and config.data.time_column is None:
         rows["train"] += rows.pop("val")
         folds = 5 if rows["train"] < _FEW_ROWS else 3
     lengths, english = _texts(corpus.splits["train"])
-    most = _held_out_rows(lengths, seconds) if config.data.max_held_out_rows is None else config.data.max_held_out_rows
+    enough_rare = round(_ENOUGH_RARE / max(rare_share, 1e-6))
+    most = config.data.max_held_out_rows or max(_held_out_rows(lengths, seconds), enough_rare)
     return Survey(
         *(corpus.name, kind, corpus.fingerprint, rows, len(corpus.labels), lengths),
         correct_share=float(corpus.splits["train"]["label"].to_numpy().mean()) if kind == "qa" else 1.0,
@@ -90,6 +100,7 @@ def survey(options: dict[str, Any], seconds: float) -> Survey:
         takes=_model_options(options, kind),
         notes=corpus.notes,
         warnings=leak_warnings(corpus),
+        commonest=sorted(counts, key=counts.__getitem__)[-1:],
     )
 
 
@@ -124,9 +135,10 @@ def _unlabelled_rows(path: str, data: Any) -> int:
 
 
 def _metric(monitor: str | None, corpus: Any) -> str:
+    from lightning_text.data.imbalance import is_imbalanced
     from lightning_text.tasks.metric_names import metric_names
 
-    names = metric_names(corpus.task, len(corpus.labels), corpus.multilabel)
+    names = metric_names(corpus.task, len(corpus.labels), corpus.multilabel, is_imbalanced(corpus))
     if (metric := (monitor or names[0]).removeprefix("val_")) not in names:
         raise UserError(f"--monitor {metric} is not a metric of this task. Choose from: {', '.join(names)}.")
     return metric

@@ -1,8 +1,10 @@
 """A candidate's job: its trainings, its bundle, and the time that one text takes."""
 
+import re
 import shutil
 import signal
 import time
+from collections import defaultdict
 from functools import cache
 from pathlib import Path
 from statistics import fmean, median
@@ -27,6 +29,7 @@ from lightning_text.training.result import write_predictions
 from lightning_text.training.run_files import LAST
 
 _TIMED_STEPS = range(12, 24)  # The first steps also compile kernels.
+_OPENING = 40  # Letters
 _NEEDED = "seconds_needed.txt"
 
 
@@ -59,9 +62,10 @@ class _Watch(pl.Callback):
                 write_text(self.folder / _NEEDED, str(needed))  # Under DDP this is not the job's own process.
                 raise optuna.TrialPruned
 
-    def on_validation_end(self, trainer: pl.Trainer, model: Any) -> None:
+    def on_validation_end(self, trainer: Any, model: Any) -> None:
         if trainer.state.fn == "validate" and trainer.is_global_zero:
-            write_predictions(self.folder / VAL_PREDICTIONS, model, model.evaluation)
+            data = trainer.datamodule
+            write_predictions(self.folder / VAL_PREDICTIONS, model, model.evaluation, data.corpus, "val")
 
 
 def try_candidate(work: Work) -> Attempt:
@@ -108,7 +112,7 @@ def _fill(attempt: Attempt, work: Work, started: float) -> float:
     if not np.isfinite(attempt.score):
         raise UserError(f"Its validation {work.metric} is {attempt.score}.")
     attempt.rows_per_s = fmean(result["predict_rows_per_s"] for result in results)
-    attempt.warnings = [each for each in results[0]["warnings"] if all(each in fold["warnings"] for fold in results)]
+    attempt.warnings = _common_warnings(results)
     bundle(judged[0])
     own = gain(work.metric, attempt.score)
     beaten = any(other >= own and ms <= latency(attempt) for other, ms in work.front)
@@ -117,6 +121,14 @@ def _fill(attempt: Attempt, work: Work, started: float) -> float:
     train(WHOLE)
     bundle(WHOLE)
     return 1
+
+
+def _common_warnings(results: list[dict[str, Any]]) -> list[str]:
+    """One of each kind that at least half of the folds have. Their figures differ, but they begin alike."""
+    kinds = defaultdict(list)
+    for warning in (warning for result in results for warning in result["warnings"]):
+        kinds[re.sub(r"[\d.,-]+", "", warning)[:_OPENING]].append(warning)
+    return [found[0] for found in kinds.values() if 2 * len(found) >= len(results)]
 
 
 def _export(folder: Path, part: str, rows: list[dict[str, str]] | None) -> _Export:

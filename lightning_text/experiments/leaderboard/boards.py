@@ -45,6 +45,11 @@ class Row:
         values = [run.result["val"].get(metric or self.metric) for run in self.runs if run.whole("val")]
         return statistics.fmean(values) if len(values) == len(self.runs) and None not in values else None
 
+    def without_shared(self, metric: str | None = None) -> float | None:
+        """The mean test score without the rows that train has too, if there are any and every run recorded it."""
+        values = [run.shared.get("metrics", {}).get(metric or self.metric) for run in self.runs]
+        return None if None in values else statistics.fmean(values)
+
     def cost(self, name: str) -> float:
         """The median `parameters`, `train_seconds` or `predict_rows_per_s`."""
         return statistics.median(run.result[name] for run in self.runs)

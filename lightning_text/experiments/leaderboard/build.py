@@ -73,8 +73,9 @@ def _board(runs: list[Run], wanted: str | None, unranked: list[Unranked]) -> Boa
         Row(name, group, metric, *interval(model), p_value, rank=1 + sum(mean > model.mean for mean in means))
         for name, group, model, p_value in zip(names, groups, estimates, against_best(estimates))
     ]
+    examples = len(next(scores for seeds in experiments.values() for _, scores in seeds.values()))
     rows.sort(key=lambda row: (row.rank, row.name))
-    return Board(rows[0].result["dataset"], metric, estimates[0].examples, rows)
+    return Board(rows[0].result["dataset"], metric, examples, rows)
 
 
 def _data_settings(board: Board) -> dict[str, Any]:
@@ -95,9 +96,11 @@ def _notes(board: Board, unranked: list[Unranked]) -> list[str]:
         tuple(run.result["hardware"].get(key) for key in ("cpu", "gpu", "threads", "processes")) for run in runs
     }
     partial = " and ".join(map(str, result["partial"]))
+    shared = max(run.shared.get("shared", 0) for run in runs)
     notes = {
         "The data is synthetic: these scores say nothing about real text.": result.get("synthetic"),
         f"Only part of the official {partial} split was used, so no published score applies.": partial,
+        f"Train has {shared:,} of the test rows too. The ranking counts them; the next column does not.": shared,
         f"One seed, so the interval does not cover variance between seeds: {one}.": one,
         f"Two seeds, so the interval and the test are rough: {two}.": two,
         f"Means over {len(run.folds)} folds. The intervals do not cover the choice of training rows.": run.folds,

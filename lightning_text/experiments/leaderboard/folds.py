@@ -39,6 +39,11 @@ def _join(folds: list[Run]) -> Run:
     }
     for split in ("val", "test"):
         joined[split] = {name: fmean(result[split][name] for result in results) for name in first.result[split]}
+    if any(run.shared for run in folds):
+        apart = [run.shared.get("metrics") or run.result["test"] for run in folds]
+        metrics = {name: fmean(each[name] for each in apart) for name in first.result["test"]}
+        shared = sum(run.shared.get("shared", 0) for run in folds)
+        joined["without_shared_rows"] = {"test": {"shared": shared, "metrics": metrics}}
     for counts in ("rows", "scored_rows"):
         joined[counts] = first.result[counts] | {"test": sum(result[counts]["test"] for result in results)}
     for cost in ("train_seconds", "predict_rows_per_s", "parameters"):

@@ -76,6 +76,8 @@ class Run:
         recipe = {key: value for key, value in settings.items() if not key.startswith(INCIDENTAL)}
         if source := self.note.get("source"):  # The hash of the user's own code
             recipe["source"] = source
+        if self.result.get("imbalanced"):
+            recipe["imbalanced"] = True
         if self.result.get("baseline"):  # It takes no training steps, so the machine's precision changes nothing.
             recipe.pop("trainer.precision", None)
         if vectors := recipe.pop("data.vectors", None):
@@ -104,6 +106,11 @@ class Run:
     def bundle_cost(self) -> dict[str, Any]:
         """Empty unless a suite has tried to export this run."""
         return _optional(self.folder / BUNDLE_COST)
+
+    @property
+    def shared(self) -> dict[str, Any]:
+        """If train has some of the test rows too: how many are `shared`, and the `metrics` of the others."""
+        return self.result.get("without_shared_rows", {}).get("test", {})
 
     def whole(self, split: str) -> bool:
         """Whether every row of the split was scored."""

@@ -34,6 +34,7 @@ class Scores:
     metric: str
     table: sparse.csr_array  # [1, N], or [2K, N]: each label's hits, then its predictions plus true rows
     every_label: bool = False  # Macro-F1 also counts labels that do not occur.
+    originals: np.ndarray | None = None  # For each example, the first that is a copy of it
 
     @classmethod
     def averaging(cls, values: np.ndarray, metric: str = "accuracy") -> "Scores":
@@ -46,7 +47,7 @@ class Scores:
         """The metric for each column of `weights` [N, B], which says how often each example counts."""
         totals = self.table @ weights
         if not self.metric.endswith("f1"):
-            return totals[0] / len(self)
+            return totals[0] / weights.sum(0)
         hits, seen = np.split(totals, 2)
         if self.metric == "micro_f1":
             return 2 * hits.sum(0) / np.maximum(seen.sum(0), 1)
@@ -88,9 +89,12 @@ def read_scores(run: Run, metric: str) -> Scores:
     return _joined(parts)
 
 
-def scores_in(files: Sequence[Path], result: dict[str, Any], metric: str) -> Scores:
-    """The same for any files of predictions, one for each fold."""
-    return _joined([_scores(_records(file), result, metric, fold) for fold, file in enumerate(files)])
+def scores_in(
+    files: Sequence[Path], result: dict[str, Any], metric: str, instead: dict[str, Any] | None = None
+) -> Scores:
+    """The same for any files of predictions, one for each fold. `instead` is an answer to put in every record."""
+    folds = ([record | (instead or {}) for record in _records(file)] for file in files)
+    return _joined([_scores(records, result, metric, fold) for fold, records in enumerate(folds)])
 
 
 def _records(path: Path) -> list[dict[str, Any]]:
@@ -99,10 +103,18 @@ def _records(path: Path) -> list[dict[str, Any]]:
 
 
 def _joined(parts: Sequence[Scores]) -> Scores:
-    return replace(parts[0], table=sparse.hstack([part.table for part in parts], format="csr"))
+    starts = np.cumsum([0, *map(len, parts)])
+    originals = np.concatenate([start + part.originals for start, part in zip(starts, parts)])
+    return replace(parts[0], table=sparse.hstack([part.table for part in parts], format="csr"), originals=originals)
 
 
 def _scores(records: list[dict[str, Any]], result: dict[str, Any], metric: str, fold: int = 0) -> Scores:
+    scores = _example_scores(records, result, metric, fold)
+    originals = [record.get("copy_of", position) for position, record in enumerate(records[: len(scores)])]
+    return replace(scores, originals=np.array(originals, dtype=int))
+
+
+def _example_scores(records: list[dict[str, Any]], result: dict[str, Any], metric: str, fold: int) -> Scores:
     if metric in CORRELATIONS:
         columns = np.array([(r["score"], r["target"], fold) for r in records], dtype=np.float32)  # As they were scored
         return Correlations(metric, sparse.csr_array(columns.T.astype(float)))

@@ -41,12 +41,13 @@ def _blocks(leaderboard: Leaderboard) -> Iterator[Heading | Table | str]:
 
 
 def _scores(board: Board) -> Table:
-    header = ["#", "Model", f"Test {board.metric_name}", "95% interval", "Against best", "Val", "Published"]
-    header += ["Every seed", "Params", "Training", "Rows/s", "One row", "Bundle", "Pretrained"]
+    header = ["#", "Model", f"Test {board.metric_name}", "Without shared rows", "95% interval", "Against best", "Val"]
+    header += ["Published", "Every seed", "Params", "Training", "Rows/s", "One row", "Bundle", "Pretrained"]
     rows = [
         [
             *(str(row.rank), row.name + "".join(f" ({tag})" for tag in row.tags)),
             score(row.mean) + ("" if row.std() is None else f" ± {score(row.std())}"),
+            "" if row.without_shared() is None else score(row.without_shared()),
             *(f"{score(row.low)}-{score(row.high)}", f"{wording.verdict(row.verdict)} {wording.p_value(row)}".strip()),
             *(score(row.val()), wording.published_beside(row), wording.every_seed(row)),
             *(wording.count(row.cost("parameters")), wording.duration(row.cost("train_seconds"))),
@@ -143,6 +144,7 @@ def records(board: Board) -> Iterator[dict[str, Any]]:
                 "teacher": row.teacher,
                 "bundle_milliseconds": row.bundle_cost("milliseconds"),
                 "bundle_megabytes": row.bundle_cost("megabytes"),
+                "mean_without_shared_rows": row.without_shared(metric),
             }
 
 

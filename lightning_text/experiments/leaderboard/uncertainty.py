@@ -21,7 +21,7 @@ class Estimate:
 
     mean: float
     resampled: np.ndarray  # The mean over seeds, on each resample of the examples
-    examples: int
+    examples: int  # Copies count once.
     seeds: int
     seed_variance: float  # Of one seed's true score: the spread of the seeds, less what the finite test set explains
     freedom: float  # The degrees of freedom of that variance
@@ -37,12 +37,16 @@ def estimate(
     models: Sequence[Sequence[Scores]], means: Sequence[float] = (), resamples: int = RESAMPLES
 ) -> list[Estimate]:
     """Score each seed of each model on the same resamples of the examples, which is what pairs the comparisons."""
-    runs, size = [run for model in models for run in model], len(models[0][0])
+    runs = [run for model in models for run in model]
+    # Copies of a text are drawn together. Older runs do not say which they are, so go by any run that does.
+    known = (np.unique(run.originals, return_inverse=True)[1] for run in runs if run.originals is not None)
+    unit = min(known, key=np.max, default=np.arange(len(runs[0])))
+    size = int(unit.max()) + 1
     random, chunks = np.random.default_rng(0), []
     for start in range(0, resamples, _CHUNK):
         count = min(_CHUNK, resamples - start)
         cells = random.integers(size, size=(size, count)) * count + np.arange(count)
-        weights = np.bincount(cells.ravel(), minlength=size * count).reshape(size, count).astype(float)
+        weights = np.bincount(cells.ravel(), minlength=size * count).reshape(size, count).astype(float)[unit]
         chunks.append([run.under(weights) for run in runs])
     by_model = np.split(np.concatenate(chunks, 1), np.cumsum([len(model) for model in models])[:-1])
     estimates = []

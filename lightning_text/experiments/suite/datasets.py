@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from lightning_text.data.catalogue import ENTRIES, NAMES
@@ -12,8 +11,10 @@ from lightning_text.errors import UserError
 from lightning_text.experiments.suite.spec import Layer, Suite
 from lightning_text.experiments.sweep.configs import options as option_layer
 from lightning_text.text.schema import task_kind
+from lightning_text.text.tokenizer import NEWEST_VERSION
 from lightning_text.training import config
 from lightning_text.training.command import Command, absolute_if_path
+from lightning_text.training.stored_options import VERSION
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +28,13 @@ class Dataset:
     identity: str  # A catalogue name, or a fingerprint of the user's data
     folds: Sequence[int | None]
     layer: Layer
-    as_classes: "Dataset | None" = None  # A file of scores, as a suite begun by the first release read it
+    layers: Sequence[Layer]  # All that may set a data option
+
+    def read_as(self, version: int) -> "Dataset":
+        """With the rows, labels and splits that it has where `--data.tokenizer_version` defaults to this."""
+        if version == NEWEST_VERSION or self.identity in NAMES:
+            return self
+        return _dataset(self.key, self.layer, [Layer(set={VERSION: version}), *self.layers], tell=False)
 
 
 def run_layers(layers: Sequence[Layer]) -> list[config.Layer]:
@@ -58,7 +65,7 @@ def _dataset(key: str, layer: Layer, layers: list[Layer], tell: bool = True) -> 
     source = str(absolute_if_path(str(layer.set.get("data.dataset", key)), "dataset"))
     only_data = [Layer(each.config, {k: v for k, v in each.set.items() if k in given}) for each in layers]
     options = Command("fit", arguments([*only_data, Layer(set={"data.dataset": source})])).plain()["data"]
-    pinned, as_classes = {"data.dataset": source}, None
+    pinned = {"data.dataset": source}
     if source in NAMES:  # Known without a download, which is left to the runs
         facts = ENTRIES.get(source) or SAMPLES[source]
         name, identity, labels, several = source, source, len(facts.labels), facts.multilabel
@@ -72,10 +79,7 @@ def _dataset(key: str, layer: Layer, layers: list[Layer], tell: bool = True) -> 
             raise UserError(f"{name} has no test split to compare models on. Set --data.test_fraction above 0.")
         for note in corpus.notes if tell else ():
             log.info("%s: %s", name, note)
-        if task == "regression" and not options["task"]:
-            with suppress(UserError):
-                as_classes = _dataset(key, layer, [*layers, Layer(set={"data.tokenizer_version": 1})], tell=False)
     kind = task_kind(task, labels, several, pairs)
     every_fold = options["folds"] and "data.fold" not in given
     folds: Sequence[int | None] = range(options["folds"]) if every_fold else [None]
-    return Dataset(key, name, kind, pinned, identity, folds, layer, as_classes)
+    return Dataset(key, name, kind, pinned, identity, folds, layer, layers)

@@ -14,6 +14,7 @@ from lightning_text.experiments.suite.plan import Entry, Plan
 from lightning_text.experiments.sweep.configs import as_stored
 from lightning_text.files import write_json, write_text
 from lightning_text.training.run_files import CONFIG
+from lightning_text.training.stored_options import VERSION
 
 log = logging.getLogger(__name__)
 TUNING = "tuning"
@@ -26,6 +27,10 @@ def tuning_folder(entry: Entry, root: Path) -> Path:
 def entries_in(plan: Plan, root: Path) -> list[Entry]:
     """The plan's entries, each as of the edition that it was begun with in this folder."""
     pairs = [(_continued(plan, entry, root), entry) for entry in plan.entries]
+    begun = {now.dataset.key: then for then, now in pairs if then is not now}
+    pairs = [
+        (_on_the_same_rows(plan, now, begun.get(now.dataset.key)) if then is now else then, now) for then, now in pairs
+    ]
     if changed := [(then, now) for then, now in pairs if _settings(then) != _settings(now)]:
         then, now = max(changed, key=lambda pair: pair[0].folder != pair[1].folder)
         log.info(
@@ -49,14 +54,26 @@ def remember(entries: Iterable[Entry], root: Path) -> None:
 def _continued(plan: Plan, entry: Entry, root: Path) -> Entry:
     for folder in sorted(_begun(entry, root), key=lambda folder: (folder != entry.folder, folder)):
         edition = _edition(_record(folder, root))
-        for dataset in filter(None, [entry.dataset, entry.dataset.as_classes]):
-            with suppress(UserError):  # Then this command is not the one that began those runs.
-                then = plan.entry(entry.name, dataset, edition)
-                if then.folder == folder or (then.folder_without_source == folder and not _is_edited(then, root)):
-                    return replace(then, seeds=entry.seeds, folder=folder)
+        with suppress(UserError):  # Then this command is not the one that began those runs.
+            then = plan.entry(entry.name, entry.dataset.read_as(_version(edition, entry)), edition)
+            if then.folder == folder or (then.folder_without_source == folder and not _is_edited(then, root)):
+                return replace(then, seeds=entry.seeds, folder=folder)
         if folder == entry.folder:  # The same settings, though they came from elsewhere then
             return plan.entry(entry.name, entry.dataset, Edition(defaults=edition.defaults))
     return entry
+
+
+def _version(edition: Edition, entry: Entry) -> int:
+    """That of the rules by which this edition reads and splits a file."""
+    return edition.unstated(entry.checked.defaults)[VERSION]
+
+
+def _on_the_same_rows(plan: Plan, entry: Entry, begun: Entry | None) -> Entry:
+    """A model that joins a suite gets today's recipe, and the splits of the models that are there."""
+    if begun is None or begun.dataset.identity == entry.dataset.identity:
+        return entry
+    data = entry.checked.defaults["data"] | {"tokenizer_version": _version(begun.edition, begun)}
+    return plan.entry(entry.name, begun.dataset, Edition(defaults={"data": data}))
 
 
 def _begun(entry: Entry, root: Path) -> set[Path]:

@@ -14,7 +14,7 @@ from lightning_text.training.config import RunConfig
 
 # Varying these would score trials on different rows, or train one trial on another's test rows.
 _SPLITTING = ("dataset", "task", "val_fraction", "test_fraction", "split_seed", "folds", "fold", "multilabel")
-_LABELLING = ("label_column", "group_column", "split_column", "label_delimiter")
+_LABELLING = ("label_column", "group_column", "split_column", "time_column", "time_format", "label_delimiter")
 _UNSEARCHABLE = {"data", "monitor", "test", "run_dir", "ckpt_path", "trainer.limit_val_batches"} | {
     f"data.{name}" for name in (*_SPLITTING, *_LABELLING, "val_folds", "max_held_out_rows")
 }

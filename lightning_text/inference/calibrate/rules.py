@@ -1,14 +1,16 @@
-"""The statistics of calibration: a temperature, and the thresholds that keep a promise."""
+"""The statistics of calibration: a temperature, biases, and the thresholds that keep a promise."""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy import optimize, special
+from scipy import linalg, optimize, special
 
 from lightning_text.training.answering import exact_interval
 
 _COLDEST, _HOTTEST = 0.01, 100.0
+_SHRINK = 0.01  # It keeps the bias of a class that validation lacks finite.
+_MOST_FREE_BIASES = 50
 
 
 def fit_temperature(logits: np.ndarray, labels: np.ndarray) -> float:
@@ -24,20 +26,57 @@ def fit_temperature(logits: np.ndarray, labels: np.ndarray) -> float:
     return math.exp(optimize.minimize_scalar(loss, bounds=np.log([_COLDEST, _HOTTEST]), method="bounded").x)
 
 
-def fit_temperature_and_bias(logits: np.ndarray, marks: np.ndarray) -> tuple[float, float]:
-    """Platt's method for logits and marks [N, K], with one pair of numbers for all labels."""
-    logits, marks = logits.ravel(), marks.ravel()
+def fit_temperature_and_biases(
+    logits: np.ndarray, labels: np.ndarray, trends: np.ndarray, skewed: bool
+) -> tuple[float, np.ndarray]:
+    """The same with a bias for each class, which corrects how often each is expected.
+
+    The biases are a sum of the `trends` [T, K], or else each is free. The simplest form wins unless another fits
+    clearly better. `skewed` says that training is known to have moved the base rates, so some biases are needed.
+    """
+    (rows, classes), doubt = logits.shape, 1 / (len(labels) + 2)
+    targets = np.full(logits.shape, doubt / classes)
+    targets[np.arange(rows), labels] += 1 - doubt
+    temperature = fit_temperature(logits, labels)
+
+    def fit(basis: np.ndarray) -> tuple[float, float, np.ndarray]:
+        def loss(point: np.ndarray) -> tuple[float, np.ndarray]:
+            logs = special.log_softmax(point[0] * logits + point[1:] @ basis, axis=1)
+            slopes = np.exp(logs) - targets
+            gradient = np.append(np.vdot(slopes, logits), basis @ slopes.sum(0) + _SHRINK * point[1:])
+            return _SHRINK * point[1:] @ point[1:] / 2 - np.vdot(targets, logs), gradient
+
+        start = np.append(1 / temperature, np.zeros(len(basis)))
+        if not len(basis):
+            return loss(start)[0], temperature, np.zeros(classes)
+        bounds = [(1 / _HOTTEST, 1 / _COLDEST), *[(None, None)] * len(basis)]
+        found = optimize.minimize(loss, start, jac=True, bounds=bounds)
+        penalty = len(basis) * math.log(rows + 1) / 2  # The Bayesian information criterion
+        return found.fun + penalty, 1 / found.x[0], found.x[1:] @ basis
+
+    directions = linalg.orth((trends - trends.mean(1, keepdims=True)).T).T * classes**0.5
+    bases = [directions] if skewed else [directions[:0], directions]
+    if classes <= _MOST_FREE_BIASES:
+        bases.append(linalg.null_space(np.ones((1, classes))).T)
+    _, temperature, biases = min(map(fit, bases), key=lambda found: found[0])
+    return float(temperature), biases
+
+
+def fit_platt(logits: np.ndarray, marks: np.ndarray, trend: np.ndarray | None = None) -> tuple[float, np.ndarray]:
+    """Platt's method for logits and marks [N, K]: one temperature, and one bias plus a multiple of `trend` [K]."""
     present, absent = marks.sum(), (~marks).sum()
     targets = np.where(marks, (present + 1) / (present + 2), 1 / (absent + 2))
+    basis = np.array([np.ones(marks.shape[1]), *([] if trend is None else [trend])])
 
     def loss(point: np.ndarray) -> tuple[float, np.ndarray]:
-        moved = point[0] * logits + point[1]
+        moved = point[0] * logits + point[1:] @ basis
         slopes = special.expit(moved) - targets
-        return (np.logaddexp(0, moved) - targets * moved).sum(), np.array([slopes @ logits, slopes.sum()])
+        gradient = np.append(np.vdot(slopes, logits), basis @ slopes.sum(0))
+        return (np.logaddexp(0, moved) - targets * moved).sum(), gradient
 
-    bounds = [(1 / _HOTTEST, 1 / _COLDEST), (None, None)]
-    scale, bias = optimize.minimize(loss, [1.0, 0.0], jac=True, bounds=bounds).x
-    return float(1 / scale), float(bias)
+    bounds = [(1 / _HOTTEST, 1 / _COLDEST), *[(None, None)] * len(basis)]
+    point = optimize.minimize(loss, np.append(1.0, np.zeros(len(basis))), jac=True, bounds=bounds).x
+    return float(1 / point[0]), point[1:] @ basis
 
 
 class Cut(NamedTuple):

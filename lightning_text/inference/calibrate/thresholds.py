@@ -74,13 +74,14 @@ class Promise:
         return cut.threshold
 
     def label_thresholds(
-        self, scores: np.ndarray, marks: np.ndarray, familiar: np.ndarray, labels: list[str], usual: float
+        self, scores: np.ndarray, marks: np.ndarray, familiar: np.ndarray, labels: list[str], usual: list[float]
     ) -> list[float]:
         """For several labels a row. Each label is to keep the promise by itself."""
         thresholds, unsupported, unreached = [], [], []
-        for label, values, true, rows in zip(labels, scores[familiar].T, marks[familiar].T, marks.sum(0).tolist()):
+        columns = scores[familiar].T, marks[familiar].T, marks.sum(0).tolist()
+        for label, own, values, true, rows in zip(labels, usual, *columns):
             if self.coverage is not None:
-                threshold = rules.letting_through(values, self.coverage * rows, true) if true.any() else usual
+                threshold = rules.letting_through(values, self.coverage * rows, true) if true.any() else own
                 cut = rules.Cut(threshold, self._covers(Share(int(true[values > threshold].sum()), rows)))
             elif found := rules.for_precision(values, true, self.precision or 0):
                 cut = found

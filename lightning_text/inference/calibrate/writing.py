@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from lightning_text.data.corpus import Corpus
 from lightning_text.data.modules import TextDataModule
 from lightning_text.data.readers import read_inputs
 from lightning_text.errors import UserError
@@ -21,8 +22,9 @@ from lightning_text.models.base import Model
 from lightning_text.runtime.strings import read_strings
 from lightning_text.tasks.base import Evaluation
 from lightning_text.tasks.calibration import CalibratedTask
-from lightning_text.training.answering import Strings, coverage_and_precision, refusals, share
+from lightning_text.training.answering import Strings, coverage_and_precision, refusals, share, without_copies
 from lightning_text.training.checkpoints import find_checkpoint, write_checkpoint
+from lightning_text.training.held_out import score_record
 from lightning_text.training.result import write_predictions
 from lightning_text.training.run import Run
 from lightning_text.training.run_files import BEST, CALIBRATION, CONFIG, METRICS, PREDICTIONS, RESULT
@@ -64,7 +66,9 @@ def calibrate(
     promise = Promise(precision, coverage)
     with new_folder_path(Path(output)) as draft:
         model, data, checkpoint = open_classifier("calibrate", run, dataset, trust, device)
+        result = _carry_over(find_checkpoint(Path(run)), draft, model)
         if folds:
+            model.task.aim_at(result.get("monitor", model.task.metric_names[0]))
             if (precision, coverage, out_of_scope) != (None, None, None):
                 raise UserError("--folds fits probabilities only. A threshold needs the model's own validation rows.")
             fitted = fit_on_folds(model, (_fold(model, fold, dataset, trust, device) for fold in folds))
@@ -80,21 +84,20 @@ def calibrate(
         if test and "test" in data.corpus.splits:
             evaluations["test"] = scored(model, data, "test")
             refused["test"] = refusals(model, evaluations["test"], data.corpus.splits["test"])
-            places = data.corpus.places.get("test")
-            write_predictions(draft / PREDICTIONS, model, evaluations["test"], places, refused["test"])
+            write_predictions(draft / PREDICTIONS, model, evaluations["test"], data.corpus, "test", refused["test"])
         report = {
             "source": fspath(run),
             **({"folds": [fspath(fold) for fold in folds]} if folds else {}),
             "wanted": {name: value for name in ("precision", "coverage") if (value := getattr(promise, name))},
             **_settings(model),
             "uncalibrated_val": fitted.before,
-            **{name: _shares(model, each, refused[name]) for name, each in evaluations.items()},
+            **{name: _shares(model, data.corpus, name, each, refused[name]) for name, each in evaluations.items()},
             "known_out_of_scope_recall": fitted.known_recall and fitted.known_recall.to_plain(),
             "warnings": promise.warnings,
         }
         write_json(draft / CALIBRATION, report)
         _write_model(draft / BEST, model, data, checkpoint)
-        result = _carry_over(find_checkpoint(Path(run)), draft, model) | _scores(model, evaluations)
+        result |= score_record(model, data.corpus, evaluations)
         result["calibration"] = report
         write_json(draft / RESULT, result)
     for warning in promise.warnings:
@@ -129,17 +132,21 @@ def _known_texts(model: Model, source: Any) -> Strings:
 def _settings(model: Model) -> dict[str, Any]:
     task = model.task
     assert isinstance(task, CalibratedTask) and task.calibration
-    settings: dict[str, Any] = {"temperature": task.calibration.temperature, "abstains": task.abstention is not None}
+    temperature, bias = task.calibration.temperature, task.calibration.bias
+    settings: dict[str, Any] = {"temperature": temperature, "bias": bias, "abstains": task.abstention is not None}
     if model.schema.multilabel:
         thresholds = np.broadcast_to(task.decoder.threshold, task.outputs).tolist()
-        return settings | {"bias": task.calibration.bias, "thresholds": dict(zip(model.schema.labels, thresholds))}
+        return settings | {"thresholds": dict(zip(model.schema.labels, thresholds))}
     return settings | {"min_probability": task.abstention and task.abstention.min_probability}
 
 
-def _shares(model: Model, evaluation: Evaluation, refused: np.ndarray | None) -> dict[str, Any]:
+def _shares(
+    model: Model, corpus: Corpus, split: str, evaluation: Evaluation, refused: np.ndarray | None
+) -> dict[str, Any]:
     if refused is None:
         return {}
     decoder = model.task.decoder
+    evaluation, refused = without_copies(corpus.splits[split], evaluation, refused)
     shares = {name: found.to_plain() for name, found in coverage_and_precision(decoder, evaluation, refused).items()}
     if model.schema.multilabel:
         columns = zip(decoder.labels, (decoder.chosen(evaluation.scores) & ~refused[:, None]).T, evaluation.labels.T)
@@ -173,12 +180,3 @@ def _carry_over(source: Path, draft: Path, model: Model) -> dict[str, Any]:
         return dict(json.loads(source.with_name(RESULT).read_bytes()))
     except (ValueError, TypeError) as error:
         raise UserError(f"{source.with_name(RESULT)} is damaged: {error}. Restore it, or remove it.") from error
-
-
-def _scores(model: Model, evaluations: dict[str, Evaluation]) -> dict[str, Any]:
-    return {
-        "test": {},
-        **{name: evaluation.metrics for name, evaluation in evaluations.items()},
-        "scored_rows": {name: len(evaluation.rows) for name, evaluation in evaluations.items()},
-        "report": {name: model.task.report(evaluation) for name, evaluation in evaluations.items()},
-    }

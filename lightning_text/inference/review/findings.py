@@ -31,7 +31,7 @@ def confusions(decoder: Decoder, evaluation: Evaluation) -> list[Confusion]:
     """The commonest mistakes. A multi-label row pairs each label that it missed with each that it added."""
     scores, truth = evaluation.scores, evaluation.labels
     if truth.ndim == 1:
-        truth, given = (ids[:, None] == np.arange(scores.shape[1]) for ids in (truth, scores.argmax(1)))
+        truth, given = (ids[:, None] == np.arange(scores.shape[1]) for ids in (truth, decoder.class_ids(scores)))
     else:
         given = decoder.chosen(scores)
     wrong = np.flatnonzero((truth != given).any(1))

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import optimize, sparse, special
 
 from lightning_text.data.split import Split
-from lightning_text.inference.calibrate.rules import fit_temperature_and_bias
+from lightning_text.inference.calibrate.rules import fit_platt
 
 FOLDS = 5
 WRONG = 0.02  # The share of labels that is taken to be wrong before any is looked at
@@ -18,16 +18,21 @@ _PENALTY, _STEPS, _SMOOTHING = 1.0, 10, 0.01
 _LABELS_AT_ONCE, _MOST_ROWS, _SAMPLE = 64, 100_000, 4000  # Bounds on memory and on time
 
 
-def out_of_fold(split: Split, classes: int, groups: np.ndarray | None = None) -> np.ndarray:
-    """[N, K]. Rows with one number in `groups` share a fold."""
+def out_of_fold(
+    split: Split, classes: int, groups: np.ndarray | None = None, learnt: np.ndarray | None = None
+) -> np.ndarray:
+    """[N, K]. Rows with one number in `groups` share a fold. `learnt` has the rows to learn from, by default all."""
     assert split.labels is not None
     labels, rng = split.labels, np.random.default_rng(0)
-    groups = np.arange(len(labels)) if groups is None or groups.max() + 1 < FOLDS else groups
-    folds = rng.permutation(groups.max() + 1)[groups] % FOLDS
+    learnt = np.arange(len(labels)) if learnt is None or len(learnt) < FOLDS else np.sort(learnt)
+    if groups is None or len(np.unique(groups)) < FOLDS:
+        groups = np.arange(len(labels))
+    numbers, groups = np.unique(groups, return_inverse=True)
+    folds = rng.permutation(len(numbers))[groups] % FOLDS
     marks = labels if labels.ndim == 2 else labels[:, None] == np.arange(classes)
     features, scores = _features(split), np.zeros((*marks.shape, 3 if labels.ndim == 1 else 1), np.float32)
     for fold in range(FOLDS):
-        held, rest = np.flatnonzero(folds == fold), rng.permutation(np.flatnonzero(folds != fold))[:_MOST_ROWS]
+        held, rest = np.flatnonzero(folds == fold), rng.permutation(learnt[folds[learnt] != fold])[:_MOST_ROWS]
         known, unseen = features[rest], features[held]
         for start in range(0, classes, _LABELS_AT_ONCE):
             some = slice(start, start + _LABELS_AT_ONCE)
@@ -37,11 +42,11 @@ def out_of_fold(split: Split, classes: int, groups: np.ndarray | None = None) ->
             if labels.ndim == 1:
                 scores[held, some, 1] = unseen @ naive_bayes(known, targets)
                 scores[held, some, 2] = np.log(marks[:, some].sum(0) + 1)
-    sample = rng.permutation(len(labels))[:_SAMPLE]
+    sample = rng.permutation(learnt)[:_SAMPLE]
     if labels.ndim == 1:
         scores[..., 0] = np.log(scores[..., 0].clip(0) + 0.1)  # Ridge estimates probabilities, and roughly.
         return special.softmax(scores @ _blend(scores[sample], labels[sample]), axis=1)
-    temperature, bias = fit_temperature_and_bias(scores[sample].astype(np.float64), labels[sample])
+    temperature, bias = fit_platt(scores[sample, :, 0].astype(np.float64), labels[sample])
     return special.expit(scores[..., 0] / temperature + bias)
 
 

@@ -9,7 +9,9 @@ from typing import Any
 import numpy as np
 from jinja2 import Environment, StrictUndefined
 
+from lightning_text.data.copies import group_numbers
 from lightning_text.data.modules import TextDataModule
+from lightning_text.data.units import content_keys
 from lightning_text.errors import UserError
 from lightning_text.files import atomic_path, write_text
 from lightning_text.inference.review import findings
@@ -105,11 +107,9 @@ def _suspects(data: TextDataModule) -> tuple[list[Suspect], float]:
     assert train.labels is not None
     if len(train) < 2 * FOLDS:
         raise UserError(f"Checking labels takes at least {2 * FOLDS} training rows, and there are {len(train)}.")
-    groups = None
-    if "group" in table.column_names:
-        codes = table["group"].combine_chunks().dictionary_encode().indices.fill_null(-1).to_numpy()
-        groups = np.unique(np.where(codes < 0, -1 - np.arange(len(codes)), codes), return_inverse=True)[1]
-    probabilities = out_of_fold(train, len(data.corpus.labels), groups)
+    # Copies of a mistake would vouch for each other. So they share a fold, and only the first is learnt from.
+    _, first, text = np.unique(content_keys(table), return_index=True, return_inverse=True)
+    probabilities = out_of_fold(train, len(data.corpus.labels), group_numbers(table)[first][text], first)
     if train.labels.ndim == 1:
         agreed = probabilities.argmax(1) == train.labels
     else:

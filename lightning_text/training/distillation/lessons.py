@@ -11,13 +11,13 @@ import numpy as np
 import pyarrow as pa
 import torch
 
+from lightning_text.data.copies import row_keys
 from lightning_text.data.corpus import Corpus
 from lightning_text.data.features import fit_features
 from lightning_text.data.lesson import Lesson
 from lightning_text.data.modules import TextDataModule
 from lightning_text.data.readers.table import count
 from lightning_text.data.tokenized import save_array
-from lightning_text.data.trained_rows import row_keys
 from lightning_text.errors import UserError
 from lightning_text.files import cached_folder, checksum, digest
 from lightning_text.training.distillation.altering import distinct_words
@@ -54,8 +54,8 @@ def make_lesson(
     teaching: Teaching, data: TextDataModule, trust: bool, device: torch.device, bf16: bool = False
 ) -> tuple[Lesson, dict[str, Any]]:
     """The lesson, and what a result says about it."""
-    corpus = data.corpus
-    teacher, held_out = Teacher(teaching.teacher, trust, corpus), held_out_check(corpus)
+    teacher = Teacher(teaching.teacher, trust, data)
+    corpus, held_out = data.corpus, held_out_check(data.corpus)
     train = real = corpus.splits["train"]
     if teaching.unlabelled:
         features = fit_features(corpus, data.options.categorical_columns)

@@ -8,10 +8,9 @@ import numpy as np
 import pyarrow as pa
 import torch
 
-from lightning_text.data.corpus import Corpus
+from lightning_text.data.modules import TextDataModule
 from lightning_text.data.readers.table import count, listing
 from lightning_text.data.split import Split
-from lightning_text.data.trained_rows import row_keys
 from lightning_text.errors import UserError
 from lightning_text.models.scoring import in_order
 from lightning_text.text.features import TextWithFeatures
@@ -24,13 +23,16 @@ _AT_ONCE = 8192
 
 
 class Teacher:
-    def __init__(self, run: str, trust: bool, corpus: Corpus) -> None:
-        self.run, self.corpus, self.path = run, corpus, find_checkpoint(run)
+    def __init__(self, run: str, trust: bool, data: TextDataModule) -> None:
+        self.run, self.path = run, find_checkpoint(run)
         self.model = load_model(self.path, trust)[0].float()
         self.name, self.schema = self.model.name or type(self.model).__name__, self.model.schema
+        data.learn_from(self.schema)
+        self.corpus = corpus = data.corpus
         self.columns = {corpus.columns[role]: role for role in of_kind("feature", corpus.columns)}
         self._require_same_task()
-        self._require_no_leak()
+        if self.schema.trained_rows is None and self.schema.fingerprint != corpus.fingerprint:
+            log.warning("The teacher kept no record of its training rows. Any that are held out here raise the scores.")
 
     @property
     def titles(self) -> list[str]:
@@ -97,18 +99,3 @@ class Teacher:
             )
         if missing := [feature.name for feature in schema.features if feature.name not in self.columns]:
             raise UserError(f"The teacher {self.run} reads {listing(missing)}. Add that to --data.feature_columns.")
-
-    def _require_no_leak(self) -> None:
-        """What a teacher knows of held-out rows, it passes on."""
-        splits = self.corpus.splits
-        if self.schema.fingerprint == self.corpus.fingerprint and self.schema.trained_rows is None:
-            return
-        if self.schema.trained_rows is None:
-            log.warning("The teacher kept no record of its training rows. Any that are held out here raise the scores.")
-        others = np.setdiff1d(self.trained_rows, row_keys(splits["train"]))
-        for name in (name for name in ("val", "test") if name in splits):
-            if seen := int(np.isin(row_keys(splits[name]), others).sum()):
-                raise UserError(
-                    f"The teacher {self.run} was trained on {count(seen, 'row')} of the {name} split here, so the "
-                    "student's scores would be too high. Give both runs the same data, split options and fold."
-                )

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from lightning_text.data.copies import bare
 from lightning_text.data.corpus import Corpus, text_columns
 from lightning_text.data.readers import read_inputs
 from lightning_text.data.readers.table import count
@@ -22,10 +23,10 @@ def rows_of(table: pa.Table) -> list[Row]:
 
 
 def held_out_check(corpus: Corpus) -> Callable[[Row], bool]:
-    """Whether a row is one of validation or test, or has a text that only they have. Case and spacing do not count."""
+    """Whether a row is one of validation or test, or has a text that only they have. Copies count as the same."""
 
-    def plain(row: Row) -> Row:
-        return tuple("".join(text.casefold().split()) for text in row)
+    def plain(row: Row) -> tuple[bytes, ...]:
+        return tuple(map(bare, row))
 
     held = {plain(row) for name, table in corpus.splits.items() if name != "train" for row in rows_of(table)}
     texts = {text for row in held for text in row}

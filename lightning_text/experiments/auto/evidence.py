@@ -1,0 +1,57 @@
+"""What the scored rows of a search do and do not show."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtri
+
+from lightning_text.experiments.auto.survey import Survey
+from lightning_text.experiments.leaderboard.scores import METRIC_NAMES, scores_in
+from lightning_text.experiments.leaderboard.uncertainty import ALPHA, Estimate, estimate
+from lightning_text.training.run_files import RESULT
+
+RESAMPLES = 1000
+_ENOUGH_ROWS = 50
+
+
+def result_beside(predictions: Path) -> dict[str, Any]:
+    return json.loads(predictions.with_name(RESULT).read_bytes())
+
+
+def lead(first: Estimate, second: Estimate) -> dict[str, float]:
+    """The first model's lead over the second, with its 95% interval.
+
+    Resampling cannot show a difference on rows where both agree, which n rows leave room for up to 3 / n.
+    """
+    value, room = first.mean - second.mean, min(3 / first.examples, 1)
+    low, high = np.quantile(first.resampled - second.resampled, [ALPHA / 2, 1 - ALPHA / 2]).tolist()
+    return {"value": value, "low": max(min(low, value - room), -1), "high": min(max(high, value + room), 1)}
+
+
+def caution(files: Sequence[Path], survey: Survey, metric: str, candidates: int) -> str | None:
+    """Why no model can be recommended, if so, from all of the best model's held-out predictions.
+
+    Validation chose that model among the candidates, so the test is stricter the more there were.
+    """
+    result = result_beside(files[0])
+    constant = {"score": 0.0, "label": next(iter(survey.commonest), None), "labels": survey.commonest}
+    scores = [scores_in(files, result, metric)], [scores_in(files, result, metric, instead=constant)]
+    model, floor = estimate(scores, resamples=RESAMPLES)
+    if model.examples < _ENOUGH_ROWS:
+        unit = "questions" if survey.kind == "qa" else "different rows"
+        return (
+            f"There are too few rows to tell whether any model works: only {model.examples} {unit} could be scored. "
+            "Label a few hundred, and search again."
+        )
+    doubt = ndtri(1 - ALPHA / 2 / candidates) * (model.resampled - floor.resampled).std()
+    if model.mean - floor.mean > doubt:
+        return None
+    answer = f"always answering {', '.join(map(repr, survey.commonest))}" if survey.commonest else "chance"
+    return (
+        f"No model is shown to beat {answer}. On {model.examples:,} held-out examples the best one's "
+        f"{METRIC_NAMES[metric]} is {model.mean:.3f}, against {floor.mean:.3f}. "
+        "Check the columns and labels with `lt-run inspect`, or add rows."
+    )
