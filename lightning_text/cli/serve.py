@@ -1,16 +1,18 @@
 """`lt-run serve`: a run or a bundle behind HTTP."""
 
 import argparse
-import os
 from functools import partial
+from pathlib import Path
 
 from lightning_text.cli.arguments import CommandParser, boolean
 from lightning_text.cli.inputs import positive
+from lightning_text.runtime.cpus import usable_cpus
 from lightning_text.runtime.server.limits import Limits
 
 _LIMITS = {
     "max_body_bytes": "the largest request",
     "max_client_batch_size": "the most texts, pairs or rows in one request",
+    "max_batch_tokens": "about the most tokens scored at once; a longer request lets others pass between its parts",
     "max_queue": "the most requests that wait for the model, in each worker",
     "max_upload_seconds": "the time in which a request's body must arrive",
 }
@@ -34,20 +36,17 @@ def main(argv: list[str]) -> None:
     add("--trust", type=boolean, nargs="?", const=True, default=False, metavar="true|false", help=meaning)
     options = parser.parse_args(argv)
 
-    from lightning_text.inference.loading import load
-    from lightning_text.runtime.server.process import serve
+    from lightning_text.inference.loading import copy_model, load
+    from lightning_text.runtime.server.process import ModelFiles, serve
 
-    threads = options.threads or (max(1, _cores() // options.workers) if options.workers > 1 else None)
+    threads = options.threads or (max(1, usable_cpus() // options.workers) if options.workers > 1 else None)
     settings = {"trust": options.trust, "device": options.device, "batch_size": options.batch_size, "threads": threads}
     limits = Limits(**{name: getattr(options, name) for name in _LIMITS})
-    serve(partial(load, options.ckpt_path, **settings), options.host, options.port, options.workers, limits)
+    model = ModelFiles(Path(options.ckpt_path), partial(load, **settings), copy_model)
+    serve(model, options.host, options.port, options.workers, limits)
 
 
 def _port(text: str) -> int:
     if not (text.isascii() and text.isdigit() and int(text) < 2**16):
         raise argparse.ArgumentTypeError(f"{text!r} is not a port from 0 to 65535")
     return int(text)
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -1,10 +1,12 @@
 """`lightning_text.load`, which imports torch only for what needs it."""
 
+import shutil
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from lightning_text.errors import UserError, require_installed
+from lightning_text.runtime import bundle_files
 from lightning_text.runtime.bundle import is_bundle, load_bundle
 from lightning_text.runtime.predictor import require_positive
 
@@ -40,9 +42,7 @@ def load(
             if str(device) not in ("cpu", "auto"):
                 raise UserError(f"A bundle runs on the CPU, not on '{device}'. Use the run that it was exported from.")
             return load_bundle(path, batch_size=batch_size, threads=threads)
-        if not path.exists():
-            raise UserError(f"{path}: no such run folder, checkpoint or bundle.")
-    require_installed("torch", f"{run} is not a bundle from `lt-run export`, and opening a run")
+        _require_run(path)
 
     import torch
 
@@ -51,3 +51,27 @@ def load(
     if threads is not None:
         torch.set_num_threads(threads)
     return predictor.load(run, trust=trust, device=device, batch_size=batch_size)
+
+
+def copy_model(path: Path, folder: Path) -> Path:
+    """Copy the files that `load` reads from a run, checkpoint or bundle into `folder`. Returns what to load there."""
+    path = path.expanduser()
+    if is_bundle(path):
+        sources, copy = [path / name for name in bundle_files.READ], folder
+    else:
+        _require_run(path)
+
+        from lightning_text.training.checkpoints import BEST, find_checkpoint
+
+        checkpoint = find_checkpoint(path)
+        # Another checkpoint may take its word vectors from the best one.
+        sources, copy = list({checkpoint, checkpoint.with_name(BEST)}), folder / checkpoint.name
+    for source in filter(Path.is_file, sources):
+        shutil.copyfile(source, folder / source.name)
+    return copy
+
+
+def _require_run(path: Path) -> None:
+    if not path.exists():
+        raise UserError(f"{path}: no such run folder, checkpoint or bundle.")
+    require_installed("torch", f"{path} is not a bundle from `lt-run export`, and opening a run")

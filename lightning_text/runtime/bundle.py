@@ -10,6 +10,7 @@ import numpy as np
 
 from lightning_text.errors import UserError
 from lightning_text.runtime import bundle_files as files
+from lightning_text.runtime.cpus import usable_cpus
 from lightning_text.runtime.predictor import BasePredictor, Scored
 from lightning_text.text.feeds import Feed, Rows
 from lightning_text.text.lexicon import UNKNOWN, Indices
@@ -22,14 +23,18 @@ _TYPES = {"tensor(int64)": np.int64, "tensor(float)": np.float32, "tensor(bool)"
 class Graph:
     """An ONNX graph and its feeds. Output j of feed i is the graph's input "i.j"."""
 
-    def __init__(self, path: Path, feeds: list[tuple[Feed, list[str]]], threads: int) -> None:
+    def __init__(self, path: Path, contents: files.Contents, feeds: list[tuple[Feed, list[str]]], threads: int) -> None:
         import onnxruntime
 
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads, options.log_severity_level = threads, 4  # Errors are raised, not logged too.
         options.enable_mem_pattern = False  # It would keep a plan for every shape of input that it ever saw.
+        self.weights = weights = contents[files.WEIGHTS]  # The session reads them in place, so they must outlive it.
+        options.add_session_config_entry("session.use_external_initializer_file_buffers_directly", "1")
         try:
-            self.session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
+            if len(weights):
+                options.add_external_initializers_from_files_in_memory([files.WEIGHTS], [weights], [len(weights)])
+            self.session = onnxruntime.InferenceSession(contents[path.name], options, ["CPUExecutionProvider"])
         except Exception as error:  # ONNX Runtime's errors have no base of their own.
             raise UserError(f"ONNX Runtime {onnxruntime.__version__} cannot open {path}: {error}") from error
         inputs: dict[int, list[tuple[str, int, type]]] = {}
@@ -52,14 +57,19 @@ class Graph:
 
 
 class BundlePredictor(BasePredictor):
-    """An exported model. It gives the records of the run that it came from."""
+    """An exported model. It gives the records of the run that it came from.
 
-    def __init__(self, folder: Path, batch_size: int = 256, threads: int | None = None) -> None:
+    It holds a copy of the folder's `contents`, and so does its pickle.
+    """
+
+    def __init__(
+        self, folder: Path, batch_size: int = 256, threads: int | None = None, contents: files.Contents | None = None
+    ) -> None:
         if threads is not None and not (isinstance(threads, int) and threads > 0):
             raise UserError(f"threads must be a whole number, 1 or more, not {threads!r}.")
-        limit = os.environ.get("OMP_NUM_THREADS", "")  # A run obeys it too.
-        self.folder, self.threads = folder.resolve(), threads or (int(limit) if limit.isdecimal() else 0)
-        self.description = found = files.read_description(folder)
+        self.folder, self.threads = folder.resolve(), threads
+        self._contents = contents or files.read_contents(folder)
+        self.description = found = files.read_description(self._contents)
         try:
             schema, decoder = files.read_schema(found["schema"]), Decoder.from_plain(found["decoder"])
             self._feeds = {
@@ -73,6 +83,10 @@ class BundlePredictor(BasePredictor):
             ) from error
         super().__init__(found["name"], schema, decoder, batch_size)
         self._scorer = self._open("scores")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        contents = {name: bytes(content) for name, content in self._contents.items()}
+        return type(self), (self.folder, self.batch_size, self.threads, contents)
 
     def run_model(self, texts: Sequence[str], pairs: Sequence[str] | None) -> Scored:
         rows, truncated = Rows.read(self.schema, texts, pairs)
@@ -98,7 +112,7 @@ class BundlePredictor(BasePredictor):
         return self._open("embed")
 
     def _open(self, graph: str) -> Graph:
-        return Graph(self.folder / files.GRAPHS[graph], self._feeds[graph], self.threads)
+        return Graph(self.folder / files.GRAPHS[graph], self._contents, self._feeds[graph], self.threads or _threads())
 
     def _in_order(self, graph: Graph, rows: Rows) -> tuple[np.ndarray, Any]:
         if len(rows.text) == 1:
@@ -117,6 +131,14 @@ class BundlePredictor(BasePredictor):
             order = order[size:]
 
 
+def _threads() -> int:
+    """0 lets ONNX Runtime pin a thread to each of the machine's cores, whatever limit the process has."""
+    asked = os.environ.get("OMP_NUM_THREADS", "")  # A run obeys it too.
+    if asked.isdecimal() and int(asked):
+        return int(asked)
+    return 0 if (cpus := usable_cpus()) == os.cpu_count() else cpus
+
+
 def is_bundle(path: str | os.PathLike[str]) -> bool:
     """Whether this is the folder of a bundle, whole or not."""
     return any((Path(path).expanduser() / name).is_file() for name in (files.MANIFEST, files.GRAPHS["scores"]))
@@ -128,7 +150,8 @@ def load_bundle(path: str | os.PathLike[str], *, batch_size: int = 256, threads:
     Args:
         path: The folder that `lt-run export` wrote.
         batch_size: The most rows scored at once.
-        threads: The threads that one prediction may use. Default: OMP_NUM_THREADS, or else one for each core.
+        threads: The threads that one prediction may use. Default: OMP_NUM_THREADS, or else one for each core
+            that the process may use.
     """
     if not is_bundle(path):
         raise UserError(f"{path} is not a bundle: it has no {files.MANIFEST}. `lt-run export` makes one from a run.")

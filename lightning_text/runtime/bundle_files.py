@@ -1,10 +1,15 @@
 """The files of a bundle. All are data: ONNX graphs and their weights, JSON and plain arrays."""
 
 import hashlib
+import io
 import json
+import mmap
+import shutil
+import tempfile
+from contextlib import suppress
 from dataclasses import asdict, fields, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -19,6 +24,8 @@ from lightning_text.text.vocabulary import Vocabulary
 FORMAT = 1  # A change that an earlier runtime would misread needs a new number, and a fixture of its own.
 MANIFEST, DESCRIPTION, ARRAYS, WEIGHTS, CARD = "bundle.json", "model.json", "arrays.npz", "weights.bin", "README.md"
 GRAPHS = {"scores": "scores.onnx", "embed": "embed.onnx"}
+READ = (MANIFEST, DESCRIPTION, ARRAYS, WEIGHTS, *GRAPHS.values())  # All that loading may open
+Contents = dict[str, bytes | mmap.mmap]  # By file name
 _ARRAY = "$array"  # Stands for an entry of ARRAYS in the description
 
 
@@ -41,8 +48,8 @@ def write_description(folder: Path, description: dict[str, Any]) -> None:
     (folder / MANIFEST).write_text(json.dumps({"format": FORMAT, "sha256": files}, indent=2) + "\n")
 
 
-def read_description(folder: Path) -> dict[str, Any]:
-    """The description, once every file has been found whole."""
+def read_contents(folder: Path) -> Contents:
+    """A copy of the files, each found whole. Nothing that later happens to the folder changes it."""
     try:
         manifest = json.loads((folder / MANIFEST).read_bytes())
         newer, checksums = manifest["format"] > FORMAT, manifest.get("sha256")
@@ -55,14 +62,14 @@ def read_description(folder: Path) -> dict[str, Any]:
         )
     if not isinstance(checksums, dict):
         raise _damaged(folder, f"{MANIFEST} has no checksums")
-    for name in (DESCRIPTION, ARRAYS, WEIGHTS):
-        _verify(folder, name, checksums)
-    with np.load(folder / ARRAYS, allow_pickle=False) as arrays:
-        text = (folder / DESCRIPTION).read_bytes()
-        description = json.loads(text, object_hook=lambda found: arrays[found[_ARRAY]] if _ARRAY in found else found)
-    for graph in description["graphs"]:
-        _verify(folder, GRAPHS[graph], checksums)
-    return description
+    graphs = [name for name in GRAPHS.values() if name in checksums]
+    return {name: _verified(folder, name, checksums) for name in (DESCRIPTION, ARRAYS, WEIGHTS, *graphs)}
+
+
+def read_description(contents: Contents) -> dict[str, Any]:
+    with np.load(io.BytesIO(contents[ARRAYS]), allow_pickle=False) as arrays:
+        text = bytes(contents[DESCRIPTION])
+        return json.loads(text, object_hook=lambda found: arrays[found[_ARRAY]] if _ARRAY in found else found)
 
 
 def plain_schema(schema: TextSchema) -> dict[str, Any]:
@@ -88,13 +95,31 @@ def read_feed(plain: dict[str, Any]) -> Feed:
     return FEEDS[plain["kind"]](**plain["settings"])
 
 
-def _verify(folder: Path, name: str, checksums: dict[str, str]) -> None:
+def _verified(folder: Path, name: str, checksums: dict[str, str]) -> bytes | mmap.mmap:
     try:
-        found = checksum(folder / name)
+        with (folder / name).open("rb") as file:
+            content, found = _mapped_copy(file) if name == WEIGHTS else _read(file)
     except OSError as error:
         raise _damaged(folder, f"{name} cannot be read ({error.strerror})") from error
     if found != checksums.get(name):
         raise _damaged(folder, f"{name} is not the file that was exported: its checksum differs")
+    return content
+
+
+def _read(file: BinaryIO) -> tuple[bytes, str]:
+    content = file.read()
+    return content, hashlib.sha256(content).hexdigest()
+
+
+def _mapped_copy(file: BinaryIO) -> tuple[bytes | mmap.mmap, str]:
+    """A nameless temporary file, mapped so that only the rows of a table that are used take up memory."""
+    with suppress(OSError, ValueError), tempfile.TemporaryFile() as copy:
+        shutil.copyfileobj(file, copy)
+        copy.seek(0)
+        found = hashlib.file_digest(copy, "sha256").hexdigest()
+        return mmap.mmap(copy.fileno(), 0, access=mmap.ACCESS_COPY), found
+    file.seek(0)  # No folder can be written, as in a read-only container, or the file is empty.
+    return _read(file)
 
 
 def _damaged(folder: Path, reason: str) -> UserError:

@@ -8,15 +8,16 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
-from functools import partial
 from http.client import HTTPConnection
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 
 from lightning_text.runtime.predictor import BasePredictor, Scored
 from lightning_text.text.records import Decoder
+from lightning_text.text.schema import TextSchema
+from lightning_text.text.tokenizer import Tokenizer
+from lightning_text.text.vocabulary import Vocabulary
 
 LT_RUN = [sys.executable, "-m", "lightning_text"]
 
@@ -28,8 +29,8 @@ class Held(BasePredictor):
     """
 
     def __init__(self, folder):
-        schema = SimpleNamespace(pairs=False, labels=["long", "short"], kind="classification", columns={})
-        schema.features, schema.tabular = [], False
+        labels, words = ["long", "short"], Vocabulary([""], np.zeros(1), lowercase=True)
+        schema = TextSchema("", "", "classification", False, labels, labels, [1, 1], 2, {}, Tokenizer(), words)
         super().__init__("held", schema, Decoder("label", schema.labels))
         self.folder = folder
 
@@ -43,6 +44,10 @@ class Held(BasePredictor):
 
     def run_encoder(self, texts):
         return np.array([[len(text), 0.0] for text in texts])
+
+
+def left_in_place(path, folder):
+    return path
 
 
 def until(condition, seconds=120):
@@ -103,8 +108,8 @@ def running(command, folder, environment=None):
 
 if __name__ == "__main__":
     from lightning_text.runtime.server.limits import Limits
-    from lightning_text.runtime.server.process import serve
+    from lightning_text.runtime.server.process import ModelFiles, serve
 
     logging.basicConfig(level=logging.INFO)
     limits = Limits(max_body_bytes=1000, max_client_batch_size=8, max_queue=4, max_upload_seconds=1)
-    serve(partial(Held, Path.cwd()), "127.0.0.1", 0, int(sys.argv[1]), limits)
+    serve(ModelFiles(Path.cwd(), Held, left_in_place), "127.0.0.1", 0, int(sys.argv[1]), limits)

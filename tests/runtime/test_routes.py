@@ -76,6 +76,17 @@ def test_embed(served):
     np.testing.assert_allclose(post("/embed", {"inputs": TEXTS, "normalize": True}), units, atol=1e-6)
 
 
+def test_the_root_gives_vectors_only_to_a_hugging_face_client_that_asks_for_them(served):
+    post, model, _ = served()
+    new, old = (JSON | {"User-Agent": f"unknown/None; hf_hub/{version}"} for version in ("1.0.0", "0.26.0"))
+    for body in ({"inputs": TEXTS[0]}, {"inputs": TEXTS[:2], "normalize": True}):
+        assert post("/", body, headers=new) == post("/embed", body)
+    assert "dimensions" in post("/", {"inputs": "a", "dimensions": 2}, 422, new)["error"]
+    labels = [best_first(model.records("a")[0])]
+    assert post("/", {"inputs": "a", "parameters": {}}, headers=new) == labels
+    assert post("/", {"inputs": "a"}, headers=old) == labels
+
+
 ANSWERS = [{"question": "kab" * (1 + n % 2), "answer": text, "score": n} for n, text in enumerate(TEXTS[:4] * 3)]
 
 

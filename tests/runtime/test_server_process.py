@@ -1,9 +1,12 @@
 """The real process, over loopback."""
 
+import json
 import os
+import shutil
 import socket
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
 
 import numpy as np
 import psutil
@@ -11,6 +14,7 @@ import pytest
 from huggingface_hub import InferenceClient
 
 from lightning_text import load
+from tests.conftest import ROOT
 from tests.inference.conftest import saved  # noqa: F401
 from tests.runtime import serving
 from tests.runtime.serving import LT_RUN, answer, running, until
@@ -20,7 +24,7 @@ pytestmark = pytest.mark.slow
 
 
 def held_server(folder, workers=1):
-    return running([sys.executable, serving.__file__, workers], folder)
+    return running([sys.executable, serving.__file__, workers], folder, os.environ | {"TMPDIR": str(folder)})
 
 
 @pytest.fixture
@@ -62,11 +66,12 @@ def test_a_run_behind_a_key_answers_hugging_faces_client_and_many_at_once(saved,
         assert [each.label for each in client.text_classification(texts[0], top_k=1)] == [model.predict(texts[0])]
         vectors = client.feature_extraction(texts[3], model=f"{server.url}/embed")
         np.testing.assert_allclose(vectors, model.embed(texts[3:4]), atol=1e-6)
+        np.testing.assert_allclose(client.feature_extraction(texts[3]), vectors, atol=1e-6)
         for headers in ({}, {"Authorization": "Bearer other"}, {"Authorization": "Basic sesame"}):
             for status, error in (server.call("/predict", {"inputs": "a"}, **headers), server.call("/info", **headers)):
                 assert (status, error["error_type"]) == (401, "unauthorized")
         assert server.call("/health")[0] == 200
-        assert server.figure('lt_requests_total{route="/",status="200"}') == len(texts) + 1
+        assert server.figure('lt_requests_total{route="/",status="200"}') == len(texts) + 2
     assert server.process.returncode == 0
     assert server.log.read_text() == f"Serving han at {server.url}\n"
 
@@ -135,23 +140,66 @@ def has_ended(process):
         return True
 
 
+def answers_by_worker(server):
+    """What each of two workers answers to one text. The first to answer is suspended, so that the other must."""
+
+    def both_workers():
+        alive = (child for child in psutil.Process(server.process.pid).children() if not has_ended(child))
+        workers = [child for child in alive if "--multiprocessing-fork" in child.cmdline()]
+        return len(workers) == 2 and workers
+
+    workers, answers = until(both_workers), {}
+    with ExitStack() as suspended:
+        for _ in workers:
+            with closing(server.send("/predict", {"inputs": "kab lof"})) as connection:
+                body, mine = json.load(connection.getresponse()), connection.sock.getsockname()
+                (worker,) = (each for each in workers if any(c.raddr == mine for c in each.net_connections()))
+            answers[worker] = body
+            worker.suspend()
+            suspended.callback(worker.resume)
+            until(lambda worker=worker: worker.status() == psutil.STATUS_STOPPED)
+    return answers
+
+
+@pytest.mark.parametrize("kind", ["bundle", "run"])
+def test_restarted_workers_keep_the_model_that_the_server_loaded(saved, tmp_path, kind):  # noqa: F811
+    stored = ROOT / "tests/fixtures/bundle1"
+    first, other = (stored / "han", stored / "bert") if kind == "bundle" else (saved(), saved(name="bilstm"))
+    model = shutil.copytree(first, tmp_path / "model")
+    with running([*LT_RUN, "serve", "--ckpt_path", model, "--port", 0, "--workers", 2], tmp_path) as server:
+        shutil.copytree(other, model, dirs_exist_ok=True)  # While the workers are starting
+        before = answers_by_worker(server)
+        shutil.rmtree(model)
+        next(iter(before)).kill()
+        until(lambda: has_ended(next(iter(before))))
+        after = answers_by_worker(server)
+    assert len(before | after) == 3 and server.process.returncode == 0
+    for body in (before | after).values():
+        found = {each["label"]: each["score"] for each in body}
+        assert found == pytest.approx(load(first).records("kab lof")[0]["probabilities"], abs=1e-6)
+
+
+def test_workers_end_and_leave_nothing_when_the_server_is_killed(tmp_path):
+    with held_server(tmp_path, workers=2) as server:
+        answers_by_worker(server)
+        children = psutil.Process(server.process.pid).children()
+        assert list(tmp_path.glob("lt-serve-*"))
+        server.process.kill()
+        try:
+            until(lambda: all(map(has_ended, children)), 60)
+        finally:
+            for child in (child for child in children if not has_ended(child)):
+                child.kill()
+        assert refuses_connections(server) and not list(tmp_path.glob("lt-serve-*"))
+
+
 def test_several_workers_share_the_port_and_the_metrics_and_stop_together(tmp_path):
     with held_server(tmp_path, workers=2) as server:
-        parent, served = psutil.Process(server.process.pid), []
-
-        def serving_workers():
-            connection = server.send("/predict", {"inputs": "a"})
-            connection.getresponse().read()
-            mine = connection.sock.getsockname()
-            served.extend(p for p in parent.children() if any(c.raddr == mine for c in p.net_connections()))
-            connection.close()
-            return len(set(served)) == 2
-
-        until(serving_workers)
+        served = list(answers_by_worker(server))
         assert server.figure('lt_requests_total{route="/predict",status="200"}') == len(served)
         accepted = hold(server, tmp_path)
         server.process.terminate()
-        until(lambda: any(map(has_ended, set(served))))  # The idle one
+        until(lambda: any(map(has_ended, served)))  # The idle one
         (tmp_path / "go").touch()
         assert answer(accepted) == (200, labels(4))
         assert server.process.wait(120) == 0 and not any(worker.is_running() for worker in served)
@@ -164,6 +212,9 @@ def test_mistakes_at_the_start_are_one_message(lt_run, tmp_path, monkeypatch):
         return err
 
     assert "no such run folder" in refusal("--port", 0) and "no such run folder" in refusal("--port=0", "--workers=2")
+    (tmp_path / "absent").mkdir()
+    (tmp_path / "absent/bundle.json").write_text("{")
+    assert f"{tmp_path / 'absent'} is damaged" in refusal("--port=0", "--workers=2")
     assert "0 to 65535" in refusal("--port", 70000)
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert "already in use" in refusal("--port", taken.getsockname()[1])

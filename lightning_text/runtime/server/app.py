@@ -1,6 +1,7 @@
 """The routes."""
 
 import asyncio
+import re
 from dataclasses import asdict
 from typing import Annotated, Any
 
@@ -8,6 +9,7 @@ import numpy as np
 from fastapi import FastAPI, Query, Request, Response
 from fastapi.exceptions import RequestValidationError
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+from pydantic import ValidationError
 from starlette.exceptions import HTTPException
 
 from lightning_text import __version__
@@ -25,6 +27,8 @@ from lightning_text.text.roles import headers
 
 _ERRORS = {401: "The key is missing or wrong", 413: "The body is too large", 422: "Not valid", 429: "The queue is full"}
 _FUNCTIONS = {"label": "softmax", "labels": "sigmoid"}
+# From version 1, huggingface_hub always sends "parameters" when it wants labels, and never when it wants vectors.
+_HUB_CLIENT = re.compile(r"\bhf_hub/[1-9]")
 
 
 class Routes:
@@ -37,8 +41,13 @@ class Routes:
         answers, single = await self._labels(body)
         return Answer(answers[0] if single else answers)
 
-    async def classify(self, body: PredictRequest) -> Answer:
-        """As /predict, but always a list with one answer for each input, which is what InferenceClient reads."""
+    async def classify(self, body: PredictRequest, request: Request) -> Answer:
+        """As /predict, but always a list with one answer for each input, which is what InferenceClient reads.
+
+        Its `feature_extraction` posts here too, and is answered as /embed would.
+        """
+        if "parameters" not in body.model_fields_set and _HUB_CLIENT.search(request.headers.get("user-agent", "")):
+            return await self.embed(_embed_request(await request.json()))
         return Answer((await self._labels(body))[0])
 
     async def rerank(self, body: RerankRequest) -> Answer:
@@ -96,8 +105,16 @@ class Routes:
             raise UserError(f"This model gives only scores after '{function}'. Remove raw_scores or function_to_apply.")
         texts, pairs, single = body.strings(predictor.schema.pairs)
         scores = await self.batcher.submit("scores", texts, pairs)
-        records = predictor.decode(scores, parameters.top_k or len(predictor.labels) or None)
+        records = predictor.decode(scores, parameters.top_k or len(predictor.schema.labels) or None)
         return list(map(_labelled, records)), single
+
+
+def _embed_request(body: Any) -> EmbedRequest:
+    try:
+        return EmbedRequest.model_validate(body)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise Refusal(422, f"{first['loc'][0]}: {first['msg']}.") from None
 
 
 def _labelled(record: Record) -> list[Record]:
@@ -124,7 +141,7 @@ def create_app(predictor: BasePredictor, limits: Limits | None = None, key: str 
     app.add_exception_handler(RequestValidationError, _not_valid)
     app.add_exception_handler(HTTPException, _not_routed)
     paths = {getattr(route, "path", "") for route in app.routes}
-    app.add_middleware(Gate, paths, limits, metrics, key)
+    app.add_middleware(Gate, routes=paths, limits=limits, metrics=metrics, key=key)
     if key is not None:
         schema = app.openapi()
         schema["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}

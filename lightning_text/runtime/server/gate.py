@@ -15,7 +15,7 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from lightning_text.errors import UserError
-from lightning_text.runtime.server.limits import Limits, Refusal
+from lightning_text.runtime.server.limits import Limits, ModelFailure, Refusal
 from lightning_text.runtime.server.metrics import Metrics
 
 PUBLIC = ("/health", "/metrics", "/docs", "/openapi.json")
@@ -92,7 +92,9 @@ def _replaying(body: bytes, receive: Receive) -> Receive:
     return again
 
 
-def _refusal(error: Exception, route: str) -> Refusal:
+def _refusal(error: BaseException, route: str) -> Refusal:
+    if isinstance(error, ModelFailure):
+        error = error.__cause__ or error
     if isinstance(error, Refusal):
         return error
     if isinstance(error, UserError):
