@@ -46,8 +46,11 @@ def members(file: IO[bytes]) -> dict[str, Member]:
     if is_zip(start):
         import fsspec
 
-        zipped = fsspec.filesystem("zip", fo=file)
-        found = zipped.find("", detail=True)
+        try:
+            zipped = fsspec.filesystem("zip", fo=file)
+            found = zipped.find("", detail=True)
+        except (IndexError, NotImplementedError, UnicodeError) as error:  # From a damaged list of files
+            raise zipfile.BadZipFile(error) from error
         return {name: Member(facts["size"], partial(zipped.open, name)) for name, facts in found.items()}
     # fsspec searches all of a tar for each file it opens, and a corpus may have 100,000.
     tarred = tarfile.open(fileobj=file)  # noqa: SIM115

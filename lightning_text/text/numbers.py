@@ -6,6 +6,7 @@ from collections.abc import Iterable
 _PLAIN = re.compile(r"[-+]?([0-9]{1,30}\.?[0-9]{0,30}|\.[0-9]{1,30})([eE][-+]?[0-9]{1,2})?")
 _MISSING = {"", "-", "--", "—", "–", "?", ".", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "nil", "\\n"}
 _DRESS = re.compile(r"^[$€£¥₹]\s?|(?<=^-)[$€£¥₹]|\s?[$€£¥₹%]$")
+_ONES = bytes.maketrans(b"23456789", b"1" * 8)
 # The decimal mark, and a number that uses it, with its thousands marked or not.
 _STYLES = {
     ".": re.compile(r"[-+]?([0-9]{1,30}|[1-9][0-9]{0,2}([,' \u00a0\u202f][0-9]{3}){1,9})(\.[0-9]{1,30})?"),
@@ -43,7 +44,9 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
 
 def learnt_mark(cells: Iterable[str]) -> str:
     """The decimal mark of a whole column, or "" if its numbers do not show one."""
-    numbers = [cell for cell in cells if not cell.isalpha() and is_number(cell)]
+    # Only a number's shape matters, and a column has few shapes.
+    shapes = {cell.encode().translate(_ONES) for cell in cells}
+    numbers = list(filter(is_number, map(bytes.decode, shapes)))
     if mark := decimal_mark(numbers):
         return mark
     marked = [cell for cell in numbers if "." in cell or "," in cell]

@@ -38,7 +38,7 @@ OTHER_FILES = ("init_from", "teacher", "unlabelled")  # Paths at a config's top 
 TEACHING = ("teacher", "unlabelled", "teacher_copies", "teacher_temperature", "teacher_label_weight")
 _CHECKPOINT_MINUTES = 30.0
 _PER_DATASET = (
-    *("task", "multilabel", "phrases", "encoding", "label_delimiter", "time_format"),
+    *("task", "multilabel", "phrases", "encoding", "label_delimiter", "time_format", "decimal_mark"),
     *("folds", "val_folds", "fold", "max_train_rows", "max_held_out_rows"),
 )
 _EXPECTED_WARNINGS = (

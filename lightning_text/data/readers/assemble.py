@@ -15,7 +15,6 @@ from lightning_text.data.reader_versions import applies
 from lightning_text.data.readers import names
 from lightning_text.data.readers.archives import bare_name
 from lightning_text.data.readers.binary import BATCH_ROWS, arrow_table
-from lightning_text.data.readers.cells import unsettled_mark
 from lightning_text.data.readers.collect import Chunks, NotSplits, collect
 from lightning_text.data.readers.columns import Roles, requested
 from lightning_text.data.readers.folders import tables_at
@@ -23,7 +22,7 @@ from lightning_text.data.readers.label_cells import LabelCells, Labelling
 from lightning_text.data.readers.label_rules import doubts, truth
 from lightning_text.data.readers.nested import add_nested_columns
 from lightning_text.data.readers.non_labels import without_non_labels
-from lightning_text.data.readers.number_formats import settle_numbers
+from lightning_text.data.readers.number_formats import settle_numbers, unsettled_mark
 from lightning_text.data.readers.score_cells import without_totals
 from lightning_text.data.readers.table import Request, Table, count, listing, quote
 from lightning_text.data.readers.times import with_times
@@ -171,7 +170,8 @@ def _assemble(name: str, tables: Iterable[Table], source: Source, notes: list[st
         raise UserError(f"{first.table.where}: no row has text in {empty}. Fill it in, or set --data.text_column.")
     splits = {split: chunks[split].table() for split in SPLITS if split in chunks}
     columns = {} if first.table.fixed else dict(first.columns)
-    marks = settle_numbers(splits, columns, source, notes) if applies("one number format", source.version) else {}
+    learns_marks = applies("one number format", source.version)
+    marks = settle_numbers(splits, columns, first.table, source, notes) if learns_marks else {}
     if "time" in columns:
         splits = with_times(splits, columns["time"], source.time_format)
     if not labelled:
@@ -193,20 +193,21 @@ def _assemble(name: str, tables: Iterable[Table], source: Source, notes: list[st
     if task == "regression":
         splits = {split: without_totals(table, notes) for split, table in splits.items()}
         marks["label"] = cells.mark
-        if not cells.mark and str in cells.types:
-            notes += unsettled_mark(columns.get("label", "label"), map(str, cells.codes))
+        if learns_marks and not cells.mark and source.labels is None and str in cells.types:
+            notes += unsettled_mark(first.table, columns.get("label", "label"), map(str, cells.codes))
     if source.labels is None and labelling.names and not labelling.multilabel:
         ids = np.concatenate([table["label"].to_numpy() for table in splits.values()])
         notes += doubts(dict(zip(labelling.names, np.bincount(ids, minlength=len(labelling.names)).tolist())))
     corpus = Corpus(name, task, labelling.names, splits, labelling.multilabel, columns=columns, decimal_marks=marks)
-    return replace(corpus, label_type=_label_type(cells)) if is_stored_table(source.dataset) else corpus
+    typed = task in ("classification", "nli") and is_stored_table(source.dataset)
+    return replace(corpus, label_type=_label_type(cells)) if typed else corpus
 
 
 def _label_type(cells: LabelCells) -> LabelType:
     """The type that Python gave the labels. The positions in a vector of 0 and 1 are names like any others."""
     types: dict[type, LabelType] = {int: "int", float: "float", bool: "bool"}
     found = cells.types - {type(None)}
-    return types.get(found.pop(), "str") if len(found) == 1 and not cells.flags else "str"
+    return types.get(found.pop(), "str") if len(found) == 1 and not (cells.flags or cells.not_accepted) else "str"
 
 
 def _labelled(table: pa.Table, split: str, labelling: Labelling, cells: LabelCells) -> pa.Table:

@@ -2,7 +2,6 @@
 
 import re
 import zipfile
-import zlib
 from collections.abc import Iterable, Iterator
 from typing import IO, TYPE_CHECKING, Any
 
@@ -10,6 +9,7 @@ from lightning_text.data.readers.grid import Cells, grid_table
 from lightning_text.data.readers.names import split_named
 from lightning_text.data.readers.origin import Origin
 from lightning_text.data.readers.table import Record, Request, Table, listing
+from lightning_text.data.unpacking import DAMAGE
 from lightning_text.errors import UserError, require_installed
 from lightning_text.safe_text import printable
 
@@ -61,7 +61,7 @@ def sheet_tables(origin: Origin, request: Request) -> list[Table]:
             if sheet.visible == SheetVisibleEnum.Visible and (cells := book.get_sheet_by_name(sheet.name)).start:
                 where = f"{origin.where} [{printable(sheet.name)}]"
                 tables[sheet.name] = grid_table(where, _rows(cells), request, [], "row")
-    except (CalamineError, zipfile.BadZipFile, zlib.error) as error:
+    except (CalamineError, *DAMAGE, OSError, RuntimeError, UnicodeError) as error:  # zipfile raises all these.
         raise UserError(
             f"{origin.where}: not a readable spreadsheet. It may be damaged or have a password. "
             "Save it again as xlsx or CSV."

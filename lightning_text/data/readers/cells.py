@@ -90,15 +90,6 @@ def _one_spelling(cell: str, mark: str | None) -> str:
     return label_name(cell)
 
 
-def unsettled_mark(name: str, cells: Iterable[str]) -> list[str]:
-    """A note for a column that shows no decimal mark, if a dot in it is taken for one."""
-    cell = next((cell for cell in cells if "." in cell and is_ambiguous(cell) and read_number(cell)), None)
-    note = (
-        f"In {quote(name)}, the dot of {quote(cell)} marks decimals. If it marks thousands, set --data.decimal_mark ,"
-    )
-    return [note] if cell else []
-
-
 def column_mark(table: Table, name: str) -> str | None:
     """A column's decimal mark, where its first rows show it."""
     return decimal_mark(filter(is_number, table.values(name)))

@@ -12,7 +12,7 @@ from lightning_text.data.readers.columns import Roles
 from lightning_text.data.readers.label_cells import LabelCells
 from lightning_text.data.readers.label_rules import label_name
 from lightning_text.data.readers.names import SPLIT_NUMBERS, split_named
-from lightning_text.data.readers.table import count, quote, row_text
+from lightning_text.data.readers.table import cell_text, count, quote, row_text
 from lightning_text.data.spilling import Batches
 from lightning_text.errors import UserError
 
@@ -51,7 +51,7 @@ class Chunks:
 
 
 def collect(roles: Roles, cells: LabelCells | None, splits: defaultdict[str, Chunks]) -> list[str]:
-    """Add one table's rows to `splits`, and return notes on the rows that have no text."""
+    """Add one table's rows to `splits`, and return notes on the rows that were skipped."""
     table, columns, read = roles.table, roles.columns, Cells(roles)
     skipped: Counter[str] = Counter()
     first: dict[str, str] = {}
@@ -66,6 +66,10 @@ def collect(roles: Roles, cells: LabelCells | None, splits: defaultdict[str, Chu
             first.setdefault(reason, table.place(line, row))
             continue
         split = _split(roles, line, row, numbered) if "split" in columns else table.split or "train"
+        if split is None:
+            skipped["split and no label"] += 1
+            first.setdefault("split and no label", table.place(line, row))
+            continue
         if cells:
             kept["label"] = cells.code(roles, line, row, split)
         if "group" in columns:
@@ -93,14 +97,18 @@ def collect(roles: Roles, cells: LabelCells | None, splits: defaultdict[str, Chu
     ]
 
 
-def _split(roles: Roles, line: int, row: dict[str, Any], numbered: Counter[str]) -> str:
+def _split(roles: Roles, line: int, row: dict[str, Any], numbered: Counter[str]) -> str | None:
+    """None for a row that is no example, such as one of totals."""
     cell = row_text(roles.table, line, row, roles.columns["split"])
     if split := cell if cell in SPLITS else split_named(cell):
         return split
     if (number := label_name(cell)) in SPLIT_NUMBERS and applies("numbered splits", roles.request.version):
         numbered[number] += 1
         return SPLIT_NUMBERS[number]
-    if numbered and number.isdigit() and "split" not in roles.request.options:
+    if "label" in roles.columns and not cell_text(row.get(roles.columns["label"])):
+        return None
+    named = any(map(split_named, roles.table.values(roles.columns["split"])))
+    if number.isdigit() and not named and "split" not in roles.request.options:
         raise NotSplits(f"{roles.table.at(line)}: {quote(roles.columns['split'])} is not used, as it goes beyond 2.")
     raise UserError(
         f"{roles.table.at(line)}: the split is {quote(cell)}. "

@@ -244,9 +244,9 @@ class Roles:
     def find_split(self, numbered: bool) -> None:
         """With `numbered`, a column called "split" may hold 0, 1 and 2 for train, val and test."""
         for name in self._matching(names.SPLIT, self._free()):
-            values = set(map(label_name, self.table.values(name)))
-            numbers = numbered and key(name) == "split" and set() < values <= names.SPLIT_NUMBERS.keys()
-            if numbers or any(map(names.split_named, values)):
+            cells = [cell for _, row in self.table.sample if (cell := label_name(row.get(name)))]
+            numbers = sum(cell in names.SPLIT_NUMBERS for cell in cells) > 0.9 * len(cells)  # A row may be a total.
+            if (numbers and numbered and key(name) == "split") or any(map(names.split_named, set(cells))):
                 self.columns.setdefault("split", name)
 
     def _is_flag(self, name: str) -> bool:

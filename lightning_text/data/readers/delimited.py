@@ -58,7 +58,9 @@ def _layout(lines: list[str], separator: str, request: Request) -> Layout:
 
 def delimited_table(origin: Origin, layout: Layout, request: Request) -> Table:
     quoted = layout.separator != "\t" or _quotes_are_syntax(origin, layout)
-    return grid_table(origin.where, _rows(origin, layout.separator, quoted), request, origin.notes)
+    table = grid_table(origin.where, _rows(origin, layout.separator, quoted), request, origin.notes)
+    table.semicolons = layout.separator == ";"
+    return table
 
 
 def _quotes_are_syntax(origin: Origin, layout: Layout) -> bool:

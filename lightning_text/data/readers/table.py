@@ -54,6 +54,7 @@ class Table:
     top: int = 1  # The line of the header, or of the first row.
     fixed: bool = False  # The format itself says what the columns are, so column options do not apply.
     arrays: bool = False  # The rows are JSON arrays, which as a rule have no header.
+    semicolons: bool = False  # They separate the cells, as is usual where a comma marks decimals.
     unit: str = "line"
     split: str | None = None
     notes: list[str] = field(default_factory=list)  # Complete once `rows` is exhausted.

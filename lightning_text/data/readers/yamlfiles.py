@@ -15,7 +15,7 @@ def yaml_tables(origin: Origin, request: Request) -> list[Table]:
 
     lines, size = [], 0
     for line in origin.lines():
-        lines.append(line)
+        lines.append("\n" if line.startswith("```") else line)  # Left by copying from Markdown
         if (size := size + len(line)) > MAX_RECORD_CHARS:
             raise too_long(origin.where, "YAML file", MAX_RECORD_CHARS)
     text, loader, depth = "".join(lines), getattr(yaml, "CBaseLoader", yaml.BaseLoader), 0

@@ -63,6 +63,7 @@ def with_password():
     [
         (archive("zip", {"a.csv": CSV})[:-30], "data.zip: the compressed file is damaged"),
         (archive("zip", {"a.csv": CSV}).replace(b"good", b"gold"), "data.zip/a.csv: the compressed file is damaged"),
+        (archive("zip", {"a.csv": CSV}).replace(b"a.csv", b"\0.csv"), "data.zip: the compressed file is damaged"),
         (archive("tar.", {"a.csv": CSV * 99})[:999], "damaged or cut short"),
         (archive("zip", {"a.csv": CSV + b"x,y,z\n"}), "data.zip/a.csv, line 4: 3 fields"),
         (archive("zip", {"a.csv": CSV, "b.csv": CSV}), "cannot tell how to use 'a.csv', 'b.csv'"),

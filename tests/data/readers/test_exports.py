@@ -129,6 +129,7 @@ rules:
 
 def test_a_record_of_examples_is_a_row_for_each(files):
     assert files.rows(NLU, "nlu.yml") == [("sure, on friday", "yes"), ("to Rome then", "yes"), ("never", "no")]
+    assert files.rows(f"```yaml\n{NLU}```", "nlu.yml") == files.rows(NLU, "nlu.yml")
     intents = [{"tag": "a", "patterns": ["one", "three"]}, {"tag": "b", "patterns": ["two"]}]
     assert sorted(files.rows(json.dumps({"intents": intents}), "data.json")) == sorted(SINGLE)
     assert files.rows("".join(f"- text: {text}\n  label: {label}\n" for text, label in SINGLE), "data.yaml") == SINGLE
@@ -158,6 +159,12 @@ def test_numbered_splits_are_used_and_folds_are_not(files, numbers, options, siz
     corpus = files.read(with_splits(numbers), **options)
     assert {name: len(table) for name, table in corpus.splits.items()} == sizes
     assert ("'split' is not used" in files.notes(corpus)) == (len(sizes) == 1)
+
+
+def test_a_row_of_totals_does_not_hide_the_splits(files):
+    corpus = files.read([*with_splits([0] * 18 + [1, 2]), ("Total", "", 3)])
+    assert list(corpus.splits) == ["train", "val", "test"]
+    assert "Skipped 1 row with no split and no label" in files.notes(corpus)
 
 
 @pytest.mark.parametrize(("train", "hidden"), [([0, 1], -1), ([0.5, 1.5], -1.0), (["a", "b"], "?"), (["a", "b"], None)])

@@ -102,7 +102,7 @@ def test_label_order_ignores_row_order(files, labels, size):
     assert order(labels[:size]) == order(sorted(labels[:size]))
 
 
-@pytest.mark.parametrize("form", ["csv", "tsv", "json", "jsonl.gz", "parquet"])
+@pytest.mark.parametrize("form", ["csv", "tsv", "json", "jsonl.gz", "parquet", "xlsx"])
 @seeded
 @given(place=st.floats(0, 1), cut=st.integers(0, 20), noise=st.binary(max_size=6) | TEXTS.map(str.encode))
 def test_a_damaged_file_gives_rows_or_a_message(files, form, place, cut, noise):

@@ -85,6 +85,14 @@ def test_what_cannot_be_a_score_is_refused(read, cells, options, message):
         read(cells, **options)
 
 
+@pytest.mark.parametrize("options", [{"label_column": "price"}, {"feature_columns": ("price",)}])
+def test_a_dot_that_may_mark_thousands_needs_an_option_among_semicolons(files, options):
+    content = "text;price;label\na;13.630;x\nb;2.125;y\n"
+    assert "the dot of '13.630' may mark decimals or thousands" in files.error(content, **options)
+    assert "the dot of '13.630' marks decimals" in files.notes(files.read(content.replace(";", ","), **options))
+    assert float(files.rows(content, decimal_mark=".", **options)[0][-1]) == 13.63
+
+
 AMOUNTS = np.random.default_rng(0).integers(110, 890, 6000).tolist()
 
 
