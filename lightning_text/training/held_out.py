@@ -50,9 +50,12 @@ def without_shared_rows(model: Model, corpus: Corpus, split: str, evaluation: Ev
     }
 
 
-def score_record(model: Model, corpus: Corpus, scored: dict[str, Evaluation]) -> dict[str, Any]:
-    """The part of a result that describes these scored splits."""
-    apart = {name: without_shared_rows(model, corpus, name, evaluation) for name, evaluation in scored.items()}
+def score_record(
+    model: Model, corpus: Corpus, scored: dict[str, Evaluation], val_of_folds: bool = False
+) -> dict[str, Any]:
+    """The part of a result that describes these scored splits. `val_of_folds`: other models scored validation."""
+    own = (name for name in scored if not (val_of_folds and name == "val"))
+    apart = {name: without_shared_rows(model, corpus, name, scored[name]) for name in own}
     return {
         **{name: scored[name].metrics if name in scored else {} for name in ("val", "test")},
         "scored_rows": {name: len(evaluation.rows) for name, evaluation in scored.items()},

@@ -97,7 +97,7 @@ def calibrate(
         }
         write_json(draft / CALIBRATION, report)
         _write_model(draft / BEST, model, data, checkpoint)
-        result |= score_record(model, data.corpus, evaluations)
+        result |= score_record(model, data.corpus, evaluations, val_of_folds=bool(folds))
         result["calibration"] = report
         write_json(draft / RESULT, result)
     for warning in promise.warnings:
