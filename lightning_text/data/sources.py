@@ -9,7 +9,6 @@ from lightning_text.data import catalogue
 from lightning_text.data.copies import Keys
 from lightning_text.data.corpus import Corpus, Source
 from lightning_text.data.corpus_cache import cached_corpus
-from lightning_text.data.trained_rows import without_trained
 from lightning_text.errors import UserError
 from lightning_text.files import data_dir
 from lightning_text.text.tokenizer import NEWEST_VERSION
@@ -46,6 +45,8 @@ def load_corpus(source: Source, trained: Keys | None = None) -> Corpus:
     whole = replace(source, max_train_rows=None, max_held_out_rows=None)  # Parsed once, for samples of any size
     corpus = cached_corpus(whole, files, lambda: _build(whole, read))
     if trained is not None:
+        from lightning_text.data.trained_rows import without_trained
+
         corpus = without_trained(corpus, trained)
     if source != whole and source.labels is None:
         from lightning_text.data.sampling import sampled

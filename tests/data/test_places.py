@@ -62,5 +62,7 @@ def test_places_are_no_part_of_the_fingerprint(tmp_path):
     tidy = load(tmp_path / "tidy.csv", to_bytes("csv", [HEADER, *ROWS]))
     untidy = load(tmp_path / "untidy.csv", to_bytes("csv", UNTIDY))
     assert located(tidy, "row") != located(untidy, "row")
-    assert tidy.fingerprint == untidy.fingerprint == "413ca0afaa685e5d"  # As the first release gave it.
+    assert tidy.fingerprint == untidy.fingerprint
+    for name in ("tidy.csv", "untidy.csv"):  # As the first release gave it
+        assert load_corpus(Source(str(tmp_path / name), version=1)).fingerprint == "413ca0afaa685e5d"
     assert load_corpus(Source("sample_nli")).places == {}
