@@ -1,7 +1,7 @@
 """What the scored rows of a search do and do not show."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ from scipy.special import ndtri
 from lightning_text.experiments.auto.survey import Survey
 from lightning_text.experiments.leaderboard.scores import METRIC_NAMES, scores_in
 from lightning_text.experiments.leaderboard.uncertainty import ALPHA, Estimate, estimate
+from lightning_text.text.records import Record
 from lightning_text.training.run_files import RESULT
 
 RESAMPLES = 1000
@@ -36,22 +37,34 @@ def caution(files: Sequence[Path], survey: Survey, metric: str, candidates: int)
 
     Validation chose that model among the candidates, so the test is stricter the more there were.
     """
-    result = result_beside(files[0])
     constant = {"score": 0.0, "label": next(iter(survey.commonest), None), "labels": survey.commonest}
-    scores = [scores_in(files, result, metric)], [scores_in(files, result, metric, instead=constant)]
-    model, floor = estimate(scores, resamples=RESAMPLES)
+    answer = f"always answering {', '.join(map(repr, survey.commonest))}" if survey.commonest else "chance"
+    baselines: dict[str, Callable[[list[Record]], list[Record]]] = {
+        answer: lambda records: [record | constant for record in records]
+    }
+    if metric.endswith("f1"):  # Here guesses that ignore the text can beat the commonest label.
+        baselines["guessing"] = _shuffled
+    result = result_beside(files[0])
+    scores = [[scores_in(files, result, metric, change)] for change in (list, *baselines.values())]
+    model, *floors = estimate(scores, resamples=RESAMPLES)
     if model.examples < _ENOUGH_ROWS:
         unit = "questions" if survey.kind == "qa" else "different rows"
         return (
             f"There are too few rows to tell whether any model works: only {model.examples} {unit} could be scored. "
             "Label a few hundred, and search again."
         )
-    doubt = ndtri(1 - ALPHA / 2 / candidates) * (model.resampled - floor.resampled).std()
-    if model.mean - floor.mean > doubt:
-        return None
-    answer = f"always answering {', '.join(map(repr, survey.commonest))}" if survey.commonest else "chance"
-    return (
-        f"No model is shown to beat {answer}. On {model.examples:,} held-out examples the best one's "
-        f"{METRIC_NAMES[metric]} is {model.mean:.3f}, against {floor.mean:.3f}. "
-        "Check the columns and labels with `lt-run inspect`, or add rows."
-    )
+    for name, floor in zip(baselines, floors):
+        if model.mean - floor.mean <= ndtri(1 - ALPHA / 2 / candidates) * (model.resampled - floor.resampled).std():
+            return (
+                f"No model is shown to beat {name}. On {model.examples:,} held-out examples the best one's "
+                f"{METRIC_NAMES[metric]} is {model.mean:.3f}, against {floor.mean:.3f}. "
+                "Check the columns and labels with `lt-run inspect`, or add rows."
+            )
+    return None
+
+
+def _shuffled(records: list[Record]) -> list[Record]:
+    """Each row with the answer of a random one."""
+    order = np.random.default_rng(0).permutation(len(records))
+    key = "labels" if "labels" in records[0] else "label"
+    return [record | {key: records[other][key]} for record, other in zip(records, order)]

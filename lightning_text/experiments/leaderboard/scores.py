@@ -1,7 +1,7 @@
 """A run's test predictions, in a form that can be scored again under any weighting of the examples."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ from scipy import sparse
 from lightning_text.experiments.leaderboard.runs import Run
 from lightning_text.tasks.correlation import CORRELATIONS
 from lightning_text.tasks.ranking_metrics import RANKING_METRICS, question_metrics
+from lightning_text.text.records import Record
 from lightning_text.training.run_files import PREDICTIONS
 
 METRIC_NAMES = {
@@ -90,11 +91,10 @@ def read_scores(run: Run, metric: str) -> Scores:
 
 
 def scores_in(
-    files: Sequence[Path], result: dict[str, Any], metric: str, instead: dict[str, Any] | None = None
+    files: Sequence[Path], result: dict[str, Any], metric: str, change: Callable[[list[Record]], list[Record]] = list
 ) -> Scores:
-    """The same for any files of predictions, one for each fold. `instead` is an answer to put in every record."""
-    folds = ([record | (instead or {}) for record in _records(file)] for file in files)
-    return _joined([_scores(records, result, metric, fold) for fold, records in enumerate(folds)])
+    """The same for any files of predictions, one for each fold. `change` may put other answers in a file's records."""
+    return _joined([_scores(change(_records(file)), result, metric, fold) for fold, file in enumerate(files)])
 
 
 def _records(path: Path) -> list[dict[str, Any]]:
