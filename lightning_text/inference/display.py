@@ -105,7 +105,8 @@ def card(
     plain = [(sides[n], _short(text, MOST_CHARS) or "(empty)") for n, text in enumerate(texts) if n not in shown]
     if not shown:
         notes = [*notes, "This model gives no weight to single words, so there is nothing to highlight."]
-    likeliest = sorted(prediction.get("probabilities", {}).items(), key=lambda item: -item[1])
+    given = prediction.get("label")  # A rare class need not be the likeliest.
+    likeliest = sorted(prediction.get("probabilities", {}).items(), key=lambda item: (item[0] != given, -item[1]))
     most = max(MOST_LABELS, len(prediction.get("labels", ())))
     probabilities = [Value(_short(label), value, value) for label, value in likeliest[:most]]
     return Card(printable(place), _verdict(prediction), probabilities, plain, panels, notes)

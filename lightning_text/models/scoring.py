@@ -37,8 +37,7 @@ def declined(
     model: "Model", scores: np.ndarray, texts: Sequence[str], pairs: Sequence[str] | None
 ) -> np.ndarray | None:
     """Each row's `abstain`, or None if the model always answers."""
-    rule = model.task.decoder.abstention
-    return rule(model.schema, scores, texts, pairs, lambda some: embedded(model, some)) if rule else None
+    return model.task.decoder.declined(model.schema, scores, texts, pairs, lambda some: embedded(model, some))
 
 
 def records_of(model: "Model", batch: Batch, scores: np.ndarray) -> list[Record]:

@@ -134,8 +134,7 @@ class BasePredictor(ABC):
         self, scores: np.ndarray, texts: Sequence[str], pairs: Sequence[str] | None, top_k: int | None = None
     ) -> list[Record]:
         """The whole records of scored strings. Whether to abstain depends on the text as well as on its scores."""
-        rule = self.decoder.abstention
-        declined = rule(self.schema, scores, texts, pairs, self.embed) if rule else None
+        declined = self.decoder.declined(self.schema, scores, texts, pairs, self.embed)
         return with_abstain(self.decode(scores, top_k), declined)
 
     def chunks(self, sized_rows: Iterable[tuple[Row, int]]) -> Iterator[list[Row]]:

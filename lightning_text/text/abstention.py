@@ -15,7 +15,7 @@ _ROWS_AT_ONCE = 1024
 
 @dataclass(frozen=True, eq=False)
 class Abstention:
-    min_probability: float  # The best label's must be above it.
+    min_probability: float  # The given label's must be above it.
     min_familiarity: float
     weights: np.ndarray  # Familiarity is the sum of the `signals` times these.
     # Only for a model that makes a vector of its whole input:
@@ -24,13 +24,8 @@ class Abstention:
     examples: np.ndarray | None = None  # [M, d], the `directions` of some training rows
     outsiders: np.ndarray | None = None  # [M, d], those of texts known to be out of scope
 
-    def __call__(
-        self, schema: TextSchema, scores: np.ndarray, texts: Sequence[str], pairs: Sequence[str] | None, encode: Encoder
-    ) -> np.ndarray:
-        return self.declines(scores, self.signals(schema, scores, texts, pairs, encode))
-
-    def declines(self, scores: np.ndarray, signals: np.ndarray) -> np.ndarray:
-        return (scores.max(1) < self.min_probability) | (signals @ self.weights < self.min_familiarity)
+    def declines(self, confidence: np.ndarray, signals: np.ndarray) -> np.ndarray:
+        return (confidence < self.min_probability) | (signals @ self.weights < self.min_familiarity)
 
     def signals(
         self, schema: TextSchema, scores: np.ndarray, texts: Sequence[str], pairs: Sequence[str] | None, encode: Encoder

@@ -1,11 +1,13 @@
 """Scores to records: the last step of every prediction, for a run, a bundle and the server alike."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
 
-from lightning_text.text.abstention import Abstention
+from lightning_text.text.abstention import Abstention, Encoder
+from lightning_text.text.schema import TextSchema
 
 Record = dict[str, Any]
 # `stored_top_k` keeps every probability up to this many labels, and beyond it only the best few.
@@ -26,7 +28,7 @@ class Decoder:
     offsets: list[float] | None = None
 
     def __call__(self, scores: np.ndarray, top_k: int | None = None) -> list[Record]:
-        """One record for each row. With `top_k`, `probabilities` has only that many labels, best first."""
+        """One record for each row. With `top_k`, `probabilities` has only that many: `label`, then the likeliest."""
         records: list[Record] = [{self.answer: answer} for answer in self.answers(scores)]
         if self.gives_probabilities:
             for record, probabilities in zip(records, self._probabilities(scores, top_k)):
@@ -52,10 +54,23 @@ class Decoder:
         return scores.tolist()
 
     def class_ids(self, scores: np.ndarray) -> np.ndarray:
-        if self.offsets is None:
-            return scores.argmax(1)
+        return (scores if self.offsets is None else self.adjusted_logs(scores)).argmax(1)
+
+    def adjusted_logs(self, scores: np.ndarray) -> np.ndarray:
+        """The log probabilities plus their offsets. A row's highest is its label."""
         with np.errstate(divide="ignore"):
-            return (np.log(scores, dtype=np.float64) + self.offsets).argmax(1)
+            return np.log(scores, dtype=np.float64) + (self.offsets or 0.0)
+
+    def confidence(self, scores: np.ndarray) -> np.ndarray:
+        """The probability of each row's label, or the highest if a row may have several."""
+        return scores[np.arange(len(scores)), self.class_ids(scores)]
+
+    def declined(
+        self, schema: TextSchema, scores: np.ndarray, texts: Sequence[str], pairs: Sequence[str] | None, encode: Encoder
+    ) -> np.ndarray | None:
+        """Each row's `abstain`, or None if the model always answers."""
+        rule = self.abstention
+        return rule and rule.declines(self.confidence(scores), rule.signals(schema, scores, texts, pairs, encode))
 
     def chosen(self, scores: np.ndarray) -> np.ndarray:
         return scores > np.asarray(self.threshold, scores.dtype)
@@ -79,7 +94,9 @@ class Decoder:
     def _probabilities(self, scores: np.ndarray, top_k: int | None) -> list[dict[str, float]]:
         if top_k is None:
             return [dict(zip(self.labels, row)) for row in scores.tolist()]
-        best = np.argsort(-scores, axis=1, kind="stable")[:, :top_k]
+        keys = -scores
+        keys[np.arange(len(keys)), self.class_ids(scores)] = -np.inf  # Clients take the first for the answer.
+        best = np.argsort(keys, axis=1, kind="stable")[:, :top_k]
         values = np.take_along_axis(scores, best, 1).tolist()
         return [dict(zip(self.names(ids), row)) for ids, row in zip(best, values)]
 

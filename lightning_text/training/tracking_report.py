@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from scipy import special
 
 from lightning_text.data.corpus import text_columns
 from lightning_text.models.base import Model
@@ -71,6 +72,7 @@ def worst_errors(model: Model, evaluation: Evaluation) -> tuple[np.ndarray, np.n
         wrong = [set(guess) != set(target) for guess, target in zip(predicted, model.task.targets(labels))]
         sizes = np.abs(scores - labels).sum(1) * wrong
     else:
+        scores = special.softmax(model.task.decoder.adjusted_logs(scores), axis=1)
         sizes = scores.max(1) - scores[np.arange(len(labels)), labels]
     worst = np.argsort(-sizes, kind="stable")[: min(_ERRORS, np.count_nonzero(sizes > 0))]
     return worst, sizes[worst]

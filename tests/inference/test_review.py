@@ -45,7 +45,10 @@ def test_confusions_are_counted_with_the_surest_mistakes_first():
 
 def test_the_coverage_curve_and_the_scores_by_length():
     evaluation = scored([[0.9, 0.1], [0.2, 0.8], [0.7, 0.3], [0.4, 0.6]], [0, 0, 0, 1])
-    np.testing.assert_allclose(findings.coverage_curve(evaluation), [[0.25, 0.5, 0.75, 1], [1, 0.5, 2 / 3, 0.75]])
+    curve = findings.coverage_curve(Decoder("label", list("ab")), evaluation)
+    np.testing.assert_allclose(curve, [[0.25, 0.5, 0.75, 1], [1, 0.5, 2 / 3, 0.75]])
+    curve = findings.coverage_curve(Decoder("label", list("ab"), offsets=[0, 1]), evaluation)  # The third is now b.
+    np.testing.assert_allclose(curve, [[0.25, 0.5, 0.75, 1], [1, 0.5, 2 / 3, 0.5]])
     sizes = np.array([3] * 6 + [4, 5, 8, 20])
     assert findings.by_length(sizes, sizes % 2 == 1) == [(3, 3, (6, 6)), (4, 5, (1, 2)), (8, 20, (0, 2))]
 

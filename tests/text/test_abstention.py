@@ -17,6 +17,7 @@ from lightning_text.text.vocabulary import Vocabulary
 WORDS = Vocabulary(["", "often", "once"], np.array([0, 9, 1]), True, extra_words=["pretrained"])
 VECTORS = {"often": [3, 1, 7], "Often once": [1, 5, 0], "pretrained new": [0, 1, 0], "": [1, 1, 1]}
 SCORES = np.array([[0.9, 0.1], [0.4, 0.6], [0.5, 0.5], [1, 0]])
+SURE = SCORES.max(1)
 RULE = Abstention(0.0, 0.0, np.ones(4), np.ones(3), np.eye(3)[:, :2], np.array([[1, 0], [0.6, 0.8]]), np.eye(2)[1:])
 
 
@@ -46,8 +47,8 @@ def test_each_signal():
 
 
 def test_either_threshold_declines():
-    assert replace(RULE, min_probability=0.7).declines(SCORES, signals(RULE)).tolist() == [False, True, True, False]
-    assert replace(RULE, min_familiarity=2.05).declines(SCORES, signals(RULE)).tolist() == [False, False, True, True]
+    assert replace(RULE, min_probability=0.7).declines(SURE, signals(RULE)).tolist() == [False, True, True, False]
+    assert replace(RULE, min_familiarity=2.05).declines(SURE, signals(RULE)).tolist() == [False, False, True, True]
 
 
 def test_abstain_follows_the_answer_and_survives_storing():

@@ -4,6 +4,7 @@ import csv
 import json
 import random
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,9 +13,14 @@ from sklearn.metrics import f1_score
 
 import lightning_text
 from lightning_text.experiments.leaderboard import build_leaderboard, write_leaderboard
+from lightning_text.training.answering import evaluation_of
+from lightning_text.training.checkpoints import load_model
+from lightning_text.training.tracking_report import worst_errors
+from tests.experiments.sweeping import summary
 
 pytestmark = pytest.mark.slow
 FILLER = [a + b + c for a in "bdgkmprt" for b in "aeiou" for c in ("l", "n", "sk", "x", "zz")]
+TFIDF = Path(__file__).parents[2] / "configs" / "tfidf.yaml"
 SMALL = {"model.embedding_dim": 8, "model.buckets": 2000, "trainer.max_epochs": 3}
 
 
@@ -139,3 +145,35 @@ def test_review_finds_a_repeated_mistake():
         run = fit("tfidf", write(f"rows{copies}.csv", rows + wrong * copies), f"run{copies}", **everything)
         found[copies] = [suspect.row.text for suspect in lightning_text.review(run).suspects if suspect.row.row >= 400]
     assert len(found[1]) >= 7 and sorted(found[4]) == sorted(found[1] * 4)
+
+
+def test_whatever_shows_one_label_shows_a_rare_one_that_is_not_the_likeliest():
+    run = fit("tfidf", write("rows.csv", made(3000, 5, (0.96, 0.04), (0.08, 1))))
+    careful = lightning_text.calibrate(run, "careful", coverage=0.8)
+    model, (texts, labels) = lightning_text.load(careful), zip(*made(500, 6, **RARE))
+    records = model.records(texts, top_k=1)
+    assert all([*record["probabilities"]] == [record["label"]] for record in records)
+    chances = np.array([record["probabilities"][record["label"]] for record in records])
+    assert (chances < 0.5).any()
+    scores, rule = (
+        model.predict_proba(texts),
+        replace(model.decoder.abstention, min_probability=0.5, min_familiarity=-9),
+    )
+    declined = replace(model.decoder, abstention=rule).declined(model.schema, scores, texts, None, model.embed)
+    assert declined.tolist() == (chances < 0.5).tolist()
+
+    loaded, _ = load_model(careful.folder, False)
+    worst, _ = worst_errors(loaded, evaluation_of(loaded, scores, np.array(list(map(model.labels.index, labels)))))
+    assert set(worst) == {row for row, record in enumerate(records) if record["label"] != labels[row]}
+
+
+def test_a_sweep_and_a_suite_decide_by_macro_f1_where_a_class_is_rare(lt_run):
+    write("rows.csv", made(400, 12, **RARE))
+    Path("suite.yaml").write_text("models: [tfidf]\nseeds: 1\nbundles: false")
+    Path("sweep.yaml").write_text(f"config: {TFIDF}\nspace:\n  model.c:\n    choice: [1, 10]\ntrials: 2\nseeds: 0")
+    for command, name in (("benchmark", "suite"), ("sweep", "sweep")):
+        options = ["--data.dataset=rows.csv", "--wandb=false", "--workers=1"]
+        code, _, err = lt_run(command, "-c", f"{name}.yaml", "--run_dir", name, *options)
+        assert code == 0, err
+    assert "Test macro-F1" in Path("suite/leaderboard.md").read_text()
+    assert summary(Path("sweep"))["metric"] == "macro_f1"

@@ -128,7 +128,7 @@ def _fit_thresholds(
     rule = familiarity.from_training(model, data.split("train"), outside and outside[0])
     all_scores, val = val.scores, val.only(distinct)
     all_signals = rule.signals(schema, all_scores, *strings_of(data.corpus.splits["val"]), encode)
-    signals = all_signals[distinct]
+    signals, confidence = all_signals[distinct], task.decoder.confidence
     known = None
     if outside is not None:
         known_scores = in_order(model, Split.from_strings(schema, *outside), model.scores)
@@ -139,19 +139,19 @@ def _fit_thresholds(
     right = right_rows(task.decoder, val.scores, val.labels) | schema.multilabel
     levels = signals @ rule.weights, right, None if known is None else known @ rule.weights
     rule = replace(rule, min_familiarity=promise.min_familiarity(*levels, schema.multilabel))
-    familiar, thresholds = ~rule.declines(val.scores, signals), task.calibration.thresholds
+    familiar, thresholds = ~rule.declines(confidence(val.scores), signals), task.calibration.thresholds
     if not schema.multilabel:
-        rule = replace(rule, min_probability=promise.min_probability(val.scores.max(1), right, familiar))
+        rule = replace(rule, min_probability=promise.min_probability(confidence(val.scores), right, familiar))
     elif promise.precision or promise.coverage:
         usual = np.broadcast_to(task.decoder.threshold, task.outputs).tolist()
         thresholds = promise.label_thresholds(val.scores, val.labels, familiar, schema.labels, usual)
     task.calibration = replace(task.calibration, thresholds=thresholds, abstention=rule)
 
-    recall = None if known is None else share(rule.declines(known_scores, known))
+    recall = None if known is None else share(rule.declines(confidence(known_scores), known))
     if recall is not None and recall.value - (~familiar).mean() < 0.5:
         promise.warnings.append(
             f"The out-of-scope texts are hard to tell from the rest: {recall.value:.0%} of them are declined, and "
             f"{(~familiar).mean():.0%} of validation is declined as unfamiliar. Check that file, ask for less "
             "coverage, or try a model with a pretrained encoder."
         )
-    return rule.declines(all_scores, all_signals), recall
+    return rule.declines(confidence(all_scores), all_signals), recall

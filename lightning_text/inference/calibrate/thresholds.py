@@ -44,7 +44,7 @@ class Promise:
         return min(threshold, rules.letting_through(inside, (1 - spare) * len(inside), floor=floor))
 
     def min_probability(self, best: np.ndarray, right: np.ndarray, familiar: np.ndarray) -> float:
-        """For one label a row, from each row's best probability and whether its label is right."""
+        """For one label a row, from the probability of each row's label and whether it is right."""
         rows, best, right = len(best), best[familiar], right[familiar]
         if self.coverage is not None:
             threshold = rules.letting_through(best, self.coverage * rows)

@@ -53,10 +53,14 @@ def by_length(sizes: np.ndarray, right: np.ndarray) -> list[Length]:
     return [Length(int(sizes[rows].min()), int(sizes[rows].max()), share(right[rows])) for rows in groups]
 
 
-def coverage_curve(evaluation: Evaluation) -> tuple[np.ndarray, np.ndarray]:
+def coverage_curve(decoder: Decoder, evaluation: Evaluation) -> tuple[np.ndarray, np.ndarray]:
     """Coverage and precision as the threshold falls."""
-    values, right = claims(evaluation.scores, evaluation.labels)
+    scores, labels = evaluation.scores, evaluation.labels
+    single = labels.ndim == 1
+    values, right = (
+        (decoder.confidence(scores), decoder.class_ids(scores) == labels) if single else claims(scores, labels)
+    )
     _, passed, hits = cuts(values, right, floor=-1)
-    coverage = passed / len(values) if evaluation.labels.ndim == 1 else hits / max(hits[-1], 1)
+    coverage = passed / len(values) if single else hits / max(hits[-1], 1)
     kept = np.unique(np.searchsorted(coverage, np.linspace(0, coverage[-1], 201)))
     return coverage[kept], (hits / passed)[kept]

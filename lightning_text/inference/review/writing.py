@@ -97,7 +97,7 @@ def _mistakes(model: Model, data: TextDataModule) -> dict[str, Any]:
         ],
         "weakest": weak[:_WEAKEST],
         "unscored": [label["name"] for label in labels if not label["support"]],
-        "charts": charts(bands, findings.coverage_curve(evaluation), lengths),
+        "charts": charts(bands, findings.coverage_curve(decoder, evaluation), lengths),
     }
 
 

@@ -52,7 +52,7 @@ def _decisions(teacher: Teacher, corpus: Corpus, table: pa.Table, scores: np.nda
     if corpus.multilabel:
         return [np.flatnonzero(row).tolist() for row in teacher.chosen(scores)]
     if corpus.task != "qa":
-        return [] if scores.ndim == 1 else scores.argmax(1).tolist()
+        return [] if scores.ndim == 1 else teacher.class_ids(scores).tolist()
     # A pairwise loss needs an answer to set the others against.
     groups = table["group"].combine_chunks().dictionary_encode().indices.to_numpy()
     best = np.zeros(groups.max() + 1, scores.dtype)

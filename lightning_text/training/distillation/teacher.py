@@ -77,6 +77,11 @@ class Teacher:
         """For multi-label data: which labels it gives, by its own thresholds."""
         return self.model.task.decoder.chosen(scores[:, np.argsort(self._order)])[:, self._order]
 
+    def class_ids(self, scores: np.ndarray) -> np.ndarray:
+        """For one label a row: which it gives. A rare class need not be the likeliest."""
+        own_order = np.argsort(self._order)
+        return own_order[self.model.task.decoder.class_ids(scores[:, own_order])]
+
     @property
     def _order(self) -> list[int]:
         places = {label: place for place, label in enumerate(self.schema.labels)}
