@@ -115,6 +115,7 @@ def dated(spell, days=DAYS):
         *(lambda time, form=form: time.strftime(form) for form in ("%m/%d/%Y %I:%M %p", "%d %b %Y", "%Y%m%d")),
         lambda time: time.isoformat() + ("Z", "+02:00")[time.day % 2],
         lambda time: int(time.timestamp()),
+        lambda time: time.strftime("%d %b %Y %H:%M ") + ("EST", "GMT", "+0200")[time.day % 3],
     ],
 )
 def test_the_latest_rows_are_test_and_those_before_them_val(splits, spell):
@@ -143,6 +144,11 @@ def test_dates_that_read_both_ways_need_their_format(splits):
 def test_a_cell_that_is_no_date_is_named(splits, cell, fault):
     with pytest.raises(UserError, match=f"line 102: the time in 'when' is .*{fault}"):
         splits([*dated(datetime.date), ("last", "a", cell)], HEADER, time_column="when")
+
+
+def test_months_with_a_dot_are_not_decimals(splits):
+    rows = [(text, "ab"[n % 2], f"{1 + n % 10:02}.{2015 + n // 10}") for n, text in enumerate(texts(100))]
+    assert splits(rows, HEADER, time_column="when")["test"] == list(range(90, 100))
 
 
 def test_times_that_cannot_split_are_refused(splits):

@@ -13,6 +13,7 @@ from lightning_text.errors import UserError
 
 _NUMBER = re.compile(r"-?\d+(\.\d+)?")
 _DAY_AND_MONTH = re.compile(r"(?<![\d:./-])(\d\d?)([./-]) ?(\d\d?)\2 ?(\d\d|\d{4})(?!\d)")
+_MONTH_AND_YEAR = re.compile(r"(0?[1-9]|1[0-2])\.(19|20)\d\d")  # As decimals, these would be ordered by month.
 _EXAMPLE = 'Give the format with --data.time_format, such as "%d/%m/%Y" or "%m/%d/%Y %H:%M".'
 
 
@@ -28,6 +29,8 @@ def with_times(splits: dict[str, pa.Table], column: str, pattern: str | None) ->
 
     if "" in cells:
         raise fault("", "empty. Give every row a date, or remove the rows that have none.")
+    if pattern is None and all(map(_MONTH_AND_YEAR.fullmatch, cells)):
+        pattern = "%m.%Y"
     numbers = [cell for cell in cells if _NUMBER.fullmatch(cell)]
     if pattern is None and len(numbers) == len(cells):  # Years, timestamps or a spreadsheet's day numbers
         times = list(map(float, cells))
@@ -66,7 +69,8 @@ def _parsed(cell: str, day_first: bool) -> datetime:
         return datetime.fromisoformat(cell)
     except ValueError:
         day_first = day_first and bool(_DAY_AND_MONTH.search(cell))  # It would also swap the parts of 2024/01/02.
-        moment = parser.parse(cell, default=datetime(1, 1, 1), dayfirst=day_first)
+        # A zone's name is ignored: dateutil would know only that of this machine.
+        moment = parser.parse(cell, default=datetime(1, 1, 1), dayfirst=day_first, tzinfos=lambda _, offset: offset)
     if moment.year == 1 or _NUMBER.fullmatch(cell):
         raise ValueError("A date needs its year.")
     return moment
