@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from lightning_text.experiments.auto.evidence import caution, lead
-from lightning_text.experiments.auto.work import _common_warnings
+from lightning_text.experiments.auto.work import _warnings
 from lightning_text.experiments.leaderboard.scores import Scores
 from lightning_text.experiments.leaderboard.uncertainty import estimate
 
@@ -73,7 +73,12 @@ def test_models_that_agree_on_twenty_rows_are_not_shown_to_be_equal():
     assert lead(*estimate([same, same], resamples=100)) == {"value": 0, "low": -0.15, "high": 0.15}
 
 
-def test_a_warning_of_most_folds_survives_though_its_figures_differ():
+def test_the_warnings_of_folds_survive_though_their_figures_differ():
     weak = "Validation accuracy {} is no better than always giving the majority class, 'a' (0.500).".format
-    folds = [[weak(0.481), "The model never predicts 1 of the 3 classes in validation: 'c'."], [], [weak(0.5)]]
-    assert _common_warnings([{"warnings": warnings} for warnings in folds]) == [weak(0.481)]
+    never = "The model never predicts 1 of the 3 classes in validation: 'c'."
+    results = [{"warnings": warnings} for warnings in ([weak(0.481), never], [], [weak(0.5)])]
+    assert _warnings(results) == [
+        f"In 2 of 3 folds, such as this one: {weak(0.481)}",
+        f"In 1 of 3 folds, such as this one: {never}",
+    ]
+    assert _warnings(results[:1]) == [weak(0.481), never]

@@ -44,6 +44,7 @@ def summarise(policy: Policy, folder: AutoFolder, seconds: float) -> dict[str, A
     split = "test" if final and survey.test else "val"
     gap = _add_intervals(models, leaders, policy, folder, split, shown)
     held_out = [file for name in dict.fromkeys(["val", split]) for file in _predictions(best, policy, folder, name)]
+    warned = {"best": best} if standings.fast is best else leaders
     summary = {
         "run_dir": str(folder.path),
         "dataset": survey.name,
@@ -59,7 +60,7 @@ def summarise(policy: Policy, folder: AutoFolder, seconds: float) -> dict[str, A
         "fast_gives_up": gap,
         "caution": caution(held_out, survey, shown, len(standings.ranked)),
         "data": [*about_the_data(survey), *survey.notes],
-        "warnings": [*survey.warnings, *(f"{role}: {text}" for role in leaders for text in leaders[role].warnings)],
+        "warnings": [*survey.warnings, *(f"{role}: {text}" for role in warned for text in warned[role].warnings)],
         "attempts": [_row(each, leaders) for each in (*standings.ranked, *_unscored(standings.attempts))],
         "not_tried": {recipe.name: why for recipe in policy.recipes if (why := policy.why_not(recipe))},
     }

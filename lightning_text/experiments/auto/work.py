@@ -112,7 +112,7 @@ def _fill(attempt: Attempt, work: Work, started: float) -> float:
     if not np.isfinite(attempt.score):
         raise UserError(f"Its validation {work.metric} is {attempt.score}.")
     attempt.rows_per_s = fmean(result["predict_rows_per_s"] for result in results)
-    attempt.warnings = _common_warnings(results)
+    attempt.warnings = _warnings(results)
     bundle(judged[0])
     own = gain(work.metric, attempt.score)
     beaten = any(other >= own and ms <= latency(attempt) for other, ms in work.front)
@@ -123,12 +123,14 @@ def _fill(attempt: Attempt, work: Work, started: float) -> float:
     return 1
 
 
-def _common_warnings(results: list[dict[str, Any]]) -> list[str]:
-    """One of each kind that at least half of the folds have. Their figures differ, but they begin alike."""
+def _warnings(results: list[dict[str, Any]]) -> list[str]:
+    """One of each kind that the folds have. Their figures differ, but they begin alike."""
+    if len(results) == 1:
+        return results[0]["warnings"]
     kinds = defaultdict(list)
     for warning in (warning for result in results for warning in result["warnings"]):
         kinds[re.sub(r"[\d.,-]+", "", warning)[:_OPENING]].append(warning)
-    return [found[0] for found in kinds.values() if 2 * len(found) >= len(results)]
+    return [f"In {len(found)} of {len(results)} folds, such as this one: {found[0]}" for found in kinds.values()]
 
 
 def _export(folder: Path, part: str, rows: list[dict[str, str]] | None) -> _Export:

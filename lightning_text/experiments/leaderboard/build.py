@@ -100,7 +100,7 @@ def _notes(board: Board, unranked: list[Unranked]) -> list[str]:
     notes = {
         "The data is synthetic: these scores say nothing about real text.": result.get("synthetic"),
         f"Only part of the official {partial} split was used, so no published score applies.": partial,
-        f"Train has {shared:,} of the test rows too. The ranking counts them; the next column does not.": shared,
+        f"Train has {shared:,} of the test rows too. The ranking and the intervals count them.": shared,
         f"One seed, so the interval does not cover variance between seeds: {one}.": one,
         f"Two seeds, so the interval and the test are rough: {two}.": two,
         f"Means over {len(run.folds)} folds. The intervals do not cover the choice of training rows.": run.folds,
