@@ -58,7 +58,7 @@ def test_lists_of_class_ids_are_multilabel(repo):
 def test_csv_words_stay_literal(tmp_path, local_datasets):
     (tmp_path / "repo").mkdir()
     (tmp_path / "repo" / "train.csv").write_text("text,label\n" + "null,NA\nNone,EU\n" * 10)
-    corpus = load_corpus(Source(f"hf:{tmp_path / 'repo'}"))
+    corpus = load_corpus(Source(f"hf:{tmp_path / 'repo'}", val_fraction=0, test_fraction=0))
     assert corpus.labels == ["EU", "NA"]
     assert set(corpus.splits["train"]["text"].to_pylist()) == {"null", "None"}
 
