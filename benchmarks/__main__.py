@@ -16,8 +16,8 @@ from benchmarks import against_peers, costs, deployment, other_trainers, predict
 from benchmarks.shipping import Shipped
 from benchmarks.training import DEVICE, PAIR_CASES, TEXT_CASES, Case
 from lightning_text.experiments.executors import Executor, Job, open_executor
-from lightning_text.files import write_json
 from lightning_text.ops.kernels import has_fast_bf16
+from lightning_text.store.files import write_json
 from lightning_text.training.result import hardware, versions
 
 Call = tuple[Any, ...]  # A function and its arguments

@@ -9,7 +9,7 @@ import torch
 
 from benchmarks.training import Case
 from lightning_text.data import TextDataModule
-from lightning_text.training.fit import fit
+from lightning_text.training import RunConfig, fit
 
 PYTHON = Path(".venv-peers/bin/python")
 FASTTEXT = Case("fasttext", "imdb", 256, None, {"max_length": 3000})
@@ -43,5 +43,5 @@ def peer(case: Case, folder: Path, seconds: int) -> dict[str, float]:
 def our_fasttext(seed: int) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as folder:
         argv = ["--config=configs/fasttext.yaml", "--data.dataset=imdb", "--test=false", f"--seed_everything={seed}"]
-        result = fit([*argv, f"--run_dir={folder}"])
+        result = fit(RunConfig.typed([*argv, f"--run_dir={folder}"])).result
     return {"rows_per_s": result["train_rows_per_s"], "val_accuracy": result["val"]["accuracy"]}

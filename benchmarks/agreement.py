@@ -12,6 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from lightning_text import training
+from lightning_text.config.run_config import RunConfig
 from lightning_text.models.base import Model
 from lightning_text.models.hub import HubModel
 from lightning_text.models.registry import Entry
@@ -19,7 +20,6 @@ from lightning_text.ops.batch import Batch
 from lightning_text.ops.kernels import plain_kernels
 from lightning_text.ops.precision import full_precision
 from lightning_text.training.checkpoints import load_model
-from lightning_text.training.config import RunConfig
 
 STEPS = 4
 # Relative errors. Rounding can move a maximum to another word, and that word's whole gradient with it.

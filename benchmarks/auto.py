@@ -17,7 +17,7 @@ from lightning_text.data.catalogue.line_parsers import clinc
 from lightning_text.data.corpus import Source
 from lightning_text.data.sources import load_corpus
 from lightning_text.experiments.auto.recipes import MINILM, MULTILINGUAL
-from lightning_text.files import write_json
+from lightning_text.store.files import write_json
 from lightning_text.training.result import hardware
 
 RESULTS = Path(__file__).parent / "results" / "auto.json"

@@ -14,7 +14,7 @@ import lightning_text
 from lightning_text.data.catalogue import clinc_out_of_scope
 from lightning_text.data.corpus import Source
 from lightning_text.data.sources import load_corpus
-from lightning_text.files import write_json
+from lightning_text.store.files import write_json
 from lightning_text.training.evaluate import evaluate
 
 RESULTS = Path(__file__).parent / "results" / "calibration.json"

@@ -27,7 +27,7 @@ from lightning_text.layers.recurrent import Recurrent
 from lightning_text.models.registry import find_model
 from lightning_text.ops.ragged import Layout, Ragged
 from lightning_text.text.tokenizer import Tokenizer
-from lightning_text.training.fit import fit
+from lightning_text.training import RunConfig, fit
 
 
 def start_up(*argv: str) -> dict[str, float]:
@@ -73,7 +73,7 @@ def overhead(*more: str) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as folder:
         argv = ["--config=configs/textcnn.yaml", *data, "--trainer.max_epochs=10", "--patience=null", *more]
         started = time.perf_counter()
-        fit([*argv, f"--run_dir={folder}"], [clock])
+        fit(RunConfig.typed([*argv, f"--run_dir={folder}"]), [clock])
         total = time.perf_counter() - started
     return {"seconds": total, "outside_steps": 1 - clock.seconds / total}
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from benchmarks.against_peers import PYTHON as PEERS
 from benchmarks.shipping import RECIPES, Shipped, call, one_thread, release
-from lightning_text.files import cached_folder
+from lightning_text.store.files import cached_folder
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 _MODEL2VEC = PEERS.parent.parent / "model2vec/bin/python"

@@ -17,8 +17,8 @@ import torch
 
 from benchmarks import agreement, synthetic, training
 from benchmarks.training import PAIR_CASES, TEXT_CASES, Case
-from lightning_text.files import write_json
 from lightning_text.models.registry import registry
+from lightning_text.store.files import write_json
 from lightning_text.training.result import hardware, versions
 
 AIM = 3.0  # Times the stock loop's rate

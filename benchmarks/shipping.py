@@ -16,7 +16,7 @@ from typing import Any
 
 from lightning_text.data.corpus import Source
 from lightning_text.data.sources import load_corpus
-from lightning_text.files import cached_folder
+from lightning_text.store.files import cached_folder
 
 ROOT = Path(__file__).parent.parent
 RELEASE = "a9d977c"

@@ -22,7 +22,7 @@ from lightning_text.data import TextDataModule
 from lightning_text.data.loaders import ContestLoader, Negatives, Shard, TrainLoader
 from lightning_text.experiments.yaml_files import read_file
 from lightning_text.ops.kernels import has_fast_bf16, plain_kernels
-from lightning_text.training.fit import fit
+from lightning_text.training import RunConfig, fit
 
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 WARM_UP = 2  # Neither side's first steps are timed.
@@ -121,7 +121,7 @@ def ours(
     }
     with tempfile.TemporaryDirectory() as folder:
         files = f"configs/{case.model}.yaml", json.dumps(config)
-        fit([*(f"--config={each}" for each in files), "--test=false", f"--run_dir={folder}"], [clock])
+        fit(RunConfig.typed([*(f"--config={each}" for each in files), "--test=false", f"--run_dir={folder}"]), [clock])
     return {"rows_per_s": clock.rows / clock.elapsed, "peak_mb": peak_mb()}
 
 

@@ -1,21 +1,17 @@
 """Train and compare classic text models on PyTorch Lightning."""
 
 import importlib
-import sys
 from typing import Any
 
 from lightning_text.errors import require_installed
-from lightning_text.moved import OldPaths
 
 __version__ = "0.1.0"
-
-sys.meta_path.append(OldPaths())
 
 _HOMES = {
     "fit": "training.api",
     "auto": "experiments.auto.api",
-    "Run": "training.run",
-    "RunConfig": "training.config",
+    "Run": "store.run",
+    "RunConfig": "config.run_config",
     "load": "inference.loading",
     "Predictor": "inference.predictor",
     "review": "inference.review",

@@ -9,6 +9,7 @@ import numpy as np
 import pytorch_lightning as pl
 import torch
 
+from lightning_text import training
 from lightning_text.data import TextDataModule
 from lightning_text.models.registry import registry
 
@@ -17,6 +18,11 @@ ONLY_IN_VECTORS = ["zebra", "quartz"]
 WIDTH = 16
 QUIET = {"logger": False, "enable_progress_bar": False, "enable_model_summary": False, "num_sanity_val_steps": 0}
 SMALL = {"hidden_size": 16, "filters": 16, "embedding_dim": WIDTH, "pair_hidden_size": 32}
+
+
+def fit(argv, callbacks=()):
+    """Train with the arguments of `lt-run fit`, and give the result with its `run_dir`."""
+    return training.fit(training.RunConfig.typed(argv), callbacks).summary()
 
 
 def tiny_rows(kind):

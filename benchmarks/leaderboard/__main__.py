@@ -6,7 +6,7 @@ from pathlib import Path
 
 from benchmarks.leaderboard import cost_picture, page, picture, results
 from lightning_text.errors import UserError
-from lightning_text.files import write_text
+from lightning_text.store.files import write_text
 
 
 def main() -> None:

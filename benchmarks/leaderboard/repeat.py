@@ -13,7 +13,7 @@ from typing import Any
 from benchmarks.leaderboard import results
 from benchmarks.leaderboard.merging import Record
 from lightning_text.experiments.executors import Job, add_executor_arguments, executor_from, train
-from lightning_text.files import write_json
+from lightning_text.store.files import write_json
 
 
 def recorded_scores(row: Record) -> dict[str, float]:

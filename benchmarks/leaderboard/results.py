@@ -13,7 +13,7 @@ from lightning_text.experiments.leaderboard.wording import machine
 from lightning_text.experiments.suite.earlier import TUNING
 from lightning_text.experiments.suite.spec import load_suite
 from lightning_text.experiments.sweep import load_spec
-from lightning_text.files import write_text
+from lightning_text.store.files import write_text
 
 ROOT = Path(__file__).parents[2]
 PATH = ROOT / "benchmarks" / "results" / "leaderboard.csv"

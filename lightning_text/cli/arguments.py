@@ -28,7 +28,7 @@ def column(text: str) -> str | int:
 
 def columns(text: str) -> str | int | tuple[str | int, ...]:
     """One column, or `[a,b]` as `fit` takes it."""
-    from lightning_text.data.readers.columns import column_list
+    from lightning_text.readers.columns import column_list
 
     found = column_list(text)
     return column(found) if isinstance(found, str) else tuple(map(column, found))

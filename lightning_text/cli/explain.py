@@ -5,7 +5,7 @@ from itertools import islice
 
 from lightning_text.cli.inputs import Parser, input_rows, open_run, output_path, positive
 from lightning_text.errors import UserError
-from lightning_text.files import write_text
+from lightning_text.store.files import write_text
 
 log = logging.getLogger(__name__)
 
@@ -20,9 +20,9 @@ def main(argv: list[str]) -> None:
     from rich.console import Console
     from rich.text import Text
 
-    from lightning_text.data.readers.table import count
     from lightning_text.inference.page import page
     from lightning_text.inference.terminal import highlighted
+    from lightning_text.readers.table import count
 
     predictor, console = open_run(options), Console(highlight=False)
     rows, cards, number = input_rows(options, predictor), [], 0

@@ -13,8 +13,8 @@ from lightning_text.cli.arguments import CommandParser, boolean, column, columns
 from lightning_text.errors import UserError
 
 if TYPE_CHECKING:
-    from lightning_text.data.readers import InputRow
     from lightning_text.inference.predictor import Predictor
+    from lightning_text.readers.inputs import InputRow
     from lightning_text.runtime.predictor import BasePredictor
     from lightning_text.text.features import Feature
 
@@ -122,10 +122,10 @@ def open_run(options: argparse.Namespace, batch_size: int = 256) -> "Predictor":
 
 def _typed_texts(options: argparse.Namespace, features: Sequence["Feature"]) -> list[str]:
     """Each --text, with what --feature says."""
-    from lightning_text.data.readers.cells import feature_cell
-    from lightning_text.data.readers.inputs import with_features
-    from lightning_text.data.readers.label_rules import label_name
-    from lightning_text.data.readers.table import listing, quote
+    from lightning_text.readers.cells import feature_cell
+    from lightning_text.readers.inputs import with_features
+    from lightning_text.readers.label_rules import label_name
+    from lightning_text.readers.table import listing, quote
 
     cells, given = {feature.name: "" for feature in features}, set()
     marks = {feature.name: feature.decimal_mark for feature in features}
@@ -141,7 +141,7 @@ def _typed_texts(options: argparse.Namespace, features: Sequence["Feature"]) -> 
 
 
 def input_rows(options: argparse.Namespace, predictor: "BasePredictor") -> Iterator["InputRow"]:
-    from lightning_text.data.readers import InputRow, read_inputs
+    from lightning_text.readers.inputs import InputRow, read_inputs
 
     schema, run = predictor.schema, options.ckpt_path
     if not schema.pairs and (options.text_pair or options.pair_column is not None):

@@ -14,9 +14,9 @@ from pathlib import Path
 
 import yaml
 
+from lightning_text.config.run_config import split_flags
 from lightning_text.errors import UserError
-from lightning_text.files import shipped
-from lightning_text.training.config import split_flags
+from lightning_text.store.files import shipped
 
 _PACKAGE = Path(__file__).parents[1]
 _LIGHTNINGS = ("help", "config", "print_config", "seed_everything", "optimizer", "lr_scheduler")

@@ -20,7 +20,7 @@ def main(argv: list[str]) -> None:
     parser.add_argument("--top_k", type=positive, metavar="K", help="give only the K highest probabilities, best first")
     options = parser.options(argv)
 
-    from lightning_text.data.readers.table import count
+    from lightning_text.readers.table import count
     from lightning_text.runtime import output
 
     path = output_path(options, output.SUFFIXES)  # Before the slow import of torch

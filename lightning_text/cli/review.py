@@ -25,9 +25,9 @@ def main(argv: list[str]) -> None:
     parser.add_argument("--output", metavar="DIR", help="the folder for both; by default, RUN/review")
     options = vars(parser.parse_args(argv))
 
-    from lightning_text.data.readers.table import count
     from lightning_text.inference.review import review
     from lightning_text.ops.kernels import tune_process
+    from lightning_text.readers.table import count
 
     tune_process()
     reviewed = review(options.pop("ckpt_path"), **options)

@@ -7,9 +7,9 @@ from typing import Any
 from pytorch_lightning.utilities import rank_zero_only
 
 from lightning_text import training
+from lightning_text.config.run_config import RunConfig
 from lightning_text.ops.kernels import tune_process
 from lightning_text.training import evaluate as evaluating
-from lightning_text.training.config import RunConfig
 from lightning_text.training.gloo import close_gloo
 from lightning_text.training.preemption import Preempted
 

@@ -8,11 +8,11 @@ import pyarrow.compute as pc
 
 from lightning_text.data.catalogue import NAMES
 from lightning_text.data.corpus import SPLITS, Corpus, Source, join_places, part_places
-from lightning_text.data.reader_versions import applies
-from lightning_text.data.readers.table import count
 from lightning_text.data.spilling import rows_where
 from lightning_text.data.units import Hashed, Shuffled, Timed, Units, content_keys
 from lightning_text.errors import UserError
+from lightning_text.readers.table import count
+from lightning_text.readers.versions import applies
 
 
 def check_options(source: Source) -> None:

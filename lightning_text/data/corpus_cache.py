@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from lightning_text.data.corpus import Corpus, Source, join_places, part_places
 from lightning_text.data.spilling import LARGE
-from lightning_text.files import atomic_path, cached_folder, digest, write_json
+from lightning_text.store.files import atomic_path, cached_folder, digest, write_json
 
 
 def stamps(paths: Iterable[Path]) -> list[tuple[str, int, int]]:
@@ -21,8 +21,9 @@ def stamps(paths: Iterable[Path]) -> list[tuple[str, int, int]]:
 
 
 def _parser_version() -> str:
-    """A hash of this package's code, so that no change to a parser can leave a stale corpus in use."""
-    files = sorted(Path(__file__).parent.rglob("*.py"))
+    """A hash of the code that reads data, so that no change to a parser can leave a stale corpus in use."""
+    package = Path(__file__).parents[1]
+    files = sorted(file for part in ("data", "readers") for file in (package / part).rglob("*.py"))
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
 

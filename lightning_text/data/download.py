@@ -6,7 +6,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from lightning_text.errors import UserError
-from lightning_text.files import atomic_path, cache_dir, data_dir, is_whole, make_in_cache, seal, seal_of, writing_cache
+from lightning_text.store.files import (
+    atomic_path,
+    cache_dir,
+    data_dir,
+    is_whole,
+    make_in_cache,
+    seal,
+    seal_of,
+    writing_cache,
+)
 
 TIMEOUT = (4, 30)  # Seconds to connect, and to wait for more data.
 
@@ -86,7 +95,7 @@ def download(url: str, target: Path, checksum: str | None = None) -> None:
 
 
 def _extract(archive: Path, member: str, target: Path) -> None:
-    from lightning_text.data.unpacking import DAMAGE, members
+    from lightning_text.readers.unpacking import DAMAGE, members
 
     try:
         with archive.open("rb") as file, atomic_path(target) as partial, partial.open("wb") as output:

@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lightning_text.data.corpus import Corpus
-from lightning_text.data.readers.names import key
-from lightning_text.data.readers.table import listing, quote
 from lightning_text.errors import UserError
+from lightning_text.readers.names import key
+from lightning_text.readers.table import listing, quote
 from lightning_text.text.features import Feature, unknown_values
 from lightning_text.text.roles import of_kind
 

@@ -10,9 +10,9 @@ from typing import Any
 
 import pyarrow as pa
 
-from lightning_text.data.readers.table import cell_text
 from lightning_text.errors import UserError
-from lightning_text.files import cache_dir, cached_folder
+from lightning_text.readers.table import cell_text
+from lightning_text.store.files import cache_dir, cached_folder
 
 _NAME = "table"  # What results call such a dataset
 

@@ -13,7 +13,7 @@ from lightning_text.data.corpus import Corpus, Source
 from lightning_text.data.corpus_cache import stamps
 from lightning_text.data.download import TIMEOUT, DownloadError
 from lightning_text.errors import UserError
-from lightning_text.files import cache_dir, cached_folder, digest, is_whole, write_json
+from lightning_text.store.files import cache_dir, cached_folder, digest, is_whole, write_json
 
 # The first of these names that a dataset has becomes our split.
 _SPLIT_NAMES = {
@@ -104,7 +104,7 @@ def class_names(column: pa.ChunkedArray, names: list[str]) -> pa.Array:
 def _corpus(source: Source, repo: str, files: dict[str, Path]) -> Corpus:
     import pyarrow.parquet as pq
 
-    from lightning_text.data.readers import corpus_from_tables
+    from lightning_text.data.from_files.assemble import corpus_from_tables
 
     classes = json.loads(next(iter(files.values())).with_name("classes.json").read_text(encoding="utf-8"))
     chosen = {ours: name for ours, names in _SPLIT_NAMES.items() for name in reversed(names) if name in files}

@@ -3,7 +3,7 @@
 import numpy as np
 
 from lightning_text.data.corpus import Corpus
-from lightning_text.data.reader_versions import applies
+from lightning_text.readers.versions import applies
 
 _RATIO = 8  # Below 9, so that a sample of data with 9 rows to 1 counts too
 _STRAY_ROWS = 10  # Among several real classes, one with fewer rows is a stray that no metric can judge.

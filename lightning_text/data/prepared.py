@@ -15,7 +15,6 @@ from lightning_text.data.describe import describe
 from lightning_text.data.features import feature_codes
 from lightning_text.data.lesson import Lesson
 from lightning_text.data.loaders import Negatives
-from lightning_text.data.readers.columns import ColumnError
 from lightning_text.data.schema import Schema
 from lightning_text.data.sources import load_corpus
 from lightning_text.data.split import Split
@@ -23,6 +22,7 @@ from lightning_text.data.tokenized import tokenize
 from lightning_text.data.vector_table import Pretrained
 from lightning_text.data.vectors import Vectors, load_vectors
 from lightning_text.errors import UserError
+from lightning_text.readers.columns import ColumnError
 from lightning_text.text.roles import headers
 from lightning_text.text.schema import TaskName
 from lightning_text.text.tokenizer import NEWEST_VERSION

@@ -5,7 +5,7 @@ from dataclasses import replace
 from lightning_text.data.carving import sample
 from lightning_text.data.corpus import Corpus, Source, join_places, part_places
 from lightning_text.data.spilling import rows_where
-from lightning_text.files import digest
+from lightning_text.store.files import digest
 
 
 def sampled(corpus: Corpus, source: Source) -> Corpus:

@@ -10,7 +10,7 @@ from lightning_text.data.copies import Keys
 from lightning_text.data.corpus import Corpus, Source
 from lightning_text.data.corpus_cache import cached_corpus
 from lightning_text.errors import UserError
-from lightning_text.files import data_dir
+from lightning_text.store.files import data_dir
 from lightning_text.text.tokenizer import NEWEST_VERSION
 
 _FILE_OPTIONS = (
@@ -106,7 +106,7 @@ def _locate(source: Source) -> tuple[list[Path], Callable[[], Corpus]]:
 
 
 def _read_files(source: Source) -> Corpus:
-    from lightning_text.data.readers import read_files
+    from lightning_text.data.from_files.assemble import read_files
 
     return read_files(source)
 

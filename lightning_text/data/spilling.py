@@ -6,7 +6,7 @@ import tempfile
 import numpy as np
 import pyarrow as pa
 
-from lightning_text.files import cache_dir, make_in_cache, writing_cache
+from lightning_text.store.files import cache_dir, make_in_cache, writing_cache
 
 LARGE = 2**26  # Bytes
 _ROWS_AT_ONCE = 8192

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from lightning_text.data.bulk_indexer import BulkIndexer
 from lightning_text.data.corpus import Corpus, text_columns
-from lightning_text.files import cached_folder, digest
+from lightning_text.store.files import cached_folder, digest
 from lightning_text.text.indexer import Indexer, Tokens
 from lightning_text.text.tokenizer import Tokenizer
 

@@ -7,10 +7,10 @@ import pyarrow as pa
 
 from lightning_text.data.copies import Keys, among, group_numbers, row_keys
 from lightning_text.data.corpus import Corpus, join_places, part_places
-from lightning_text.data.readers.table import count
 from lightning_text.data.spilling import rows_where
 from lightning_text.errors import UserError
-from lightning_text.files import digest
+from lightning_text.readers.table import count
+from lightning_text.store.files import digest
 
 
 def trained_on(table: pa.Table, task: str, trained: Keys) -> np.ndarray:

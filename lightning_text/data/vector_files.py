@@ -10,8 +10,8 @@ from typing import IO
 
 import numpy as np
 
-from lightning_text.data.unpacking import DAMAGE, decompressed, is_zip, members
 from lightning_text.errors import UserError
+from lightning_text.readers.unpacking import DAMAGE, decompressed, is_zip, members
 
 Block = tuple[list[str], np.ndarray]  # Some words, and their float32 rows.
 _BLOCK = 4096

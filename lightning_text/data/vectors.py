@@ -14,7 +14,7 @@ from lightning_text.data.corpus_cache import stamps
 from lightning_text.data.hub_models import cache_first
 from lightning_text.data.vector_files import Block, read_blocks
 from lightning_text.errors import UserError
-from lightning_text.files import atomic_path, cached_folder, digest
+from lightning_text.store.files import atomic_path, cached_folder, digest
 
 _PARSER_VERSION = 1
 _GLOVE = {"6B": (50, 100, 200, 300), "42B.300d": (300,), "840B.300d": (300,), "twitter.27B": (25, 50, 100, 200)}

@@ -7,7 +7,7 @@ from statistics import median
 from typing import Any
 
 from lightning_text.errors import UserError
-from lightning_text.files import write_json
+from lightning_text.store.files import write_json
 from lightning_text.text.features import TextWithFeatures
 from lightning_text.text.roles import of_kind
 

@@ -15,12 +15,12 @@ from pathlib import Path
 from typing import Any, Self
 
 import lightning_text
+from lightning_text.config.run_config import Layer
 from lightning_text.errors import UserError
 from lightning_text.experiments.yaml_files import read_file
-from lightning_text.files import digest, shipped
 from lightning_text.models.registry import registry
-from lightning_text.training.config import Layer
-from lightning_text.training.stored_options import BEFORE_THEY_EXISTED, Defaults, flat_defaults
+from lightning_text.store.files import digest, shipped
+from lightning_text.store.migrations import BEFORE_THEY_EXISTED, Defaults, flat_defaults
 
 PACKAGE = Path(lightning_text.__file__).resolve().parent
 # In a checkout, users keep files of their own among the shipped ones. These are shipped, besides those of the first

@@ -7,7 +7,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from lightning_text.errors import UserError
-from lightning_text.training.run_files import LOCK
+from lightning_text.store.run_files import LOCK
 
 
 @contextmanager

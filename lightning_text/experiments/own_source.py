@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from lightning_text.errors import UserError
-from lightning_text.files import digest
+from lightning_text.store.files import digest
 
 _LIBRARY_FOLDERS = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
 

@@ -7,7 +7,7 @@ from typing import Any
 import yaml
 
 from lightning_text.errors import UserError
-from lightning_text.files import shipped
+from lightning_text.store.files import shipped
 
 
 class _Loader(yaml.SafeLoader):

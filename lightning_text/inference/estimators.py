@@ -20,11 +20,11 @@ from sklearn.utils.validation import check_array, check_consistent_length, check
 
 from lightning_text.data.frames import arrow
 from lightning_text.errors import UserError
-from lightning_text.files import scratch_cache
 from lightning_text.inference.predictor import Predictor, load
 from lightning_text.runtime.strings import read_strings, read_table
+from lightning_text.store.files import scratch_cache
+from lightning_text.store.run_files import BEST
 from lightning_text.training.api import fit
-from lightning_text.training.run_files import BEST
 
 # scikit-learn does the testing, so all rows but the validation share are trained on.
 _SETTINGS = {"data.test_fraction": 0, "test": False, "wandb": False, "trainer.enable_progress_bar": False}

@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from lightning_text.files import write_text
 from lightning_text.inference.display import Card, card
 from lightning_text.models.views import Highlight, View
+from lightning_text.store.files import write_text
 
 
 @dataclass(eq=False, repr=False)

@@ -16,7 +16,6 @@ from lightning_text.data.prepared import DataNeeds
 from lightning_text.data.schema import Schema
 from lightning_text.data.split import Split
 from lightning_text.errors import UserError
-from lightning_text.files import CHECKPOINT_KEY, FORMAT
 from lightning_text.layers.embedding import Table
 from lightning_text.layers.features import FeatureLayer
 from lightning_text.models.features import join_features, start_features
@@ -31,6 +30,7 @@ from lightning_text.optim.optimizer import clip_gradients
 from lightning_text.optim.schedule import Schedule, lr_factor
 from lightning_text.options import Options, check_options
 from lightning_text.pretrained.word_input import WordInput
+from lightning_text.store.files import CHECKPOINT_KEY, FORMAT
 from lightning_text.tasks.base import LOWER_IS_BETTER, ClassWeights, Evaluation, Task
 from lightning_text.tasks.calibration import CalibratedTask
 from lightning_text.tasks.classification import Classification, MultiLabel

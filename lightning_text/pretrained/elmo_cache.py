@@ -14,12 +14,12 @@ from torch import Tensor
 
 from lightning_text.data.loaders import Shard, TrainLoader
 from lightning_text.data.split import Split
-from lightning_text.files import atomic_path, cached_folder, digest
 from lightning_text.ops.batch import Text
 from lightning_text.optim.optimizer import Optimizer, clip_gradients
 from lightning_text.optim.schedule import lr_factor
 from lightning_text.pretrained.bilm import BiLMSizes
 from lightning_text.pretrained.language_model import LanguageModel
+from lightning_text.store.files import atomic_path, cached_folder, digest
 from lightning_text.text.indexer import Tokens
 from lightning_text.text.vocabulary import Vocabulary
 

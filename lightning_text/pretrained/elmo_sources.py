@@ -9,10 +9,10 @@ from torch import Tensor
 
 from lightning_text.data.modules import TextDataModule
 from lightning_text.errors import UserError
-from lightning_text.files import CHECKPOINT_KEY
 from lightning_text.pretrained import bilm_files
 from lightning_text.pretrained.bilm import BiLMSizes
 from lightning_text.pretrained.elmo_cache import self_pretrained
+from lightning_text.store.files import CHECKPOINT_KEY
 
 PRETRAIN = "pretrain"
 _CHOICES = f"Give a folder with AllenAI's options.json and weights.hdf5, a run of elmo_pretrain, or '{PRETRAIN}'."

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing
 from typing import Any
 
-from lightning_text.data.readers import InputRow
+from lightning_text.readers.inputs import InputRow
 from lightning_text.runtime.spool import no_room, spooled
 
 Predicted = list[tuple[InputRow, dict[str, Any]]]

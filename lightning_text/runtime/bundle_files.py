@@ -14,7 +14,7 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from lightning_text.errors import UserError
-from lightning_text.files import checksum
+from lightning_text.store.files import checksum
 from lightning_text.text.features import Feature
 from lightning_text.text.feeds import FEEDS, Feed
 from lightning_text.text.schema import TextSchema

@@ -7,11 +7,11 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, TextIO
 
-from lightning_text.data.readers.table import quote
-from lightning_text.files import atomic_path
+from lightning_text.readers.table import quote
 from lightning_text.runtime.answer_ranks import Predicted
 from lightning_text.runtime.spool import spooled
 from lightning_text.safe_text import printable_json, spreadsheet_cell
+from lightning_text.store.files import atomic_path
 
 SEPARATORS = {".csv": ",", ".tsv": "\t"}
 SUFFIXES = (".jsonl", ".ndjson", ".json", *SEPARATORS)

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from lightning_text.data.readers.table import listing
 from lightning_text.errors import UserError
+from lightning_text.readers.table import listing
 from lightning_text.runtime.strings import Strings, Texts, read_strings, read_table, strings
 from lightning_text.text.features import TextWithFeatures
 from lightning_text.text.records import Decoder, Record, with_abstain

@@ -3,8 +3,8 @@
 import logging
 from collections.abc import Iterable, Iterator
 
-from lightning_text.data.readers import InputRow
-from lightning_text.data.readers.table import count
+from lightning_text.readers.inputs import InputRow
+from lightning_text.readers.table import count
 from lightning_text.runtime.answer_ranks import Predicted, with_ranks
 from lightning_text.runtime.predictor import BasePredictor
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
-from lightning_text.data.readers.inputs import input_rows
-from lightning_text.data.readers.table import Request, Table, quote
 from lightning_text.errors import UserError
+from lightning_text.readers.inputs import input_rows
+from lightning_text.readers.table import Request, Table, quote
 from lightning_text.text.schema import TextSchema
 
 Texts = str | Iterable[Any]

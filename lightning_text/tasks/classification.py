@@ -8,12 +8,12 @@ import torch.nn.functional as F
 from torch import Tensor
 from torchmetrics.functional.classification import multiclass_confusion_matrix, multilabel_stat_scores
 
-from lightning_text.data.readers.label_rules import label_name
-from lightning_text.data.readers.table import listing
 from lightning_text.data.schema import Schema
 from lightning_text.errors import UserError
 from lightning_text.ops.batch import Batch
 from lightning_text.ops.ragged import at_least_float32
+from lightning_text.readers.label_rules import label_name
+from lightning_text.readers.table import listing
 from lightning_text.tasks.base import ClassWeights, Evaluation
 from lightning_text.tasks.calibration import CalibratedTask
 from lightning_text.tasks.metric_names import MULTILABEL_METRICS, classification_metrics

@@ -3,13 +3,11 @@
 import importlib
 from typing import Any
 
-_HOMES = {"RunConfig": "config", "Run": "run"}
+_HOMES = {"fit": "training.fitting", "RunConfig": "config.run_config", "Run": "store.run"}
 
 
 def __getattr__(name: str) -> Any:
-    # Lazy, so that leaderboards can read run folders without importing torch.
-    if name == "fit":
-        return importlib.import_module(f"{__name__}.fit")
+    # Lazy, so that a command can start without importing torch.
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return getattr(importlib.import_module(f"lightning_text.{_HOMES[name]}"), name)

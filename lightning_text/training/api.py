@@ -8,12 +8,12 @@ from typing import Any
 import pytorch_lightning as pl
 
 from lightning_text import training
+from lightning_text.config.run_config import Layer, RunConfig, StrPath
 from lightning_text.data.frames import dataset_name
 from lightning_text.errors import UserError
-from lightning_text.files import shipped
 from lightning_text.models.base import Model
-from lightning_text.training.config import Layer, RunConfig, StrPath
-from lightning_text.training.run import Run
+from lightning_text.store.files import shipped
+from lightning_text.store.run import Run
 
 
 def fit(

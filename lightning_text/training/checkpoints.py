@@ -12,10 +12,10 @@ from pytorch_lightning.plugins.io import TorchCheckpointIO
 from lightning_text.data.vector_table import Pretrained
 from lightning_text.data.vectors import load_vectors
 from lightning_text.errors import UserError
-from lightning_text.files import CHECKPOINT_KEY, FORMAT, atomic_path
 from lightning_text.models.base import Model
-from lightning_text.training.run_files import BEST, LAST
-from lightning_text.training.stored_options import brought_up_to_date
+from lightning_text.store.files import CHECKPOINT_KEY, FORMAT, atomic_path
+from lightning_text.store.migrations import brought_up_to_date
+from lightning_text.store.run_files import BEST, LAST
 
 log = logging.getLogger(__name__)
 

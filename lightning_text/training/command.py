@@ -17,16 +17,16 @@ from pytorch_lightning.callbacks.timer import Interval
 from pytorch_lightning.cli import LightningArgumentParser, LightningCLI
 from pytorch_lightning.utilities.exceptions import MisconfigurationException
 
+from lightning_text.config.run_config import flag_value as flag_value
+from lightning_text.config.run_config import split_flags
+from lightning_text.config.run_config import trusts as trusts
 from lightning_text.data.catalogue import NAMES
 from lightning_text.data.modules import TextDataModule
 from lightning_text.errors import UserError
-from lightning_text.files import shipped
 from lightning_text.models.base import Model
 from lightning_text.ops.kernels import has_fast_bf16
+from lightning_text.store.files import shipped
 from lightning_text.training.checkpoints import AtomicCheckpointIO
-from lightning_text.training.config import flag_value as flag_value
-from lightning_text.training.config import split_flags
-from lightning_text.training.config import trusts as trusts
 from lightning_text.training.progress import StderrProgress
 from lightning_text.training.trainer import RunTrainer
 from lightning_text.training.trainer_checks import Monitors, check_options, check_trainer, warn_of_idle_options

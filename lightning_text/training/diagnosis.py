@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from lightning_text.data.readers.table import listing
 from lightning_text.models.base import Model
+from lightning_text.readers.table import listing
 from lightning_text.tasks.base import LOWER_IS_BETTER, Evaluation
 from lightning_text.tasks.classification import Classification, MultiLabel
 from lightning_text.tasks.ranking import Ranking

@@ -12,11 +12,11 @@ from typing import Any, NamedTuple
 
 import torch
 
-from lightning_text.files import cache_dir, data_dir
+from lightning_text.config.run_config import RunConfig
+from lightning_text.store.files import cache_dir, data_dir
+from lightning_text.store.run_files import RESULT
 from lightning_text.training import slurm
-from lightning_text.training.config import RunConfig
 from lightning_text.training.result import hardware, versions
-from lightning_text.training.run_files import RESULT
 from lightning_text.training.wandb_state import wandb_state
 
 STEPS = 5

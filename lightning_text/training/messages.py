@@ -8,8 +8,8 @@ from pytorch_lightning.utilities import rank_zero_only
 from lightning_text.data.features import feature_notes
 from lightning_text.data.inspection import leak_warnings
 from lightning_text.data.modules import TextDataModule
-from lightning_text.data.readers.table import count
 from lightning_text.data.reading import unknown_share, unknown_warning
+from lightning_text.readers.table import count
 from lightning_text.training.progress import metrics_line
 
 log = logging.getLogger(__name__)

@@ -7,10 +7,10 @@ from types import SimpleNamespace
 import numpy as np
 
 from lightning_text.data.modules import TextDataModule
-from lightning_text.data.readers.table import quote
 from lightning_text.errors import UserError
 from lightning_text.models.base import Model
 from lightning_text.models.scoring import declined, in_order
+from lightning_text.readers.table import quote
 from lightning_text.training.answering import (
     Share,
     coverage_and_precision,

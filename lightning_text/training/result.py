@@ -16,9 +16,9 @@ from lightning_text import __version__
 from lightning_text.data.copies import first_copies
 from lightning_text.data.corpus import Corpus
 from lightning_text.data.modules import TextDataModule
-from lightning_text.files import FORMAT, atomic_path
 from lightning_text.layers.embedding import Table
 from lightning_text.models.base import Model
+from lightning_text.store.files import FORMAT, atomic_path
 from lightning_text.tasks.base import Evaluation
 from lightning_text.text.records import with_abstain
 from lightning_text.training.diagnosis import diagnose

@@ -7,11 +7,11 @@ from typing import Any
 
 import yaml
 
+from lightning_text.config.run_config import RunConfig, StrPath
 from lightning_text.errors import UserError
+from lightning_text.store.migrations import brought_up_to_date
+from lightning_text.store.run_files import CALIBRATION, CONFIG, CONTINUED, LAST, dotted, latest
 from lightning_text.training.command import NOT_SAVED, TEACHING, Command
-from lightning_text.training.config import RunConfig, StrPath
-from lightning_text.training.run_files import CALIBRATION, CONFIG, CONTINUED, LAST, dotted, latest
-from lightning_text.training.stored_options import brought_up_to_date
 from lightning_text.training.trust import parse_stored
 
 # The saved weights, optimiser state and best score would not fit a change to these.

@@ -15,10 +15,9 @@ import regex
 from pytorch_lightning.callbacks import Checkpoint, WeightAveraging
 
 from lightning_text.errors import UserError
-from lightning_text.files import write_json, write_text
 from lightning_text.models.base import Model
-from lightning_text.training.preemption import Preemption
-from lightning_text.training.run_files import (
+from lightning_text.store.files import write_json, write_text
+from lightning_text.store.run_files import (
     BEST,
     CONFIG,
     CONTINUED,
@@ -30,6 +29,7 @@ from lightning_text.training.run_files import (
     RUNS,
     SLURM,
 )
+from lightning_text.training.preemption import Preemption
 from lightning_text.training.run_lock import RunLock
 from lightning_text.training.selection import Selection
 from lightning_text.training.slurm import Attempt

@@ -8,7 +8,7 @@ from filelock import FileLock, Timeout
 from pytorch_lightning.utilities import rank_zero_only
 
 from lightning_text.errors import UserError
-from lightning_text.training.run_files import LOCK
+from lightning_text.store.run_files import LOCK
 
 
 def is_first_rank() -> bool:

@@ -7,8 +7,8 @@ import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
-from lightning_text.files import digest, write_json
-from lightning_text.training.run_files import RUNS, SLURM
+from lightning_text.store.files import digest, write_json
+from lightning_text.store.run_files import RUNS, SLURM
 
 log = logging.getLogger(__name__)
 

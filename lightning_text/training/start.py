@@ -9,17 +9,17 @@ from typing import Any
 
 import torch
 
+from lightning_text.config.run_config import RunConfig
 from lightning_text.data.modules import TextDataModule
 from lightning_text.errors import UserError
-from lightning_text.files import CHECKPOINT_KEY
 from lightning_text.models.base import Model
+from lightning_text.store.files import CHECKPOINT_KEY
+from lightning_text.store.run_files import CONFIG, dotted, latest
 from lightning_text.training.checkpoints import read_checkpoint
 from lightning_text.training.command import OTHER_FILES, TEACHING, Command
-from lightning_text.training.config import RunConfig
 from lightning_text.training.distillation import Teaching, make_lesson
 from lightning_text.training.messages import describe_data
 from lightning_text.training.resume import folder_to_resume, read_config, resumed
-from lightning_text.training.run_files import CONFIG, dotted, latest
 from lightning_text.training.run_folder import Session, require_unused
 from lightning_text.training.run_lock import is_first_rank
 from lightning_text.training.slurm import Attempt

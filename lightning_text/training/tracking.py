@@ -14,7 +14,7 @@ from unittest.mock import patch
 from pytorch_lightning.loggers import Logger
 
 from lightning_text.errors import UserError
-from lightning_text.files import write_json, write_text
+from lightning_text.store.files import write_json, write_text
 from lightning_text.training.wandb_state import WandbState, current_settings, login_problem, one_line, wandb_state
 
 log = logging.getLogger(__name__)

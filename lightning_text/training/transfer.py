@@ -8,15 +8,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from lightning_text.config.run_config import RunConfig, flag_value
 from lightning_text.data.modules import TextDataModule
 from lightning_text.errors import UserError
-from lightning_text.files import CHECKPOINT_KEY
 from lightning_text.models.base import Model
+from lightning_text.store.files import CHECKPOINT_KEY
+from lightning_text.store.run_files import CONFIG
 from lightning_text.training.checkpoints import find_checkpoint, load_model
 from lightning_text.training.command import for_other_data
-from lightning_text.training.config import RunConfig, flag_value
 from lightning_text.training.resume import read_config
-from lightning_text.training.run_files import CONFIG
 from lightning_text.training.trust import parse_stored
 
 log = logging.getLogger(__name__)

@@ -9,9 +9,9 @@ import pytorch_lightning as pl
 import torch
 from pytorch_lightning.loggers import Logger
 
+from lightning_text.config.run_config import RunConfig
 from lightning_text.errors import UserError
 from lightning_text.training.command import Command
-from lightning_text.training.config import RunConfig
 
 _SAFE_PACKAGES = ("lightning_text.", "pytorch_lightning.", "lightning_fabric.", "torch.optim.")
 _PARTS = (pl.LightningModule, pl.Callback, Logger, torch.optim.Optimizer, torch.optim.lr_scheduler.LRScheduler)

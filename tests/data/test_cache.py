@@ -14,7 +14,7 @@ from lightning_text.data.sources import load_corpus
 from lightning_text.data.tokenized import tokenize
 from lightning_text.data.vectors import load_vectors
 from lightning_text.errors import UserError
-from lightning_text.files import cache_dir, cached_folder, seal_of
+from lightning_text.store.files import cache_dir, cached_folder, seal_of
 from lightning_text.text.tokenizer import Tokenizer
 from tests.data.loopback import data_dir, offline, server
 from tests.data.test_download import archive

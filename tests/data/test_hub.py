@@ -7,7 +7,7 @@ from lightning_text.data import catalogue
 from lightning_text.data.corpus import Source
 from lightning_text.data.sources import load_corpus
 from lightning_text.errors import UserError
-from lightning_text.files import cache_dir
+from lightning_text.store.files import cache_dir
 from tests.data.loopback import local_datasets, offline
 
 

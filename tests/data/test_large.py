@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from lightning_text.data import TextDataModule, corpus_cache, spilling, tokenized
 from lightning_text.data.bulk_indexer import BulkIndexer
-from lightning_text.data.readers import collect
+from lightning_text.data.from_files import collect
 from lightning_text.text.indexer import Indexer
 from lightning_text.text.tokenizer import Tokenizer
 

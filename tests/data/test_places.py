@@ -5,7 +5,7 @@ import pytest
 
 from lightning_text.data.corpus import Source
 from lightning_text.data.sources import load_corpus
-from tests.data.readers.conftest import to_bytes
+from tests.readers.conftest import to_bytes
 
 HEADER = ("text", "label")
 ROWS = [(f"text\n{n}", "ab"[n % 2]) for n in range(30)]

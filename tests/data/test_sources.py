@@ -52,7 +52,7 @@ def test_a_cached_load_is_memory_mapped_and_light(tmp_path):
     output = subprocess.run([sys.executable, "-c", code, path], capture_output=True, text=True, check=True).stdout
     loaded, allocated, *modules = output.split()
     assert (loaded, allocated) == (corpus.fingerprint, "0")
-    assert not {"torch", "datasets", "sklearn", "lightning_text.data.readers"} & set(modules)
+    assert not {"torch", "datasets", "sklearn", "lightning_text.data.from_files"} & set(modules)
 
 
 def test_scoring_follows_the_runs_labels_and_carves_nothing(tmp_path):

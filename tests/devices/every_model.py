@@ -23,7 +23,7 @@ from lightning_text.models.registry import registry
 from lightning_text.optim.optimizer import BUFFERS
 from lightning_text.training.preemption import Preemption
 from tests.devices import simulated
-from tests.support import small_options, tiny_rows, trainer, write_tiny
+from tests.support import fit, small_options, tiny_rows, trainer, write_tiny
 
 tiny = cache(write_tiny)  # Files that stay as they are need preparing only once.
 
@@ -150,7 +150,7 @@ def whole_command(device, folder):
     run = lightning_text.fit("han", options=options, run_dir=folder / "run", callbacks=[waits])
     assert waits.steps == 2
     more = {"ckpt_path": run.folder, "trust": True, "trainer.max_steps": 3}
-    lightning_text.training.fit([f"--{key}={value}" for key, value in more.items()], [resumed := Waits()])
+    fit([f"--{key}={value}" for key, value in more.items()], [resumed := Waits()])
     assert resumed.steps == 1
     return waits.found
 

@@ -10,12 +10,12 @@ import pandas as pd
 import pytest
 
 import lightning_text
+from lightning_text.config.run_config import RunConfig
 from lightning_text.experiments.auto import jobs
 from lightning_text.experiments.auto.candidates import Candidate
 from lightning_text.experiments.auto.policy import Policy
 from lightning_text.experiments.executors import Job, open_executor
-from lightning_text.files import cache_dir
-from lightning_text.training.config import RunConfig
+from lightning_text.store.files import cache_dir
 from tests.browser import browser, open_page  # noqa: F401
 from tests.models.test_bert import write_encoder
 from tests.support import WORDS, write_tiny

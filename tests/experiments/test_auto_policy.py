@@ -5,6 +5,7 @@ from datetime import timedelta
 
 import pytest
 
+from lightning_text.config.run_config import RunConfig
 from lightning_text.errors import UserError
 from lightning_text.experiments.auto.candidates import Attempt, Candidate, Setting
 from lightning_text.experiments.auto.costs import Costs
@@ -15,7 +16,6 @@ from lightning_text.experiments.auto.standings import Standings
 from lightning_text.experiments.auto.survey import Survey
 from lightning_text.experiments.sweep.checks import checked
 from lightning_text.models.registry import TASK_KINDS
-from lightning_text.training.config import RunConfig
 
 USUAL = {"baseline": 0.80, "light": 0.84, "frozen": 0.86, "fine-tuned": 0.92}
 

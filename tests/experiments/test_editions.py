@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from lightning_text.config.run_config import RunConfig
 from lightning_text.experiments.editions import Edition, shipped_name
 from lightning_text.experiments.leaderboard import build_leaderboard, runs
 from lightning_text.experiments.leaderboard.defaults import unstated
@@ -14,10 +15,9 @@ from lightning_text.experiments.sweep.checks import checked
 from lightning_text.experiments.sweep.configs import defaults_of
 from lightning_text.experiments.sweep.plan import Plan
 from lightning_text.models.registry import registry
-from lightning_text.training import stored_options
-from lightning_text.training.config import RunConfig
-from lightning_text.training.run_files import dotted
-from lightning_text.training.stored_options import BEFORE_THEY_EXISTED, brought_up_to_date, flat_defaults
+from lightning_text.store import migrations as stored_options
+from lightning_text.store.migrations import BEFORE_THEY_EXISTED, brought_up_to_date, flat_defaults
+from lightning_text.store.run_files import dotted
 from tests.experiments.fake_runs import make_run
 
 ROOT = Path(__file__).parents[2]

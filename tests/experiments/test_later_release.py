@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from lightning_text.training.run_files import dotted
+from lightning_text.store.run_files import dotted
 from tests.experiments import later_release
 from tests.released.freeze import SUITE, SWEEP
 from tests.released.stored import RELEASES

@@ -9,9 +9,9 @@ import lightning_text
 from lightning_text.data import TextDataModule, recipe_rule
 from lightning_text.data.loaders import EnoughSteps, Shard, TrainLoader
 from lightning_text.errors import UserError
-from lightning_text.files import shipped
 from lightning_text.models.registry import registry
 from lightning_text.models.words import WordModel
+from lightning_text.store.files import shipped
 from lightning_text.text.lexicon import UNKNOWN
 from tests.support import built, trainer, write_tiny
 

@@ -19,8 +19,7 @@ import yaml
 import lightning_text
 from lightning_text.cli.main import main
 from lightning_text.models.registry import registry
-from lightning_text.training.fit import fit
-from tests.support import ONLY_IN_VECTORS, WORDS, small_options, tiny_rows, write_tiny
+from tests.support import ONLY_IN_VECTORS, WORDS, fit, small_options, tiny_rows, write_tiny
 
 TRAINED_ON = ["อาหารอร่อยมาก", "บริการ\u200bแย่มาก", "İstanbul çok güzel", "IŞIK ışık İYİ iyi", "Straße ΟΔΟΣ", "很好"]
 TEXTS = [

@@ -15,9 +15,9 @@ from unittest import mock
 import numpy as np
 
 import lightning_text
-from lightning_text.training.fit import fit
 from tests.released.freeze import TEXTS, arguments, records
 from tests.released.stored import FIXTURES
+from tests.support import fit
 
 # Between them, these and the new runs use every feed.
 FROM_RELEASE1 = ["bert", "overlap", "han", "elmo", "fasttext_subwords", "anmm_blended", "drcn", "seq2seq_labels"]

@@ -14,7 +14,7 @@ import pytest
 
 from lightning_text.models.registry import registry
 from lightning_text.training.checkpoints import read_checkpoint
-from lightning_text.training.fit import fit
+from tests.support import fit
 from tests.training.interruptions import assert_same_run
 
 pytestmark = pytest.mark.slow

@@ -15,9 +15,9 @@ import torch
 
 import lightning_text
 from lightning_text.errors import UserError
-from lightning_text.files import cached_folder
+from lightning_text.store.files import cached_folder
 from lightning_text.training.checkpoints import read_checkpoint, write_checkpoint
-from lightning_text.training.fit import fit
+from tests.support import fit
 from tests.training.interruptions import Crash, assert_same_run
 
 pytestmark = pytest.mark.slow

@@ -9,7 +9,7 @@ import sys
 import pytest
 
 from lightning_text.training.checkpoints import read_checkpoint, write_checkpoint
-from lightning_text.training.fit import fit
+from tests.support import fit
 from tests.training.interruptions import Crash, Signal, assert_same_run, assert_same_weights, result
 
 pytestmark = pytest.mark.slow

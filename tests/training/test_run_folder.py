@@ -8,14 +8,14 @@ import pytest
 import pytorch_lightning as pl
 import yaml
 
+from lightning_text.config.run_config import RunConfig
 from lightning_text.errors import UserError
 from lightning_text.models.tallies import split_loss
 from lightning_text.tasks.base import Evaluation
 from lightning_text.training.checkpoints import load_model, read_checkpoint, write_checkpoint
-from lightning_text.training.config import RunConfig
-from lightning_text.training.fit import fit
 from lightning_text.training.resume import resumed
 from lightning_text.training.selection import Selection
+from tests.support import fit
 from tests.training.interruptions import Crash, assert_same_run, curve, result
 
 
@@ -105,7 +105,7 @@ def called(name):
         {"trainer": {"profiler": {"class_path": "outside.Class"}}},
         {"trainer": {"logger": "outside.Class"}, "trust": True},
         called("outside.Class"),
-        called("lightning_text.files.os.getcwd"),
+        called("lightning_text.store.files.os.getcwd"),
     ],
     ids=json.dumps,
 )

@@ -10,10 +10,9 @@ import numpy as np
 import pytest
 import pytorch_lightning as pl
 
-from lightning_text.training.fit import fit
 from lightning_text.training.tracking import close_run, open_run
 from lightning_text.training.tracking_report import log_confusion
-from tests.support import tiny_rows
+from tests.support import fit, tiny_rows
 from tests.training import wandb_server
 
 server = wandb_server.server

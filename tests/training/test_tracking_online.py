@@ -11,10 +11,10 @@ import pytorch_lightning as pl
 import wandb
 import yaml
 
-from lightning_text.training.fit import fit
 from lightning_text.training.tracking import Tracker
 from tests.conftest import ROOT
 from tests.experiments.sweeping import write_sweep
+from tests.support import fit
 from tests.training import wandb_server
 from tests.training.wandb_server import HISTORY, KEY, SUMMARY
 

@@ -12,6 +12,7 @@ from typing import Any
 
 import regex
 
+from lightning_text.config.run_config import StrPath
 from lightning_text.errors import UserError
 from lightning_text.experiments.auto.candidates import Setting
 from lightning_text.experiments.auto.folder import BUNDLE, REPORT, AutoFolder, begun_with_version
@@ -22,12 +23,11 @@ from lightning_text.experiments.executors import Executor, Job, open_executor
 from lightning_text.experiments.executors.placement import usual_workers
 from lightning_text.experiments.executors.process import start_fork_server
 from lightning_text.experiments.folder_lock import holding
-from lightning_text.files import digest
+from lightning_text.store.files import digest
+from lightning_text.store.migrations import NO_EFFECT_ON_SCORES, VERSION
+from lightning_text.store.run import Run
+from lightning_text.store.run_files import RUNS
 from lightning_text.text.tokenizer import NEWEST_VERSION
-from lightning_text.training.config import StrPath
-from lightning_text.training.run import Run
-from lightning_text.training.run_files import RUNS
-from lightning_text.training.stored_options import NO_EFFECT_ON_SCORES, VERSION
 
 log = logging.getLogger(__name__)
 _PRELOADED = (f"{__package__}.work", "transformers.models.bert.modeling_bert", "transformers.models.auto.modeling_auto")

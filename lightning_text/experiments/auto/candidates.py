@@ -6,7 +6,7 @@ from typing import Any
 
 from lightning_text.experiments.auto.recipes import RECIPES, Recipe
 from lightning_text.experiments.auto.survey import Survey
-from lightning_text.files import digest
+from lightning_text.store.files import digest
 
 WHOLE = "run"  # The part that is delivered. Under cross-validation it trains on all rows, after the folds.
 _MANY_COPIES, _FEWEST_FOLD_COPIES = 5, 3

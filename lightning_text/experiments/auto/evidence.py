@@ -11,8 +11,8 @@ from scipy.special import ndtri
 from lightning_text.experiments.auto.survey import Survey
 from lightning_text.experiments.leaderboard.scores import METRIC_NAMES, scores_in
 from lightning_text.experiments.leaderboard.uncertainty import ALPHA, Estimate, estimate
+from lightning_text.store.run_files import RESULT
 from lightning_text.text.records import Record
-from lightning_text.training.run_files import RESULT
 
 RESAMPLES = 1000
 _ENOUGH_ROWS = 50

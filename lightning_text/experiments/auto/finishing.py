@@ -9,17 +9,17 @@ import numpy as np
 from lightning_text.data.modules import TextDataModule
 from lightning_text.experiments.auto.candidates import WHOLE
 from lightning_text.experiments.auto.folder import BUNDLE, FINAL
-from lightning_text.files import new_folder_path, write_json
 from lightning_text.inference.calibrate import calibrate
 from lightning_text.inference.devices import find_device
 from lightning_text.inference.export import export
 from lightning_text.inference.trained_on import data_options
 from lightning_text.models.scoring import in_order
+from lightning_text.store.files import new_folder_path, write_json
+from lightning_text.store.run_files import BEST, CONFIG, METRICS, PREDICTIONS, RESULT
 from lightning_text.tasks.base import Evaluation
 from lightning_text.training.checkpoints import load_model
 from lightning_text.training.held_out import score_record
 from lightning_text.training.result import write_predictions
-from lightning_text.training.run_files import BEST, CONFIG, METRICS, PREDICTIONS, RESULT
 
 
 def finish(folder: Path, folds: list[str], classifier: bool, test: bool, with_bundle: bool, device: str) -> None:

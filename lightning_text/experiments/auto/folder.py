@@ -13,9 +13,9 @@ from typing import Any
 from lightning_text.errors import UserError
 from lightning_text.experiments.auto.candidates import WHOLE, Attempt
 from lightning_text.experiments.editions import in_words
-from lightning_text.files import checksum, new_folder_path, write_json
-from lightning_text.training.run_files import BEST, LOCK, PREDICTIONS
-from lightning_text.training.stored_options import VERSION
+from lightning_text.store.files import checksum, new_folder_path, write_json
+from lightning_text.store.migrations import VERSION
+from lightning_text.store.run_files import BEST, LOCK, PREDICTIONS
 
 log = logging.getLogger(__name__)
 RECORD, REPORT, BUNDLE, FINAL = "auto.json", "report.html", "bundle", "final"

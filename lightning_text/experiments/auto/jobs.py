@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from lightning_text.config.run_config import RunConfig
 from lightning_text.experiments.auto.candidates import Attempt, Candidate
-from lightning_text.training.config import RunConfig
 
 
 @dataclass(frozen=True)

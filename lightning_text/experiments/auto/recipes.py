@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from lightning_text.experiments.yaml_files import read_file
 from lightning_text.models.registry import Entry, registry
-from lightning_text.training.run_files import dotted
+from lightning_text.store.run_files import dotted
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from lightning_text.experiments.leaderboard.page import templates
 from lightning_text.experiments.leaderboard.scores import METRIC_NAMES
-from lightning_text.files import write_text
+from lightning_text.store.files import write_text
 
 _FAR_BEHIND = 0.15
 

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import closing
 from typing import Any
 
+from lightning_text.config.run_config import RunConfig
 from lightning_text.errors import UserError
 from lightning_text.experiments.auto import jobs
 from lightning_text.experiments.auto.candidates import WHOLE, Attempt, Candidate, Setting
@@ -22,7 +23,6 @@ from lightning_text.experiments.auto.summary import about_the_data, summarise
 from lightning_text.experiments.bundle_cost import typical_milliseconds
 from lightning_text.experiments.executors import Executor, Job, Outcome
 from lightning_text.experiments.leaderboard.wording import duration
-from lightning_text.training.config import RunConfig
 
 log = logging.getLogger(__name__)
 _OVERRUN = 1.1

@@ -5,7 +5,7 @@ import shlex
 from pathlib import Path
 from typing import Any
 
-from lightning_text.data.readers.table import count
+from lightning_text.config.run_config import RunConfig
 from lightning_text.experiments.auto.candidates import WHOLE, Attempt, Candidate
 from lightning_text.experiments.auto.evidence import RESAMPLES, caution, lead, result_beside
 from lightning_text.experiments.auto.folder import FINAL, VAL_PREDICTIONS, AutoFolder
@@ -13,9 +13,9 @@ from lightning_text.experiments.auto.policy import Policy
 from lightning_text.experiments.auto.survey import Survey
 from lightning_text.experiments.leaderboard.scores import METRIC_NAMES, scores_in
 from lightning_text.experiments.leaderboard.uncertainty import estimate, interval
-from lightning_text.training.config import RunConfig
-from lightning_text.training.run_files import PREDICTIONS, RESULT
-from lightning_text.training.stored_options import NO_EFFECT_ON_SCORES
+from lightning_text.readers.table import count
+from lightning_text.store.migrations import NO_EFFECT_ON_SCORES
+from lightning_text.store.run_files import PREDICTIONS, RESULT
 
 
 def about_the_data(survey: Survey) -> list[str]:

@@ -47,13 +47,13 @@ class Survey:
 
 
 def survey(options: dict[str, Any], seconds: float) -> Survey:
+    from lightning_text.config.run_config import RunConfig
     from lightning_text.data.imbalance import is_imbalanced
     from lightning_text.data.inspection import label_counts, leak_warnings
     from lightning_text.data.modules import TextDataModule
     from lightning_text.experiments.sweep.checks import checked
     from lightning_text.text.schema import task_kind
     from lightning_text.training.command import absolute_if_path
-    from lightning_text.training.config import RunConfig
 
     general = {key: value for key, value in options.items() if not key.startswith("model.")}
     config = (command := checked(RunConfig(["configs/textcnn.yaml", general]))).config
@@ -145,8 +145,8 @@ def _metric(monitor: str | None, corpus: Any) -> str:
 
 
 def _model_options(options: dict[str, Any], kind: str) -> dict[str, list[str]]:
+    from lightning_text.config.run_config import RunConfig
     from lightning_text.experiments.sweep.checks import checked
-    from lightning_text.training.config import RunConfig
 
     given = [key for key in options if key.startswith("model.")]
     recipes = [recipe for recipe in RECIPES.values() if recipe.does(kind)]

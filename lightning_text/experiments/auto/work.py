@@ -22,11 +22,11 @@ from lightning_text.experiments.auto.standings import gain, latency
 from lightning_text.experiments.bundle_cost import typical_milliseconds
 from lightning_text.experiments.executors.training import between_trainings
 from lightning_text.experiments.sweep.trial import run_training
-from lightning_text.files import write_text
 from lightning_text.inference.export import export
+from lightning_text.store.files import write_text
+from lightning_text.store.run_files import LAST
 from lightning_text.training.command import Command
 from lightning_text.training.result import write_predictions
-from lightning_text.training.run_files import LAST
 
 _TIMED_STEPS = range(12, 24)  # The first steps also compile kernels.
 _OPENING = 40  # Letters

@@ -11,7 +11,7 @@ os.environ["PYTORCH_NVML_BASED_CUDA_CHECK"] = "1"  # The other way of looking fo
 os.environ["WANDB_MODE"] = "offline"  # No telemetry from the server. Each job brings its own environment.
 
 for _module in (
-    "lightning_text.training.fit",
+    "lightning_text.training.fitting",
     "lightning_text.experiments.sweep.trial",
     "sklearn.metrics",
     "torch._dynamo",

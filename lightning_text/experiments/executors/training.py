@@ -5,9 +5,9 @@ import pickle
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
+from lightning_text.config.run_config import RunConfig
 from lightning_text.errors import UserError
 from lightning_text.experiments.executors.process import CAN_FORK, Child, ChildError, first_ended, set_up_process
-from lightning_text.training.config import RunConfig
 
 T = TypeVar("T")
 _GRACE_SECONDS = 10  # For the other ranks to close their logs once one has failed
@@ -16,7 +16,7 @@ _GRACE_SECONDS = 10  # For the other ranks to close their logs once one has fail
 def train(argv: RunConfig | Sequence[str]) -> dict[str, Any]:
     """One training, as a job's function: a `RunConfig`, or the arguments of `lt-run fit`. Returns `Run.summary()`."""
     from lightning_text.training.command import Command
-    from lightning_text.training.fit import fit
+    from lightning_text.training.fitting import fit
     from lightning_text.training.resume import resumed
 
     config = argv if isinstance(argv, RunConfig) else RunConfig.typed(argv)

@@ -6,7 +6,7 @@ from lightning_text.experiments.leaderboard.boards import Board, Leaderboard, Ro
 from lightning_text.experiments.leaderboard.build import build_leaderboard
 from lightning_text.experiments.leaderboard.page import as_html
 from lightning_text.experiments.leaderboard.tables import as_csv, as_markdown, print_leaderboard
-from lightning_text.files import write_text
+from lightning_text.store.files import write_text
 
 __all__ = ["Board", "Leaderboard", "Row", "build_leaderboard", "print_leaderboard", "write_leaderboard"]
 

@@ -11,7 +11,7 @@ from lightning_text.experiments.leaderboard.published import Published, publishe
 from lightning_text.experiments.leaderboard.runs import Run, Unranked
 from lightning_text.experiments.leaderboard.scores import METRIC_NAMES
 from lightning_text.experiments.leaderboard.uncertainty import ALPHA
-from lightning_text.training.run_files import CONFIG
+from lightning_text.store.run_files import CONFIG
 
 
 @dataclass

@@ -6,7 +6,7 @@ from functools import cache
 from typing import Any
 
 from lightning_text.experiments.editions import PACKAGE
-from lightning_text.training.stored_options import BEFORE_THEY_EXISTED, Defaults, flat_defaults
+from lightning_text.store.migrations import BEFORE_THEY_EXISTED, Defaults, flat_defaults
 
 _BASES = ("TextModel", "PairModel")  # A class of the user's own gets its newer options from these and their bases.
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from lightning_text.experiments.leaderboard.runs import Run
-from lightning_text.files import digest
+from lightning_text.store.files import digest
 
 
 def join_folds(runs: list[Run]) -> list[Run]:

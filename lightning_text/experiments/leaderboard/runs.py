@@ -15,9 +15,9 @@ from lightning_text.errors import UserError
 from lightning_text.experiments.bundle_cost import BUNDLE_COST
 from lightning_text.experiments.editions import Edition, recipe_digests
 from lightning_text.experiments.leaderboard.defaults import unstated
-from lightning_text.files import FORMAT, digest
-from lightning_text.training.run_files import CALIBRATION, CONFIG, METRICS, RESULT, dotted
-from lightning_text.training.stored_options import NO_EFFECT_ON_SCORES
+from lightning_text.store.files import FORMAT, digest
+from lightning_text.store.migrations import NO_EFFECT_ON_SCORES
+from lightning_text.store.run_files import CALIBRATION, CONFIG, METRICS, RESULT, dotted
 
 # What a suite adds to a run folder: name, dataset, seed, argv, recipes, source, trials, seconds, error
 NOTE = "suite.json"

@@ -10,10 +10,10 @@ import numpy as np
 from scipy import sparse
 
 from lightning_text.experiments.leaderboard.runs import Run
+from lightning_text.store.run_files import PREDICTIONS
 from lightning_text.tasks.correlation import CORRELATIONS
 from lightning_text.tasks.ranking_metrics import RANKING_METRICS, question_metrics
 from lightning_text.text.records import Record
-from lightning_text.training.run_files import PREDICTIONS
 
 METRIC_NAMES = {
     "accuracy": "accuracy",

@@ -4,17 +4,17 @@ import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from lightning_text.config import run_config as config
 from lightning_text.data.catalogue import ENTRIES, NAMES
 from lightning_text.data.modules import TextDataModule
 from lightning_text.data.samples import SAMPLES
 from lightning_text.errors import UserError
 from lightning_text.experiments.suite.spec import Layer, Suite
 from lightning_text.experiments.sweep.configs import options as option_layer
+from lightning_text.store.migrations import VERSION
 from lightning_text.text.schema import task_kind
 from lightning_text.text.tokenizer import NEWEST_VERSION
-from lightning_text.training import config
 from lightning_text.training.command import Command, absolute_if_path
-from lightning_text.training.stored_options import VERSION
 
 log = logging.getLogger(__name__)
 

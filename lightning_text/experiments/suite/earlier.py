@@ -12,9 +12,9 @@ from lightning_text.errors import UserError
 from lightning_text.experiments.editions import Edition, in_words
 from lightning_text.experiments.suite.plan import Entry, Plan
 from lightning_text.experiments.sweep.configs import as_stored
-from lightning_text.files import write_json, write_text
-from lightning_text.training.run_files import CONFIG
-from lightning_text.training.stored_options import VERSION
+from lightning_text.store.files import write_json, write_text
+from lightning_text.store.migrations import VERSION
+from lightning_text.store.run_files import CONFIG
 
 log = logging.getLogger(__name__)
 TUNING = "tuning"

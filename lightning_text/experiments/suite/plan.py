@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import regex
 
+from lightning_text.config.run_config import RunConfig
 from lightning_text.errors import UserError
 from lightning_text.experiments.editions import Edition
 from lightning_text.experiments.leaderboard.runs import INCIDENTAL
@@ -18,11 +19,10 @@ from lightning_text.experiments.sweep.checks import checked
 from lightning_text.experiments.sweep.configs import defaults_of, set_one_by_one
 from lightning_text.experiments.sweep.space import parse_space, without
 from lightning_text.experiments.sweep.spec import ANY_MODEL
-from lightning_text.files import digest
 from lightning_text.models.registry import registry
-from lightning_text.training.config import RunConfig
-from lightning_text.training.run_files import dotted
-from lightning_text.training.stored_options import Defaults
+from lightning_text.store.files import digest
+from lightning_text.store.migrations import Defaults
+from lightning_text.store.run_files import dotted
 
 # What tells one tuning from another. Folder names hold a hash of these, so the list must never change.
 _OF_A_SWEEP = (

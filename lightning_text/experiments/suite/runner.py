@@ -6,6 +6,7 @@ from collections.abc import Generator
 from contextlib import closing
 from pathlib import Path
 
+from lightning_text.config.run_config import RunConfig
 from lightning_text.errors import UserError
 from lightning_text.experiments.bundle_cost import BUNDLE_COST, measure_bundle
 from lightning_text.experiments.executors import Executor, Job, Outcome
@@ -21,8 +22,7 @@ from lightning_text.experiments.suite.trainings import Training, trainings
 from lightning_text.experiments.sweep.folder import BEST_CONFIG
 from lightning_text.experiments.sweep.plan import Plan as SweepPlan
 from lightning_text.experiments.sweep.search import search
-from lightning_text.training.config import RunConfig
-from lightning_text.training.run_files import RESULT
+from lightning_text.store.run_files import RESULT
 
 log = logging.getLogger(__name__)
 _TUNING_SEED = 9999  # Not one of the usual seeds, or the winning trial's luck would be counted again.

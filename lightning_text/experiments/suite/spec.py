@@ -10,9 +10,9 @@ from lightning_text.errors import UserError
 from lightning_text.experiments.editions import Edition, shipped_name
 from lightning_text.experiments.leaderboard.scores import METRIC_NAMES
 from lightning_text.experiments.yaml_files import near
-from lightning_text.files import shipped
 from lightning_text.models.registry import find_model
-from lightning_text.training.run_files import dotted
+from lightning_text.store.files import shipped
+from lightning_text.store.run_files import dotted
 
 _KEYS = ("title", "seeds", "trials", "metric", "bundles", "set", "datasets", "models", "pairs")
 _OWNED = {

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from lightning_text.config.run_config import RunConfig
 from lightning_text.experiments.editions import Edition, recipe_digests
 from lightning_text.experiments.executors import Job, train
 from lightning_text.experiments.leaderboard.runs import NOTE
@@ -13,10 +14,9 @@ from lightning_text.experiments.suite.plan import Entry, Plan
 from lightning_text.experiments.sweep.configs import options
 from lightning_text.experiments.sweep.folder import BEST_CONFIG, SUMMARY
 from lightning_text.experiments.sweep.space import CONFIG as CONFIG_KEY
-from lightning_text.files import write_json
-from lightning_text.training.config import RunConfig
-from lightning_text.training.run_files import CONFIG, RESULT
-from lightning_text.training.stored_options import NO_EFFECT_ON_SCORES
+from lightning_text.store.files import write_json
+from lightning_text.store.migrations import NO_EFFECT_ON_SCORES
+from lightning_text.store.run_files import CONFIG, RESULT
 
 
 @dataclass(frozen=True)

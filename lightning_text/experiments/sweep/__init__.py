@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from lightning_text.config.run_config import RunConfig
 from lightning_text.experiments.executors import Executor
 from lightning_text.experiments.sweep.spec import Spec, load_spec, spec_for, sweep_file_for
-from lightning_text.training.config import RunConfig
 
 __all__ = ["Spec", "load_spec", "run_sweep", "spec_for", "sweep_file_for"]
 

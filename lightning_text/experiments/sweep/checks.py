@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterator, Sequence
 
 import torch
 
+from lightning_text.config.run_config import RunConfig
 from lightning_text.data.schema import Schema
 from lightning_text.errors import UserError
 from lightning_text.experiments.sweep.configs import MISSING, value_at
 from lightning_text.experiments.sweep.space import CONFIG, Parameter, Values, active, without
 from lightning_text.models.base import Model
 from lightning_text.training.command import Command
-from lightning_text.training.config import RunConfig
 
 # Varying these would score trials on different rows, or train one trial on another's test rows.
 _SPLITTING = ("dataset", "task", "val_fraction", "test_fraction", "split_seed", "folds", "fold", "multilabel")

@@ -7,12 +7,12 @@ from typing import Any
 
 import yaml
 
+from lightning_text.config.run_config import Layer, Typed, split_flags
 from lightning_text.experiments.sweep.space import CONFIG, Values, plain_key
 from lightning_text.experiments.yaml_files import read_yaml
+from lightning_text.store.migrations import GROUPS, Defaults
+from lightning_text.store.run_files import dotted
 from lightning_text.training.command import Command
-from lightning_text.training.config import Layer, Typed, split_flags
-from lightning_text.training.run_files import dotted
-from lightning_text.training.stored_options import GROUPS, Defaults
 
 MISSING = object()
 

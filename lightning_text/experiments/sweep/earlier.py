@@ -14,7 +14,7 @@ from lightning_text.experiments.sweep.folder import DATABASE, read_marker
 from lightning_text.experiments.sweep.ledger import MARK
 from lightning_text.experiments.sweep.plan import Plan
 from lightning_text.experiments.sweep.storage import open_locks, open_storage, sqlite_url, storage_errors
-from lightning_text.files import digest
+from lightning_text.store.files import digest
 
 log = logging.getLogger(__name__)
 

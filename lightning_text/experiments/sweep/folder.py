@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from lightning_text.errors import UserError
-from lightning_text.files import write_json
+from lightning_text.store.files import write_json
 
 BEST_CONFIG, REPORT, SUMMARY, DATABASE = "best.yaml", "report.html", "summary.json", "study.db"
 _MARKER = "study.json"

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from lightning_text.config.run_config import Layer, RunConfig
 from lightning_text.data.schema import Schema
 from lightning_text.errors import UserError
 from lightning_text.experiments.editions import Edition, differences
@@ -22,12 +23,11 @@ from lightning_text.experiments.sweep.configs import (
 from lightning_text.experiments.sweep.methods import build_method, method_name
 from lightning_text.experiments.sweep.space import CONFIG, Values, grid_points, parse_space, without
 from lightning_text.experiments.sweep.spec import Spec
-from lightning_text.files import digest
+from lightning_text.store.files import digest
+from lightning_text.store.migrations import NO_EFFECT_ON_SCORES, Defaults
+from lightning_text.store.run_files import dotted
 from lightning_text.tasks.base import LOWER_IS_BETTER
 from lightning_text.training.command import OTHER_FILES, Command, absolute_if_path
-from lightning_text.training.config import Layer, RunConfig
-from lightning_text.training.run_files import dotted
-from lightning_text.training.stored_options import NO_EFFECT_ON_SCORES, Defaults
 
 log = logging.getLogger(__name__)
 _DEFAULT_TRIALS = 20

@@ -12,7 +12,7 @@ from optuna.trial import TrialState
 
 from lightning_text.experiments.sweep.space import Parameter
 from lightning_text.experiments.sweep.summary import settings_line
-from lightning_text.files import write_text
+from lightning_text.store.files import write_text
 
 _FEWEST_FOR_IMPORTANCE = 4
 

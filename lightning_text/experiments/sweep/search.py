@@ -24,7 +24,7 @@ from lightning_text.experiments.sweep.report import write_report
 from lightning_text.experiments.sweep.storage import open_locks, public, sqlite_url, storage_errors, storage_url
 from lightning_text.experiments.sweep.summary import settings_line, summarise
 from lightning_text.experiments.sweep.trial import Pruning, run_training
-from lightning_text.files import write_json, write_text
+from lightning_text.store.files import write_json, write_text
 
 log = logging.getLogger(__name__)
 _POLL_SECONDS = 1

@@ -12,8 +12,8 @@ from lightning_text.errors import UserError
 from lightning_text.experiments.editions import Edition
 from lightning_text.experiments.yaml_files import near
 from lightning_text.experiments.yaml_files import read_yaml as read_yaml
-from lightning_text.files import shipped
 from lightning_text.models.registry import find_model
+from lightning_text.store.files import shipped
 
 ANY_MODEL = "sweeps/any_model.yaml"
 _SEARCH = ("space", "set", "metric", "sampler", "pruner", "defaults_first", "seed")  # The rest is its budget.

@@ -12,7 +12,7 @@ from optuna.storages import RDBStorage
 from sqlalchemy.engine import URL, make_url
 
 from lightning_text.errors import UserError, import_extra
-from lightning_text.files import digest
+from lightning_text.store.files import digest
 
 _FORMS = "postgresql://user@host:5432/database or sqlite:///path/to/study.db"
 

@@ -14,14 +14,14 @@ import pytorch_lightning as pl
 import yaml
 from sqlalchemy.engine import URL
 
+from lightning_text.config.run_config import RunConfig
 from lightning_text.errors import UserError
 from lightning_text.experiments.executors.training import on_every_device
 from lightning_text.experiments.sweep.storage import open_storage, storage_errors
-from lightning_text.files import write_text
+from lightning_text.store.files import write_text
+from lightning_text.store.run_files import CONFIG, LAST, RESULT
 from lightning_text.tasks.base import LOWER_IS_BETTER
-from lightning_text.training.config import RunConfig
-from lightning_text.training.fit import fit
-from lightning_text.training.run_files import CONFIG, LAST, RESULT
+from lightning_text.training.fitting import fit
 
 log = logging.getLogger(__name__)
 

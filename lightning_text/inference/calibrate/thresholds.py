@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from lightning_text.data.readers.table import count, listing
 from lightning_text.errors import UserError
 from lightning_text.inference.calibrate import rules
+from lightning_text.readers.table import count, listing
 from lightning_text.training.answering import Share, share
 
 UNFAMILIAR = 0.05  # The share of validation rows that is declined as unlike training, if nothing says otherwise

@@ -12,22 +12,22 @@ import numpy as np
 
 from lightning_text.data.corpus import Corpus
 from lightning_text.data.modules import TextDataModule
-from lightning_text.data.readers import read_inputs
 from lightning_text.errors import UserError
-from lightning_text.files import CHECKPOINT_KEY, FORMAT, new_folder_path, write_json
 from lightning_text.inference.calibrate.fitting import fit_calibration, fit_on_folds
 from lightning_text.inference.calibrate.thresholds import Promise
 from lightning_text.inference.trained_on import open_classifier, scored
 from lightning_text.models.base import Model
+from lightning_text.readers.inputs import read_inputs
 from lightning_text.runtime.strings import read_strings
+from lightning_text.store.files import CHECKPOINT_KEY, FORMAT, new_folder_path, write_json
+from lightning_text.store.run import Run
+from lightning_text.store.run_files import BEST, CALIBRATION, CONFIG, METRICS, PREDICTIONS, RESULT
 from lightning_text.tasks.base import Evaluation
 from lightning_text.tasks.calibration import CalibratedTask
 from lightning_text.training.answering import Strings, coverage_and_precision, refusals, share, without_copies
 from lightning_text.training.checkpoints import find_checkpoint, write_checkpoint
 from lightning_text.training.held_out import score_record
 from lightning_text.training.result import write_predictions
-from lightning_text.training.run import Run
-from lightning_text.training.run_files import BEST, CALIBRATION, CONFIG, METRICS, PREDICTIONS, RESULT
 
 log = logging.getLogger(__name__)
 _ONLY_FOR_RESUMING = ("optimizer_states", "lr_schedulers", "callbacks")

@@ -9,7 +9,6 @@ from typing import Any, Literal
 
 import lightning_text
 from lightning_text.errors import UserError
-from lightning_text.files import new_folder_path
 from lightning_text.inference.export import checks
 from lightning_text.inference.export.graphs import save_graphs
 from lightning_text.inference.export.quantize import quantize as to_int8
@@ -19,9 +18,10 @@ from lightning_text.inference.predictor import Predictor
 from lightning_text.models.base import Model
 from lightning_text.runtime import bundle_files as files
 from lightning_text.runtime.bundle import BundlePredictor, is_bundle
+from lightning_text.store.files import new_folder_path
+from lightning_text.store.run_files import BEST, RESULT
 from lightning_text.text.feeds import Rows
 from lightning_text.training.checkpoints import find_checkpoint, load_model
-from lightning_text.training.run_files import BEST, RESULT
 
 _ADVICE = (
     "Nothing was written. A bundle holds the tensor operations of one pass through the model, so numpy, `.item()` and "

@@ -13,7 +13,6 @@ from lightning_text.data.copies import group_numbers
 from lightning_text.data.modules import TextDataModule
 from lightning_text.data.units import content_keys
 from lightning_text.errors import UserError
-from lightning_text.files import atomic_path, write_text
 from lightning_text.inference.review import findings
 from lightning_text.inference.review.charts import charts
 from lightning_text.inference.review.out_of_fold import FOLDS, out_of_fold
@@ -21,6 +20,7 @@ from lightning_text.inference.review.suspects import Row, Suspect, as_csv, find_
 from lightning_text.inference.trained_on import open_classifier, scored
 from lightning_text.models.base import Model
 from lightning_text.safe_text import printable
+from lightning_text.store.files import atomic_path, write_text
 from lightning_text.text.reliability import reliability
 from lightning_text.text.roles import TEXT_JOINT
 from lightning_text.training.answering import right_rows

@@ -16,10 +16,10 @@ from lightning_text.data.corpus import Corpus
 from lightning_text.data.features import fit_features
 from lightning_text.data.lesson import Lesson
 from lightning_text.data.modules import TextDataModule
-from lightning_text.data.readers.table import count
 from lightning_text.data.tokenized import save_array
 from lightning_text.errors import UserError
-from lightning_text.files import cached_folder, checksum, digest
+from lightning_text.readers.table import count
+from lightning_text.store.files import cached_folder, checksum, digest
 from lightning_text.training.distillation.altering import distinct_words
 from lightning_text.training.distillation.neighbours import find_neighbours
 from lightning_text.training.distillation.targets import targets

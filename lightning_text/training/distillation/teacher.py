@@ -9,14 +9,14 @@ import pyarrow as pa
 import torch
 
 from lightning_text.data.modules import TextDataModule
-from lightning_text.data.readers.table import count, listing
 from lightning_text.data.split import Split
 from lightning_text.errors import UserError
 from lightning_text.models.scoring import in_order
+from lightning_text.readers.table import count, listing
+from lightning_text.store.run_files import BEST, RESULT
 from lightning_text.text.features import TextWithFeatures
 from lightning_text.text.roles import of_kind
 from lightning_text.training.checkpoints import find_checkpoint, load_model
-from lightning_text.training.run_files import BEST, RESULT
 
 log = logging.getLogger(__name__)
 _AT_ONCE = 8192

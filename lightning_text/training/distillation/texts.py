@@ -8,9 +8,9 @@ import pyarrow.compute as pc
 
 from lightning_text.data.copies import bare
 from lightning_text.data.corpus import Corpus, text_columns
-from lightning_text.data.readers import read_inputs
-from lightning_text.data.readers.table import count
 from lightning_text.errors import UserError
+from lightning_text.readers.inputs import read_inputs
+from lightning_text.readers.table import count
 from lightning_text.text.features import Feature
 from lightning_text.text.roles import of_kind
 from lightning_text.training.distillation.altering import Alterer, Row
