@@ -114,8 +114,8 @@ def test_whole_numbers_are_amounts_unless_they_are_ids_or_codes(read, cells, opt
     assert read(cells, **options).task == task
 
 
-def test_a_carved_split_has_every_tenth_of_the_scores(read):
-    corpus = read(np.arange(200) + 0.5, load=load_corpus)
+def test_a_shuffled_split_has_every_tenth_of_the_scores(read):
+    corpus = read(np.arange(200) + 0.5, load=load_corpus, version=2)
     for split in ("val", "test"):
         assert np.histogram(corpus.splits[split]["label"], 5, (0, 200))[0].tolist() == pytest.approx([4] * 5, abs=1)
     scale = inspect_corpus(corpus)["scores"]["test"]
