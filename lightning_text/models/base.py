@@ -203,6 +203,12 @@ class Model(pl.LightningModule):
         """The model's own account of a one-row batch, most telling first. Empty if it has none."""
         return []
 
+    def explained_label(self, batch: Batch) -> int:
+        """The output that the views of a one-row batch are about: the label that is given, or else the highest."""
+        if isinstance(self.task, Classification):  # A rare class need not be the likeliest.
+            return int(self.task.decoder.class_ids(self.scores(batch).detach().cpu().numpy())[0])
+        return int(self(batch).argmax())
+
     def outside_resources(self) -> list[str]:
         """What it started from, then any teacher and what that started from."""
         return list(dict.fromkeys([*self.pretrained(), *self.schema.taught_by]))

@@ -116,7 +116,7 @@ class FastText(Model):
 
     def views(self, batch: Batch) -> list[View]:
         vector = self._vectors(batch)
-        label, output = self.output(vector).argmax(1), self.output
+        label, output = vector.new_tensor([self.explained_label(batch)]).long(), self.output
         direction = (output.directions(label) if isinstance(output, HierarchicalSoftmax) else output.weight[label])[0]
         title = "Share of the score, n-grams split among their words"
         if batch.pair is None:

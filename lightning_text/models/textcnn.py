@@ -13,7 +13,7 @@ from lightning_text.layers.convolution import MaxConvolution
 from lightning_text.layers.embedding import Embedder, Table
 from lightning_text.models.views import Highlight, View
 from lightning_text.models.words import TextModel
-from lightning_text.ops.batch import Text
+from lightning_text.ops.batch import Batch, Text
 from lightning_text.ops.ragged import Lookup, Ragged
 
 
@@ -93,11 +93,16 @@ class TextCNN(TextModel):
     def pretrained(self) -> list[str]:
         return super().pretrained() + ([self.assets["second"]] if self.options.second_vectors else [])
 
+    def views(self, batch: Batch) -> list[View]:
+        if self.schema.pairs:  # Then the logit is no sum over filters.
+            return super().views(batch)
+        credit = self.encode(batch.text)[0] * self._output.weight[self.explained_label(batch)]
+        return self._at_winning_windows("Share of the logit, by winning window", batch.text, credit, 0)
+
     def text_views(self, text: Text, side: int) -> list[View]:
-        title, credit = "Filter responses, at their winning windows", self.encode(text)[0]
-        if not self.schema.pairs:  # Only then is the logit a sum over filters.
-            title = "Share of the logit, by winning window"
-            credit = credit * self._output.weight[self._output(credit).argmax()]
+        return self._at_winning_windows("Filter responses, at their winning windows", text, self.encode(text)[0], side)
+
+    def _at_winning_windows(self, title: str, text: Text, credit: Tensor, side: int) -> list[View]:
         offsets = text.layout.positions[:, None] - self.convolution.winners(self._channels(text))  # [T, features]
         widths = offsets.new_tensor(self.options.widths).repeat_interleave(self.options.filters)
         inside = ((offsets >= 0) & (offsets < widths)).to(credit.dtype)

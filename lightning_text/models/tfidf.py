@@ -124,7 +124,7 @@ class TFIDF(Baseline):
         return self._logits(scores)
 
     def views(self, batch: Batch) -> list[View]:
-        label = 1 if self.schema.task in ("qa", "regression") else int(self(batch).argmax())
+        label = 1 if self.schema.task in ("qa", "regression") else self.explained_label(batch)
         column = self.weight[:, label] if self.weight.shape[1] > 1 else self.weight[:, 0] * (2 * label - 1)
         views: list[View] = []
         for name, shares in self.vectorizer.shares(batch.text, batch.pair, column.cpu().double().numpy()).items():

@@ -177,3 +177,15 @@ def test_a_sweep_and_a_suite_decide_by_macro_f1_where_a_class_is_rare(lt_run):
         assert code == 0, err
     assert "Test macro-F1" in Path("suite/leaderboard.md").read_text()
     assert summary(Path("sweep"))["metric"] == "macro_f1"
+
+
+@pytest.mark.parametrize("name", ["tfidf", "fasttext", "textcnn"])
+def test_a_models_own_view_explains_the_label_that_it_gives(name):
+    options = {} if name == "tfidf" else {"model.embedding_dim": 8, "trainer.max_steps": 5}
+    options |= {"model.buckets": 2000} if name == "fasttext" else {}
+    model, shares = lightning_text.load(fit(name, write("rows.csv", made(200, 13, **RARE)), **options)), {}
+    for boost in (-100, 100):
+        model.model.task.rarity_boost.fill_(boost)
+        explanation = model.explain("alarm bal")
+        shares[explanation.prediction["label"]] = explanation.views[0].weights
+    assert shares.keys() == {"usual", "odd"} and not np.allclose(shares["usual"], shares["odd"])
