@@ -5,13 +5,16 @@ import json
 import pytest
 import torch
 
-from benchmarks.serving import same_as_record
+from benchmarks.serving import load_test, odd_inputs, same_as_record
 from benchmarks.stock_texts import WIDTH
 from benchmarks.training import PAIR_CASES, TEXT_CASES
+from lightning_text import load
 from lightning_text.data import TextDataModule
 from lightning_text.data.loaders import ContestLoader, Shard
 from lightning_text.layers.embedding import Table
-from tests.support import write_tiny
+from tests.runtime.bundles import STORED
+from tests.runtime.serving import LT_RUN
+from tests.support import WORDS, write_tiny
 
 
 @pytest.mark.slow
@@ -55,3 +58,10 @@ def test_the_baseline_matches_our_model_in_size_and_learns(case, tmp_path):
 def test_the_load_test_notices_an_answer_unlike_predicts(answer, same):
     body = json.dumps([{"label": label, "score": score} for label, score in answer.items()])
     assert same_as_record(body, {"label": "b", "probabilities": {"a": 0.3, "b": 0.7}}) is same
+
+
+@pytest.mark.slow
+def test_no_request_fails_while_one_client_sends_odd_and_long_ones():
+    records = [record | {"text": text} for text, record in zip(WORDS, load(STORED / "han").records(WORDS))]
+    figures = load_test([*LT_RUN, "serve", "--ckpt_path", STORED / "han", "--port"], records, 500, odd_inputs())
+    assert (figures["errors"], figures["unlike_predict"]) == (0, 0) and figures["odd_requests"] >= len(odd_inputs())

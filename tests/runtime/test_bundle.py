@@ -16,10 +16,8 @@ from lightning_text.errors import UserError
 from lightning_text.runtime import bundle_files, cpus
 from lightning_text.runtime.bundle import is_bundle, load_bundle
 from lightning_text.text.feeds import FEEDS
-from tests.conftest import ROOT
+from tests.runtime.bundles import BUNDLES, EXPECTED, STORED, assert_alike
 
-STORED = ROOT / "tests/fixtures/bundle1"
-EXPECTED = json.loads((STORED / "expected.json").read_bytes())  # The records are those of the runs.
 FILES = ["bundle.json", "model.json", "arrays.npz", "weights.bin", "scores.onnx", "embed.onnx"]
 
 
@@ -32,15 +30,11 @@ def copy(tmp_path):
 @pytest.mark.parametrize("batch_size", [1, 256])
 def test_it_gives_the_records_that_it_did(name, batch_size):
     bundle, texts = lightning_text.load(STORED / name, batch_size=batch_size), EXPECTED["texts"]
-    tolerance = 0.02 if bundle.description["quantize"] else 1e-4
-    records = bundle.records(texts, texts[::-1] if bundle.schema.pairs else None)
-    for found, expected in zip(records, EXPECTED["records"][name], strict=True):
-        numbers = expected.keys() - {"label", "labels", "abstain"}
-        assert found == expected | {key: pytest.approx(expected[key], abs=tolerance, rel=tolerance) for key in numbers}
+    assert_alike(bundle.records(texts, texts[::-1] if bundle.schema.pairs else None), EXPECTED["records"][name], bundle)
 
 
 def test_every_feed_has_a_stored_example():
-    descriptions = (load_bundle(path.parent).description for path in ROOT.glob("tests/fixtures/*/*/bundle.json"))
+    descriptions = (load_bundle(path).description for path in BUNDLES)
     assert {feed["kind"] for found in descriptions for feed in found["graphs"]["scores"]} == set(FEEDS)
 
 

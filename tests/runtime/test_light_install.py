@@ -1,5 +1,6 @@
 """packaging/runtime, installed as a user would into an empty environment."""
 
+import ast
 import csv
 import json
 import os
@@ -7,14 +8,20 @@ import subprocess
 import sys
 import tomllib
 from functools import partial
+from importlib.metadata import packages_distributions
+from itertools import chain
 
 import pandas as pd
 import pytest
 from huggingface_hub import InferenceClient
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 from lightning_text import load
 from lightning_text.cli.main import COMMANDS
+from lightning_text.text.feeds import FEEDS
 from tests.conftest import ROOT
+from tests.runtime.bundles import BUNDLES, EXPECTED, STORED, assert_alike
 from tests.runtime.serving import running
 from tests.support import WORDS
 
@@ -24,28 +31,92 @@ ROWS = [
 ]
 TEXTS = ["good kab", "bad, lof", "unheard of 好", ""]
 ENVIRONMENT = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+LIGHT, FULL = (
+    tomllib.loads((ROOT / folder / "pyproject.toml").read_text())["project"] for folder in ("packaging/runtime", ".")
+)
+PREDICT_WITH_EACH = """
+import json, sys, lightning_text
+texts, bundles = json.loads(sys.argv[1]), map(lightning_text.load, sys.argv[2:])
+print(json.dumps([bundle.records(texts, texts[::-1] if bundle.schema.pairs else None) for bundle in bundles]))
+"""
+
+
+def name_of(requirement):
+    return canonicalize_name(Requirement(requirement).name)
 
 
 def test_the_runtimes_requirements_are_among_the_projects():
-    light, full = (
-        tomllib.loads((ROOT / folder / "pyproject.toml").read_text())["project"]
-        for folder in ("packaging/runtime", ".")
-    )
-    assert set(light["dependencies"]) < set(full["dependencies"])
-    assert (light["scripts"], light["requires-python"]) == (full["scripts"], full["requires-python"])
+    assert set(LIGHT["dependencies"]) < set(FULL["dependencies"])
+    assert (LIGHT["scripts"], LIGHT["requires-python"]) == (FULL["scripts"], FULL["requires-python"])
+
+
+@pytest.mark.parametrize(("project", "source"), [(FULL, "."), (LIGHT, "runtime")], ids=["full", "light"])
+def test_whatever_is_imported_is_declared(project, source):
+    imported = set()
+    for path in (ROOT / "lightning_text" / source).rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_bytes())):
+            names = [each.name for each in node.names] if isinstance(node, ast.Import) else []
+            names += [node.module] if isinstance(node, ast.ImportFrom) else []
+            imported.update(name.partition(".")[0] for name in names)
+    requirements = chain(project["dependencies"], *project.get("optional-dependencies", {}).values())
+    declared, owners = set(map(name_of, requirements)), packages_distributions()
+    ours = {"lightning_text", "en_core_web_lg", *sys.stdlib_module_names}  # The user installs spaCy's vectors.
+    assert {name for name in imported - ours if declared.isdisjoint(map(name_of, owners.get(name, [name])))} == set()
+
+
+def install(environment, *options):
+    """The commands of docs/deploying.md. With no options, pip takes the newest release of each library."""
+    subprocess.run([sys.executable, "-m", "venv", environment], check=True)
+    pip = [environment / "bin/pip", "install", "--quiet", *options, "./packaging/runtime"]
+    subprocess.run(pip, check=True, cwd=ROOT, env=ENVIRONMENT)
+    return environment
 
 
 @pytest.fixture(scope="module")
-def folder(tmp_path_factory):
+def newest(tmp_path_factory):
+    return install(tmp_path_factory.mktemp("newest"))
+
+
+@pytest.fixture(scope="module")
+def oldest(tmp_path_factory):
+    pins = tmp_path_factory.mktemp("pins") / "pins.txt"
+    pins.write_text("".join(line.split(",")[0].replace(">=", "==") + "\n" for line in LIGHT["dependencies"]))
+    return install(tmp_path_factory.mktemp("oldest"), "--constraint", pins)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("versions", ["newest", "oldest"])
+def test_every_kind_of_feed_runs_and_is_served_at_both_ends_of_the_bounds(request, tmp_path, versions):
+    programs = request.getfixturevalue(versions) / "bin"
+    texts = [
+        *EXPECTED["texts"],
+        "Plan B\u00a0. " * 300,
+    ]  # The last is long enough to be cut.
+    command = [programs / "python", "-c", PREDICT_WITH_EACH, json.dumps(texts), *BUNDLES]
+    done = subprocess.run(command, cwd=tmp_path, env=ENVIRONMENT, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    feeds = set()
+    for path, records in zip(BUNDLES, json.loads(done.stdout), strict=True):
+        bundle = load(path)
+        feeds.update(feed["kind"] for feed in bundle.description["graphs"]["scores"])
+        assert_alike(records, bundle.records(texts, texts[::-1] if bundle.schema.pairs else None), bundle)
+    assert feeds == set(FEEDS)
+    bundle = load(STORED / "han")
+    command = [programs / "lt-run", "serve", "--ckpt_path", bundle.folder, "--port", 0]
+    with running(command, tmp_path, ENVIRONMENT) as server:
+        status, records = server.call("/records", "text,n\nkab lof,1\n", **{"Content-Type": "text/csv"})
+        assert status == 200 and records[0]["label"] == bundle.predict("kab lof")
+        assert server.call("/predict", {"inputs": "kab lof"})[1][0]["label"] == records[0]["label"]
+        assert [server.call(path)[0] for path in ("/info", "/metrics", "/openapi.json", "/absent")] == [200] * 3 + [404]
+        assert server.call("/predict", {"inputs": 1})[0] == 422
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory, newest):
     """Holds the environment `light`, and the `run` and `bundle` that the full installation made from a CSV."""
     folder = tmp_path_factory.mktemp("light")
     call = partial(subprocess.run, check=True, cwd=folder)
-    call([sys.executable, "-m", "venv", "light"])
-    pins = (ROOT / "requirements.txt").read_text().splitlines(keepends=True)
-    (folder / "pins.txt").write_text("".join(line for line in pins if "[" not in line))  # pip takes no extras here.
-    call(
-        [folder / "light/bin/pip", "install", "--quiet", "-c", "pins.txt", ROOT / "packaging/runtime"], env=ENVIRONMENT
-    )
+    (folder / "light").symlink_to(newest)
     pd.DataFrame(ROWS).to_csv(folder / "moods.csv", index=False)
     fit = ["fit", "--config=configs/textcnn.yaml", "--data.dataset=moods.csv", "--data.label_column=mood"]
     for argv in (
