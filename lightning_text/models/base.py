@@ -30,7 +30,8 @@ from lightning_text.optim.optimizer import clip_gradients
 from lightning_text.optim.schedule import Schedule, lr_factor
 from lightning_text.options import Options, check_options
 from lightning_text.pretrained.word_input import WordInput
-from lightning_text.store.files import CHECKPOINT_KEY, FORMAT
+from lightning_text.store.files import CHECKPOINT_KEY
+from lightning_text.store.migrations import FORMAT
 from lightning_text.tasks.base import LOWER_IS_BETTER, ClassWeights, Evaluation, Task
 from lightning_text.tasks.calibration import CalibratedTask
 from lightning_text.tasks.classification import Classification, MultiLabel

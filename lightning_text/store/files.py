@@ -16,7 +16,6 @@ from typing import Any
 
 from lightning_text.errors import UserError
 
-FORMAT = 2  # Of checkpoints and result.json
 CHECKPOINT_KEY = "lightning_text"  # Of our own part of a checkpoint
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _FROM_TRAINING_DATA = ("corpora", "tokens", "elmo", "lessons")

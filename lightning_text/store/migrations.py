@@ -1,6 +1,11 @@
 """What stored configs mean to a later release. No torch here: leaderboards read configs too."""
 
+from pathlib import Path
 from typing import Any
+
+from lightning_text.errors import UserError
+
+FORMAT = 3  # Of checkpoints and result.json
 
 # Options' values by their owner: "" for the top level, "trainer", "data", then model classes by name, bases first.
 Defaults = dict[str, dict[str, Any]]
@@ -22,6 +27,22 @@ def brought_up_to_date(config: dict[str, Any]) -> dict[str, Any]:
     if isinstance(model, dict) and (own := old.get(str(model.get("class_path")).rpartition(".")[2])):
         config["model"] = model | {"init_args": own | (model.get("init_args") or {})}
     return config
+
+
+def require_known_format(found: int, what: object) -> None:
+    if found > FORMAT:
+        raise UserError(f"{what} has format {found}; this release reads up to {FORMAT}. Upgrade to open it.")
+
+
+def upgraded_result(result: dict[str, Any], path: Path) -> dict[str, Any]:
+    """The contents of a result.json of any format, with the fields that have been added since."""
+    if not isinstance(result.get("format"), int):
+        return result  # Its reader reports the damage.
+    require_known_format(result["format"], path)
+    added_in_2 = {"tokenizer_version": 1, "warnings": []}
+    added_in_3 = {"imbalanced": False, "without_shared_rows": {}}
+    missing = {key: value for key, value in (added_in_2 | added_in_3).items() if key not in result}
+    return result | missing | {"format": FORMAT}
 
 
 def flat_defaults(defaults: Defaults) -> dict[str, Any]:

@@ -13,8 +13,8 @@ from lightning_text.data.vector_table import Pretrained
 from lightning_text.data.vectors import load_vectors
 from lightning_text.errors import UserError
 from lightning_text.models.base import Model
-from lightning_text.store.files import CHECKPOINT_KEY, FORMAT, atomic_path
-from lightning_text.store.migrations import brought_up_to_date
+from lightning_text.store.files import CHECKPOINT_KEY, atomic_path
+from lightning_text.store.migrations import brought_up_to_date, require_known_format
 from lightning_text.store.run_files import BEST, LAST
 
 log = logging.getLogger(__name__)
@@ -65,8 +65,7 @@ def read_checkpoint(path: Path) -> dict[str, Any]:
     saved = checkpoint.get(CHECKPOINT_KEY) if isinstance(checkpoint, dict) else None
     if not isinstance(saved, dict) or not isinstance(saved.get("format"), int):
         raise UserError(f"{path} was not written by lightning_text. Name a run folder made by `lt-run fit`.")
-    if saved["format"] > FORMAT:
-        raise UserError(f"{path} has format {saved['format']}; this release reads up to {FORMAT}. Upgrade to open it.")
+    require_known_format(saved["format"], path)
     if data := checkpoint.get("datamodule_hyper_parameters"):
         checkpoint["datamodule_hyper_parameters"] = brought_up_to_date({"data": data})["data"]
     return checkpoint

@@ -1,6 +1,5 @@
 """What this machine offers a training, and whether each of its devices can take a few steps."""
 
-import json
 import os
 import shutil
 import subprocess
@@ -14,7 +13,7 @@ import torch
 
 from lightning_text.config.run_config import RunConfig
 from lightning_text.store.files import cache_dir, data_dir
-from lightning_text.store.run_files import RESULT
+from lightning_text.store.run import read_result
 from lightning_text.training import slurm
 from lightning_text.training.result import hardware, versions
 from lightning_text.training.wandb_state import wandb_state
@@ -73,7 +72,7 @@ def try_out(device: Device) -> dict[str, str | None]:
             return {"precision": None, "error": f"{STEPS} steps had not ended after {_SECONDS} s."}
         if done.returncode:
             return {"precision": None, "error": _reason(done.returncode, done.stderr)}
-        return {"precision": json.loads(Path(folder, RESULT).read_bytes())["precision"], "error": None}
+        return {"precision": read_result(Path(folder))["precision"], "error": None}
 
 
 def _reason(code: int, stderr: str) -> str:

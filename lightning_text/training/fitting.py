@@ -22,7 +22,7 @@ from lightning_text.errors import UserError
 from lightning_text.models.base import Model
 from lightning_text.ops.precision import deterministic
 from lightning_text.store.files import CHECKPOINT_KEY
-from lightning_text.store.run import Run
+from lightning_text.store.run import Result, Run
 from lightning_text.store.run_files import BEST, PREDICTIONS, latest
 from lightning_text.tasks.base import Evaluation
 from lightning_text.training.checkpoints import read_checkpoint, write_checkpoint
@@ -42,7 +42,7 @@ log = logging.getLogger(__name__)
 def fit(config: RunConfig, callbacks: Sequence[pl.Callback] = ()) -> Run:
     """Train a `RunConfig`, and give its `Run`."""
     session = Session()
-    with session.preemption, session.lock:
+    with session.preemption, session.resources:
         start = plan(config, session)
         with redirect_stdout(sys.stderr), deterministic(start.command.config.trainer.deterministic):
             return _fit(start, session, callbacks)
@@ -178,9 +178,7 @@ def _score(trainer: pl.Trainer, model: Model, data: TextDataModule, test: bool) 
     return scored, rows_per_s
 
 
-def _record(
-    run: RunFolder, model: Model, corpus: Corpus, scored: dict[str, Evaluation], result: dict[str, Any]
-) -> None:
+def _record(run: RunFolder, model: Model, corpus: Corpus, scored: dict[str, Evaluation], result: Result) -> None:
     if "test" in scored:
         write_predictions(run.work / PREDICTIONS, model, scored["test"], corpus, "test")
     else:
@@ -188,7 +186,7 @@ def _record(
     run.finish(result)
 
 
-def _mirror(tracker: Tracker, options: Any, folder: Path, model: Model, corpus: Corpus, result: dict[str, Any]) -> None:
+def _mirror(tracker: Tracker, options: Any, folder: Path, model: Model, corpus: Corpus, result: Result) -> None:
     split, evaluation = "test" if result["test"] else "val", model.evaluation
     tracker.send(lambda run: log_summary(run, result))
     if matrix := result["report"].get(split, {}).get("confusion"):

@@ -11,6 +11,7 @@ from lightning_text.data.schema import Schema
 from lightning_text.data.trained_rows import trained_on
 from lightning_text.errors import UserError
 from lightning_text.models.base import Model
+from lightning_text.store.run import Scores
 from lightning_text.tasks.base import Evaluation
 
 log = logging.getLogger(__name__)
@@ -50,14 +51,13 @@ def without_shared_rows(model: Model, corpus: Corpus, split: str, evaluation: Ev
     }
 
 
-def score_record(
-    model: Model, corpus: Corpus, scored: dict[str, Evaluation], val_of_folds: bool = False
-) -> dict[str, Any]:
+def score_record(model: Model, corpus: Corpus, scored: dict[str, Evaluation], val_of_folds: bool = False) -> Scores:
     """The part of a result that describes these scored splits. `val_of_folds`: other models scored validation."""
     own = (name for name in scored if not (val_of_folds and name == "val"))
     apart = {name: without_shared_rows(model, corpus, name, scored[name]) for name in own}
     return {
-        **{name: scored[name].metrics if name in scored else {} for name in ("val", "test")},
+        "val": scored["val"].metrics if "val" in scored else {},
+        "test": scored["test"].metrics if "test" in scored else {},
         "scored_rows": {name: len(evaluation.rows) for name, evaluation in scored.items()},
         "without_shared_rows": {name: found for name, found in apart.items() if found},
         "report": {name: model.task.report(evaluation) for name, evaluation in scored.items()},

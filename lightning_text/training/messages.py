@@ -10,6 +10,7 @@ from lightning_text.data.inspection import leak_warnings
 from lightning_text.data.modules import TextDataModule
 from lightning_text.data.reading import unknown_share, unknown_warning
 from lightning_text.readers.table import count
+from lightning_text.store.run import Result
 from lightning_text.training.progress import metrics_line
 
 log = logging.getLogger(__name__)
@@ -49,9 +50,10 @@ def describe_data(data: TextDataModule) -> None:
 
 
 @rank_zero_only
-def describe_result(data: TextDataModule, result: dict[str, Any]) -> None:
+def describe_result(data: TextDataModule, result: Result) -> None:
     for split in result["scored_rows"]:
-        log.info("%s: %s", "Best validation" if split == "val" else "Test", metrics_line(result[split]))
+        title, metrics = ("Best validation", result["val"]) if split == "val" else ("Test", result["test"])
+        log.info("%s: %s", title, metrics_line(metrics))
         describe_shared(result["without_shared_rows"].get(split))
     if not result["val"]:
         log.info("There is no validation split, so the weights are those of the last step.")

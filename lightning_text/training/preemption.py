@@ -1,5 +1,6 @@
 """SIGTERM and SLURM's warning signal: stop at the next point from which training can go on exactly."""
 
+import os
 import signal
 import threading
 from contextlib import suppress
@@ -8,11 +9,16 @@ from typing import Any, NoReturn, Self
 import pytorch_lightning as pl
 import torch
 from pytorch_lightning.plugins.environments import LightningEnvironment, SLURMEnvironment
+from pytorch_lightning.utilities import rank_zero_only
 
 from lightning_text.training import slurm
-from lightning_text.training.run_lock import is_first_rank
 
 _VOTE_STEPS = 50  # The most steps that ranks on GPUs take before they hear of a signal
+
+
+def is_first_rank() -> bool:
+    """As far as can be told before there is a Trainer."""
+    return getattr(rank_zero_only, "rank", 0) == 0 and os.environ.get("NODE_RANK", "0") == "0"
 
 
 class Preempted(SystemExit):

@@ -18,7 +18,9 @@ from lightning_text.data.corpus import Corpus
 from lightning_text.data.modules import TextDataModule
 from lightning_text.layers.embedding import Table
 from lightning_text.models.base import Model
-from lightning_text.store.files import FORMAT, atomic_path
+from lightning_text.store.files import atomic_path
+from lightning_text.store.migrations import FORMAT
+from lightning_text.store.run import Result
 from lightning_text.tasks.base import Evaluation
 from lightning_text.text.records import with_abstain
 from lightning_text.training.diagnosis import diagnose
@@ -49,7 +51,7 @@ def build_result(
     run: RunFolder,
     scored: dict[str, Evaluation],
     rows_per_s: float,
-) -> dict[str, Any]:
+) -> Result:
     corpus, schema = data.corpus, model.schema
     seconds = run.train_seconds + model.build_seconds
     rate = run.train_rows / run.train_seconds if model.by_gradient and run.train_rows else schema.train_rows / seconds

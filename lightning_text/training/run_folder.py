@@ -4,6 +4,7 @@ import csv
 import io
 import shutil
 import time
+from contextlib import ExitStack
 from dataclasses import asdict, dataclass, field
 from datetime import datetime
 from itertools import count
@@ -17,6 +18,8 @@ from pytorch_lightning.callbacks import Checkpoint, WeightAveraging
 from lightning_text.errors import UserError
 from lightning_text.models.base import Model
 from lightning_text.store.files import write_json, write_text
+from lightning_text.store.lock import locked
+from lightning_text.store.run import Result
 from lightning_text.store.run_files import (
     BEST,
     CONFIG,
@@ -30,7 +33,6 @@ from lightning_text.store.run_files import (
     SLURM,
 )
 from lightning_text.training.preemption import Preemption
-from lightning_text.training.run_lock import RunLock
 from lightning_text.training.selection import Selection
 from lightning_text.training.slurm import Attempt
 
@@ -64,9 +66,16 @@ def new_folder(model: str, dataset: str) -> Path:
 class Session:
     """What one call of `fit` holds from its start to its end."""
 
-    lock: RunLock = field(default_factory=RunLock)
+    resources: ExitStack = field(default_factory=ExitStack)
     preemption: Preemption = field(default_factory=Preemption)
     attempt: Attempt | None = None  # None if the command names the run to resume, and so needs no finding
+    has_lock: bool = False
+
+    def lock(self, folder: Path) -> None:
+        """Hold the run folder until the session ends."""
+        if not self.has_lock:
+            self.resources.enter_context(locked(folder, "training"))
+            self.has_lock = True
 
 
 class RunFolder(Checkpoint):
@@ -177,7 +186,7 @@ class RunFolder(Checkpoint):
         for callback in averaging:
             callback._swap_models(model)
 
-    def finish(self, result: dict[str, Any]) -> None:
+    def finish(self, result: Result) -> None:
         """Write result.json last: its presence says that the folder is finished, and that its files belong together."""
         write_json(self.work / RESULT, result)
         if self.work == self.folder:
@@ -193,7 +202,7 @@ class RunFolder(Checkpoint):
     def _open(self, model: Model) -> tuple[Path, Path]:
         """The run folder, and where to write: a finished run stays as it is until there is a new result."""
         folder = self.requested or new_folder(model.name or type(model).__name__, model.schema.dataset)
-        self.session.lock.take(folder)
+        self.session.lock(folder)
         work = folder / CONTINUED if (folder / RESULT).exists() or (folder / CONTINUED).exists() else folder
         for leftover in {*folder.glob(".*.partial"), *work.glob(".*.partial")}:  # From a killed run
             leftover.unlink()

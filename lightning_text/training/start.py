@@ -19,9 +19,9 @@ from lightning_text.training.checkpoints import read_checkpoint
 from lightning_text.training.command import OTHER_FILES, TEACHING, Command
 from lightning_text.training.distillation import Teaching, make_lesson
 from lightning_text.training.messages import describe_data
+from lightning_text.training.preemption import is_first_rank
 from lightning_text.training.resume import folder_to_resume, read_config, resumed
 from lightning_text.training.run_folder import Session, require_unused
-from lightning_text.training.run_lock import is_first_rank
 from lightning_text.training.slurm import Attempt
 from lightning_text.training.transfer import Origin
 
@@ -47,7 +47,7 @@ def plan(config: RunConfig, session: Session) -> Start:
     if options.ckpt_path:
         raise UserError("Give --ckpt_path on the command line, not in a config file.")
     if options.trainer.fast_dev_run:
-        return Start(command, Path(session.lock.enter_context(TemporaryDirectory())), origin=origin)
+        return Start(command, Path(session.resources.enter_context(TemporaryDirectory())), origin=origin)
     folder = Path(options.run_dir).expanduser() if options.run_dir else None
     session.attempt = Attempt(config.arguments())
     folder = (earlier := session.attempt.earlier_run(folder)) or folder
@@ -56,7 +56,7 @@ def plan(config: RunConfig, session: Session) -> Start:
         trust = options.trust or _names_nothing_else(earlier, command)
         return _continued(RunConfig(resume=earlier, trust=trust), session)
     if folder and is_first_rank():
-        session.lock.take(folder)
+        session.lock(folder)
         require_unused(folder)
     return Start(command, folder, origin=origin)
 
@@ -70,7 +70,7 @@ def _names_nothing_else(folder: Path, command: Command) -> bool:
 def _continued(config: RunConfig, session: Session) -> Start:
     folder = folder_to_resume(config.resume or "")
     if is_first_rank():
-        session.lock.take(folder)
+        session.lock(folder)
     return Start(*resumed(config))
 
 

@@ -9,6 +9,7 @@ from scipy import special
 
 from lightning_text.data.corpus import text_columns
 from lightning_text.models.base import Model
+from lightning_text.store.run import Result
 from lightning_text.tasks.base import Evaluation
 from lightning_text.training.tracking import log_whole
 
@@ -16,9 +17,9 @@ _ERRORS, _CHARACTERS = 50, 2000
 _SUMMARY = ("parameters", "best_epoch", "train_seconds", "train_rows_per_s", "predict_rows_per_s", "data_fingerprint")
 
 
-def log_summary(run: Any, result: dict[str, Any]) -> None:
+def log_summary(run: Any, result: Result) -> None:
     run.summary.update(
-        {key: result[key] for key in _SUMMARY}
+        {key: value for key, value in result.items() if key in _SUMMARY}
         | {f"best_val_{name}": value for name, value in result["val"].items()}
         | {f"test_{name}": value for name, value in result["test"].items()}
     )

@@ -34,7 +34,8 @@ def predictions(kind, examples, skill):
 
 
 def cautioned(folder, kind, records, metric=None, candidates=1):
-    (folder / "result.json").write_text(json.dumps({"labels": LABELS, "multilabel": kind == "multilabel"}))
+    result = {"format": 2, "model": "m", "dataset": "d", "labels": LABELS, "multilabel": kind == "multilabel"}
+    (folder / "result.json").write_text(json.dumps(result | {"val": {}, "test": {}, "scored_rows": {}, "report": {}}))
     (file := folder / "predictions.jsonl").write_text("\n".join(map(json.dumps, records)))
     survey = SimpleNamespace(kind=kind, commonest=["a"] * (kind in ("classification", "multilabel")))
     return caution([file], survey, metric or METRICS[kind], candidates)

@@ -47,7 +47,7 @@ def test_a_killed_suite_goes_on_and_a_failure_stops_nothing(tmp_path, lt_run):
             code, _, err = lt_run(*argv)
         finally:
             first.kill()
-    assert code == 2 and "Another suite is running" in err
+    assert code == 2 and "in use by a suite that is still running" in err
     finished = {path: path.stat().st_mtime_ns for path in out.glob("*/*/result.json")}
     assert len(finished) == 3
 

@@ -16,7 +16,7 @@ from lightning_text.experiments.sweep.configs import defaults_of
 from lightning_text.experiments.sweep.plan import Plan
 from lightning_text.models.registry import registry
 from lightning_text.store import migrations as stored_options
-from lightning_text.store.migrations import BEFORE_THEY_EXISTED, brought_up_to_date, flat_defaults
+from lightning_text.store.migrations import BEFORE_THEY_EXISTED, FORMAT, brought_up_to_date, flat_defaults
 from lightning_text.store.run_files import dotted
 from tests.experiments.fake_runs import make_run
 
@@ -97,6 +97,6 @@ def test_the_tokeniser_version_counts_only_where_it_reads_the_data_differently(t
 
 
 def test_every_format_up_to_the_current_one_is_read(tmp_path):
-    for number in range(1, runs.FORMAT + 2):
+    for number in range(1, FORMAT + 2):
         make_run(tmp_path, "FastText", number, format=number)
-    assert seeds_by_row(tmp_path) == [list(range(1, runs.FORMAT + 1))]
+    assert seeds_by_row(tmp_path) == [list(range(1, FORMAT + 1))]

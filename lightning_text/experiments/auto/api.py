@@ -22,8 +22,8 @@ from lightning_text.experiments.auto.survey import Survey, survey
 from lightning_text.experiments.executors import Executor, Job, open_executor
 from lightning_text.experiments.executors.placement import usual_workers
 from lightning_text.experiments.executors.process import start_fork_server
-from lightning_text.experiments.folder_lock import holding
 from lightning_text.store.files import digest
+from lightning_text.store.lock import locked
 from lightning_text.store.migrations import NO_EFFECT_ON_SCORES, VERSION
 from lightning_text.store.run import Run
 from lightning_text.store.run_files import RUNS
@@ -91,7 +91,7 @@ def auto(
     workers = usual_workers(gpus_per_job, remote=bool(ray)) if workers is None else workers
     with open_executor(workers, ray=ray, gpus_per_job=gpus_per_job) as executor:
         path, request, found = _located(request, run_dir, executor)
-        with holding(path, "search"):
+        with locked(path, "search"):
             folder = AutoFolder(path, _identity(settings, found))
             folder.kept[VERSION] = request.options.get(VERSION, NEWEST_VERSION)
             found = replace(found, held_out_rows=folder.kept.setdefault("held_out_rows", found.held_out_rows))

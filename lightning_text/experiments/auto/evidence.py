@@ -1,9 +1,7 @@
 """What the scored rows of a search do and do not show."""
 
-import json
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from scipy.special import ndtri
@@ -11,15 +9,11 @@ from scipy.special import ndtri
 from lightning_text.experiments.auto.survey import Survey
 from lightning_text.experiments.leaderboard.scores import METRIC_NAMES, scores_in
 from lightning_text.experiments.leaderboard.uncertainty import ALPHA, Estimate, estimate
-from lightning_text.store.run_files import RESULT
+from lightning_text.store.run import read_result
 from lightning_text.text.records import Record
 
 RESAMPLES = 1000
 _ENOUGH_ROWS = 50
-
-
-def result_beside(predictions: Path) -> dict[str, Any]:
-    return json.loads(predictions.with_name(RESULT).read_bytes())
 
 
 def lead(first: Estimate, second: Estimate) -> dict[str, float]:
@@ -44,7 +38,7 @@ def caution(files: Sequence[Path], survey: Survey, metric: str, candidates: int)
     }
     if metric.endswith("f1"):  # Here guesses that ignore the text can beat the commonest label.
         baselines["guessing"] = _shuffled
-    result = result_beside(files[0])
+    result = read_result(files[0].parent)
     scores = [[scores_in(files, result, metric, change)] for change in (list, *baselines.values())]
     model, *floors = estimate(scores, resamples=RESAMPLES)
     if model.examples < _ENOUGH_ROWS:

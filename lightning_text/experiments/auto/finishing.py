@@ -1,6 +1,5 @@
 """The last job of a chosen model: calibrate it, score it on test, and export it."""
 
-import json
 import shutil
 from pathlib import Path
 
@@ -15,6 +14,7 @@ from lightning_text.inference.export import export
 from lightning_text.inference.trained_on import data_options
 from lightning_text.models.scoring import in_order
 from lightning_text.store.files import new_folder_path, write_json
+from lightning_text.store.run import read_result
 from lightning_text.store.run_files import BEST, CONFIG, METRICS, PREDICTIONS, RESULT
 from lightning_text.tasks.base import Evaluation
 from lightning_text.training.checkpoints import load_model
@@ -41,7 +41,7 @@ def _copy_with_test(run: Path, copy: Path, test: bool, device: str) -> None:
     for name in (BEST, CONFIG, METRICS):
         if (run / name).is_file():
             shutil.copyfile(run / name, copy / name)
-    result = json.loads((run / RESULT).read_bytes())
+    result = read_result(run)
     if test:
         model, checkpoint = load_model(run, True)
         data = TextDataModule(**data_options(checkpoint))
@@ -54,5 +54,8 @@ def _copy_with_test(run: Path, copy: Path, test: bool, device: str) -> None:
         write_predictions(copy / PREDICTIONS, model, scored, data.corpus, "test")
         scored.metrics = model.task.metrics(scored)
         record = score_record(model, data.corpus, {"test": scored})
-        result |= {key: result.get(key, {}) | value for key, value in record.items()}
+        result["test"] = record["test"]
+        result["scored_rows"] |= record["scored_rows"]
+        result["without_shared_rows"] |= record["without_shared_rows"]
+        result["report"] |= record["report"]
     write_json(copy / RESULT, result)

@@ -1,13 +1,12 @@
 """The figures and sentences of a search, for its report and for the terminal."""
 
-import json
 import shlex
 from pathlib import Path
 from typing import Any
 
 from lightning_text.config.run_config import RunConfig
 from lightning_text.experiments.auto.candidates import WHOLE, Attempt, Candidate
-from lightning_text.experiments.auto.evidence import RESAMPLES, caution, lead, result_beside
+from lightning_text.experiments.auto.evidence import RESAMPLES, caution, lead
 from lightning_text.experiments.auto.folder import FINAL, VAL_PREDICTIONS, AutoFolder
 from lightning_text.experiments.auto.policy import Policy
 from lightning_text.experiments.auto.survey import Survey
@@ -15,7 +14,8 @@ from lightning_text.experiments.leaderboard.scores import METRIC_NAMES, scores_i
 from lightning_text.experiments.leaderboard.uncertainty import estimate, interval
 from lightning_text.readers.table import count
 from lightning_text.store.migrations import NO_EFFECT_ON_SCORES
-from lightning_text.store.run_files import PREDICTIONS, RESULT
+from lightning_text.store.run import read_result
+from lightning_text.store.run_files import PREDICTIONS
 
 
 def about_the_data(survey: Survey) -> list[str]:
@@ -85,9 +85,9 @@ def _row(attempt: Attempt, leaders: dict[str, Attempt]) -> dict[str, Any]:
 
 def _model(attempt: Attempt, policy: Policy, folder: AutoFolder, final: bool) -> dict[str, Any]:
     run = folder.candidate(attempt.candidate.name) / (FINAL if final else "") / WHOLE
-    result = json.loads((run / RESULT).read_bytes())
+    result = read_result(run)
     facts = {"test": result["test"], "calibrated": "calibration" in result, "pretrained": result["pretrained"]}
-    facts["without_shared_rows"] = result.get("without_shared_rows", {})
+    facts["without_shared_rows"] = result["without_shared_rows"]
     return (
         _row(attempt, {}) | facts | {"rows": attempt.candidate.rows, "commands": _commands(attempt.candidate, policy)}
     )
@@ -110,7 +110,7 @@ def _add_intervals(
     scores = []
     for attempt in leaders.values():
         files = _predictions(attempt, policy, folder, split)
-        scores.append([scores_in(files, result_beside(files[0]), metric)])
+        scores.append([scores_in(files, read_result(files[0].parent), metric)])
     estimates = estimate(scores, resamples=RESAMPLES)
     for model, each in zip(models.values(), estimates):
         model["score"], model["interval"] = each.mean, list(interval(each))

@@ -5,12 +5,12 @@ import shlex
 import statistics
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from lightning_text.experiments.leaderboard.published import Published, published_for, trained_on_everything
-from lightning_text.experiments.leaderboard.runs import Run, Unranked
+from lightning_text.experiments.leaderboard.runs import RankedRun, Unranked
 from lightning_text.experiments.leaderboard.scores import METRIC_NAMES
 from lightning_text.experiments.leaderboard.uncertainty import ALPHA
+from lightning_text.store.run import Result
 from lightning_text.store.run_files import CONFIG
 
 
@@ -19,7 +19,7 @@ class Row:
     """One model under one config, on one dataset: a run for each seed."""
 
     name: str
-    runs: list[Run]
+    runs: list[RankedRun]
     metric: str
     low: float  # The 95% interval of `mean`
     high: float
@@ -27,7 +27,7 @@ class Row:
     rank: int = 0  # Equal means share a rank.
 
     @property
-    def result(self) -> dict[str, Any]:
+    def result(self) -> Result:
         return self.runs[0].result
 
     def values(self, metric: str | None = None) -> list[float]:
@@ -127,7 +127,7 @@ class Board:
     notes: list[str] = field(default_factory=list)
 
     @property
-    def result(self) -> dict[str, Any]:
+    def result(self) -> Result:
         return self.rows[0].result
 
     @property

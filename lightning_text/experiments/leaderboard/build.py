@@ -11,7 +11,7 @@ from lightning_text.errors import UserError
 from lightning_text.experiments.leaderboard.boards import Board, Leaderboard, Overall, Row
 from lightning_text.experiments.leaderboard.folds import join_folds
 from lightning_text.experiments.leaderboard.naming import distinguish
-from lightning_text.experiments.leaderboard.runs import Run, Unranked, read_runs
+from lightning_text.experiments.leaderboard.runs import RankedRun, Unranked, read_runs
 from lightning_text.experiments.leaderboard.scores import METRIC_NAMES, Scores, read_scores
 from lightning_text.experiments.leaderboard.uncertainty import against_best, estimate, interval
 
@@ -44,7 +44,7 @@ def build_leaderboard(
     return Leaderboard(title, boards, _overall(boards), unranked, notes)
 
 
-def _board(runs: list[Run], wanted: str | None, unranked: list[Unranked]) -> Board | None:
+def _board(runs: list[RankedRun], wanted: str | None, unranked: list[Unranked]) -> Board | None:
     shared = [name for name in runs[0].result["test"] if all(name in run.result["test"] for run in runs)]
     monitors = {run.result["monitor"] for run in runs}
     preferred = [wanted, *(monitors if len(monitors) == 1 else ()), *shared]
@@ -52,7 +52,7 @@ def _board(runs: list[Run], wanted: str | None, unranked: list[Unranked]) -> Boa
     if metric is None:
         unranked += [Unranked.of(run, "Its task has no score that models are ranked by.") for run in runs]
         return None
-    experiments: dict[str, dict[int, tuple[Run, Scores]]] = {}
+    experiments: dict[str, dict[int, tuple[RankedRun, Scores]]] = {}
     for run in runs:
         if earlier := experiments.get(run.experiment, {}).get(run.seed):
             unranked.append(Unranked.of(run, f"Seed {run.seed} is already counted, in {earlier[0].folder}."))

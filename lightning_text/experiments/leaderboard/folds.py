@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from lightning_text.experiments.leaderboard.runs import Run
+from lightning_text.experiments.leaderboard.runs import RankedRun
 from lightning_text.store.files import digest
+from lightning_text.store.run import Metrics, Result
 
 
-def join_folds(runs: list[Run]) -> list[Run]:
+def join_folds(runs: list[RankedRun]) -> list[RankedRun]:
     """Join the complete sets. The folds of an incomplete set stay apart, as their fingerprints differ."""
     sets = defaultdict(list)
     for run in runs:
@@ -28,25 +29,34 @@ def join_folds(runs: list[Run]) -> list[Run]:
     return [run for run in runs if run.folder not in used] + joined
 
 
-def _join(folds: list[Run]) -> Run:
+def _join(folds: list[RankedRun]) -> RankedRun:
     first, results = folds[0], [run.result for run in folds]
     report: dict[str, Any] = {}
     if all("confusion" in result["report"].get("test", {}) for result in results):
         report["confusion"] = np.sum([result["report"]["test"]["confusion"] for result in results], 0).tolist()
-    joined: dict[str, Any] = {
+    joined: Result = {
+        **first.result,
         "data_fingerprint": digest([result["data_fingerprint"] for result in results]),
         "report": {"test": report},
+        "val": _means([result["val"] for result in results]),
+        "test": _means([result["test"] for result in results]),
+        "rows": _with_all_test_rows([result["rows"] for result in results]),
+        "scored_rows": _with_all_test_rows([result["scored_rows"] for result in results]),
+        "train_seconds": fmean(result["train_seconds"] for result in results),
+        "predict_rows_per_s": fmean(result["predict_rows_per_s"] for result in results),
+        "parameters": fmean(result["parameters"] for result in results),
     }
-    for split in ("val", "test"):
-        joined[split] = {name: fmean(result[split][name] for result in results) for name in first.result[split]}
     if any(run.shared for run in folds):
-        apart = [run.shared.get("metrics") or run.result["test"] for run in folds]
-        metrics = {name: fmean(each[name] for each in apart) for name in first.result["test"]}
+        metrics = _means([run.shared.get("metrics") or run.result["test"] for run in folds])
         shared = sum(run.shared.get("shared", 0) for run in folds)
         joined["without_shared_rows"] = {"test": {"shared": shared, "metrics": metrics}}
-    for counts in ("rows", "scored_rows"):
-        joined[counts] = first.result[counts] | {"test": sum(result[counts]["test"] for result in results)}
-    for cost in ("train_seconds", "predict_rows_per_s", "parameters"):
-        joined[cost] = fmean(result[cost] for result in results)
     config = {key: value for key, value in first.config.items() if key != "data.fold"}
-    return Run(first.folder, first.result | joined, config, first.note, folds, first.implied)
+    return RankedRun(first.folder, joined, config, first.note, folds, first.implied)
+
+
+def _means(folds: list[Metrics]) -> Metrics:
+    return {name: fmean(metrics[name] for metrics in folds) for name in folds[0]}
+
+
+def _with_all_test_rows(folds: list[dict[str, int]]) -> dict[str, int]:
+    return folds[0] | {"test": sum(counts["test"] for counts in folds)}

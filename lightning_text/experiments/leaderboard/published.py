@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from lightning_text.data.catalogue import ENTRIES
-from lightning_text.experiments.leaderboard.runs import Run
+from lightning_text.experiments.leaderboard.runs import RankedRun
 
 _USUAL_VAL_FRACTION = 0.1  # What the papers carve from train where there is no validation split
 
@@ -31,7 +31,7 @@ def published_scores() -> list[Published]:
         return [Published(**row | {"value": float(row["value"])}) for row in csv.DictReader(file)]  # type: ignore[arg-type]
 
 
-def published_for(run: Run) -> list[Published]:
+def published_for(run: RankedRun) -> list[Published]:
     wanted = (run.result["model"], run.result["dataset"], _protocol(run))
     own = {key.removeprefix("model."): value for key, value in run.config.items() if key.startswith("model.")}
     own |= {"vectors": "data.vectors" in run.config, "elmo": "model.elmo" in run.config}
@@ -44,7 +44,7 @@ def published_for(run: Run) -> list[Published]:
     ]
 
 
-def _protocol(run: Run) -> str | None:
+def _protocol(run: RankedRun) -> str | None:
     """None unless the run used the whole of a catalogue dataset. A user's file may have the same name."""
     config, result = run.config, run.result
     entry = ENTRIES.get(str(config.get("data.dataset")))
@@ -59,7 +59,7 @@ def _protocol(run: Run) -> str | None:
     return "phrases" if config.get("data.phrases") else ""
 
 
-def trained_on_everything(run: Run) -> bool:
+def trained_on_everything(run: RankedRun) -> bool:
     limit = run.config.get("trainer.limit_train_batches", 1.0)
     cut_short = run.config.get("trainer.overfit_batches") or run.config.get("trainer.fast_dev_run")
     return bool(run.result.get("baseline")) or (isinstance(limit, float) and limit == 1 and not cut_short)

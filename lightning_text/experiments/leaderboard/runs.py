@@ -15,8 +15,9 @@ from lightning_text.errors import UserError
 from lightning_text.experiments.bundle_cost import BUNDLE_COST
 from lightning_text.experiments.editions import Edition, recipe_digests
 from lightning_text.experiments.leaderboard.defaults import unstated
-from lightning_text.store.files import FORMAT, digest
+from lightning_text.store.files import digest
 from lightning_text.store.migrations import NO_EFFECT_ON_SCORES
+from lightning_text.store.run import Run, is_finished, read_result
 from lightning_text.store.run_files import CALIBRATION, CONFIG, METRICS, RESULT, dotted
 
 # What a suite adds to a run folder: name, dataset, seed, argv, recipes, source, trials, seconds, error
@@ -27,24 +28,20 @@ INCIDENTAL = (
     *(f"trainer.{name}" for name in ("logger", "log_every_n_steps", "default_root_dir", "profiler")),
     "trainer.enable_model_summary",
 )
-_FIELDS = {
-    str: ("model", "dataset", "task", "protocol", "data_fingerprint", "monitor"),
-    int: ("seed", "parameters"),
-    int | float: ("train_seconds", "predict_rows_per_s"),
-    dict: ("rows", "scored_rows", "val", "test", "report", "hardware"),
-    list: ("labels", "pretrained", "partial"),
-}
+# What a board shows of a run. A result may lack these, as that of a calibrated checkpoint does.
+_NEEDED = (
+    *("task", "protocol", "data_fingerprint", "monitor", "seed", "rows", "partial", "pretrained"),
+    *("parameters", "train_seconds", "predict_rows_per_s", "hardware"),
+)
 
 
-@dataclass
-class Run:
-    """A finished run, or one seed's runs on all the folds of a cross-validation."""
+@dataclass(frozen=True)
+class RankedRun(Run):
+    """A run with the settings that say which runs it belongs with. It may stand for all the folds of one seed."""
 
-    folder: Path
-    result: dict[str, Any]
     config: dict[str, Any]  # Dotted keys, without nulls
     note: dict[str, Any]
-    folds: Sequence["Run"] = ()
+    folds: Sequence["RankedRun"] = ()
     implied: dict[str, Any] = field(default_factory=dict)  # Options that were added after it was trained
 
     @property
@@ -65,18 +62,18 @@ class Run:
         return self.result["seed"]
 
     @property
-    def parts(self) -> Sequence["Run"]:
+    def parts(self) -> Sequence["RankedRun"]:
         return self.folds or [self]
 
     @cached_property
     def recipe(self) -> dict[str, Any]:
         """What must agree, besides the data, for two runs to be seeds of one experiment."""
         # The oldest version that reads this data in the same way, whichever one was asked for
-        settings = self.config | self.implied | {"data.tokenizer_version": self.result.get("tokenizer_version", 1)}
+        settings = self.config | self.implied | {"data.tokenizer_version": self.result["tokenizer_version"]}
         recipe = {key: value for key, value in settings.items() if not key.startswith(INCIDENTAL)}
         if source := self.note.get("source"):  # The hash of the user's own code
             recipe["source"] = source
-        if self.result.get("imbalanced"):
+        if self.result["imbalanced"]:
             recipe["imbalanced"] = True
         if self.result.get("baseline"):  # It takes no training steps, so the machine's precision changes nothing.
             recipe.pop("trainer.precision", None)
@@ -110,7 +107,7 @@ class Run:
     @property
     def shared(self) -> dict[str, Any]:
         """If train has some of the test rows too: how many are `shared`, and the `metrics` of the others."""
-        return self.result.get("without_shared_rows", {}).get("test", {})
+        return self.result["without_shared_rows"].get("test", {})
 
     def whole(self, split: str) -> bool:
         """Whether every row of the split was scored."""
@@ -136,18 +133,18 @@ class Unranked:
     failed: bool = False
 
     @classmethod
-    def of(cls, run: Run, reason: str) -> "Unranked":
+    def of(cls, run: RankedRun, reason: str) -> "Unranked":
         return cls(run.name, run.result["dataset"], run.folder, reason)
 
 
-def read_runs(folders: Sequence[Path]) -> tuple[list[Run], list[Unranked]]:
+def read_runs(folders: Sequence[Path]) -> tuple[list[RankedRun], list[Unranked]]:
     """Every run in or under these folders, in order of path."""
     for folder in folders:
         if not folder.is_dir():
             raise UserError(f"{folder} is not a folder. Name run folders, or folders that hold them, such as runs/.")
     found = {path.resolve(): path for folder in folders for path in _run_folders(folder)}
     runs = [run for path in sorted(found.values()) if (run := _read(path))]
-    return [run for run in runs if isinstance(run, Run)], [run for run in runs if isinstance(run, Unranked)]
+    return [run for run in runs if isinstance(run, RankedRun)], [run for run in runs if isinstance(run, Unranked)]
 
 
 def read_note(folder: Path) -> dict[str, Any]:
@@ -171,7 +168,7 @@ def _run_folders(root: Path) -> Iterator[Path]:
             yield Path(folder)
 
 
-def _read(folder: Path) -> Run | Unranked | None:
+def _read(folder: Path) -> RankedRun | Unranked | None:
     note = read_note(folder)
     try:
         stated = dotted(dict(yaml.safe_load((folder / CONFIG).read_text(encoding="utf-8"))), nulls=True)
@@ -181,36 +178,26 @@ def _read(folder: Path) -> Run | Unranked | None:
     is_run = "seed_everything" in config and "model.class_path" in config
     model = str(note.get("name") or str(config.get("model.class_path", "?")).rpartition(".")[2])
     dataset = str(note.get("dataset") or Path(str(config.get("data.dataset", "?"))).name)
-    if not (folder / RESULT).exists():
+    if not is_finished(folder):
         if note.get("error"):
             return Unranked(model, dataset, folder, f"Failed: {note['error']}", failed=True)
         reason = "Not finished: it is still running, or was stopped, pruned or failed."
         return Unranked(model, dataset, folder, reason) if is_run else None
     try:
-        result = _result(folder / RESULT)
-    except (OSError, TypeError, ValueError) as error:
-        return Unranked(model, dataset, folder, f"Cannot read {RESULT}: {error}")
+        result = read_result(folder)
+    except UserError as error:
+        return Unranked(model, dataset, folder, str(error).replace(str(folder / RESULT), RESULT))
     implied = {key: value for key, value in unstated(str(config.get("model.class_path"))).items() if key not in stated}
-    run = Run(folder, result, config, note, implied=dotted(implied))
+    run = RankedRun(folder, result, config, note, implied=dotted(implied))
     if not is_run:
         return Unranked.of(run, f"Cannot read {CONFIG}, so there is no telling which runs it belongs with.")
     if (folder / CALIBRATION).exists():
         return Unranked.of(run, "A calibrated copy: the run that it was made from stands for it.")
+    if missing := [name for name in _NEEDED if result.get(name) is None]:
+        return Unranked.of(run, f"{RESULT} has no '{missing[0]}'.")
     if not result["test"]:
         return Unranked.of(run, "No test score: it was trained with --test false.")
     if not run.whole("test"):
         scored, rows = result["scored_rows"].get("test"), result["rows"].get("test")
         return Unranked.of(run, f"Only {scored} of the {rows} test rows were scored.")
     return run
-
-
-def _result(path: Path) -> dict[str, Any]:
-    result = dict(json.loads(path.read_text(encoding="utf-8")))
-    if result.get("format") not in range(1, FORMAT + 1):
-        raise ValueError(f"its format is {result.get('format')}, and this version reads up to {FORMAT}.")
-    for kind, names in _FIELDS.items():
-        if wrong := [name for name in names if not isinstance(result.get(name), kind)]:
-            raise ValueError(f"it has no usable '{wrong[0]}'.")
-    if not all(isinstance(value, int | float) for split in ("val", "test") for value in result[split].values()):
-        raise ValueError("a score is not a number.")
-    return result

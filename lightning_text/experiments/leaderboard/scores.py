@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from lightning_text.experiments.leaderboard.runs import Run
+from lightning_text.experiments.leaderboard.runs import RankedRun
+from lightning_text.store.run import Result
 from lightning_text.store.run_files import PREDICTIONS
 from lightning_text.tasks.correlation import CORRELATIONS
 from lightning_text.tasks.ranking_metrics import RANKING_METRICS, question_metrics
@@ -72,7 +73,7 @@ class Correlations(Scores):
         return np.mean([CORRELATIONS[self.metric](scores[rows], targets[rows], weights[rows]) for rows in parts], 0)
 
 
-def read_scores(run: Run, metric: str) -> Scores:
+def read_scores(run: RankedRun, metric: str) -> Scores:
     """Raises ValueError unless the predictions are whole and give the recorded score."""
     parts: list[Scores] = []
     for part in run.parts:
@@ -91,7 +92,7 @@ def read_scores(run: Run, metric: str) -> Scores:
 
 
 def scores_in(
-    files: Sequence[Path], result: dict[str, Any], metric: str, change: Callable[[list[Record]], list[Record]] = list
+    files: Sequence[Path], result: Result, metric: str, change: Callable[[list[Record]], list[Record]] = list
 ) -> Scores:
     """The same for any files of predictions, one for each fold. `change` may put other answers in a file's records."""
     return _joined([_scores(change(_records(file)), result, metric, fold) for fold, file in enumerate(files)])
@@ -108,13 +109,13 @@ def _joined(parts: Sequence[Scores]) -> Scores:
     return replace(parts[0], table=sparse.hstack([part.table for part in parts], format="csr"), originals=originals)
 
 
-def _scores(records: list[dict[str, Any]], result: dict[str, Any], metric: str, fold: int = 0) -> Scores:
+def _scores(records: list[dict[str, Any]], result: Result, metric: str, fold: int = 0) -> Scores:
     scores = _example_scores(records, result, metric, fold)
     originals = [record.get("copy_of", position) for position, record in enumerate(records[: len(scores)])]
     return replace(scores, originals=np.array(originals, dtype=int))
 
 
-def _example_scores(records: list[dict[str, Any]], result: dict[str, Any], metric: str, fold: int) -> Scores:
+def _example_scores(records: list[dict[str, Any]], result: Result, metric: str, fold: int) -> Scores:
     if metric in CORRELATIONS:
         columns = np.array([(r["score"], r["target"], fold) for r in records], dtype=np.float32)  # As they were scored
         return Correlations(metric, sparse.csr_array(columns.T.astype(float)))

@@ -6,7 +6,7 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 from lightning_text.experiments.leaderboard.boards import Board, Leaderboard, Overall, Row
-from lightning_text.experiments.leaderboard.runs import Run
+from lightning_text.experiments.leaderboard.runs import RankedRun
 from lightning_text.experiments.leaderboard.scores import METRIC_NAMES
 
 METHOD = (
@@ -100,7 +100,7 @@ def unranked_table(leaderboard: Leaderboard) -> Table:
     return Table(["Model", "Dataset", "Runs", "Why", "First folder"], rows)
 
 
-def machine(run: Run) -> str:
+def machine(run: RankedRun) -> str:
     facts = run.result["hardware"]
     device = str(facts.get("gpu") or f"{facts.get('cpu')}, {facts.get('threads')}-thread")
     return f"{device}, {precision}" if (precision := run.result.get("precision")) else device

@@ -10,7 +10,6 @@ from lightning_text.config.run_config import RunConfig
 from lightning_text.errors import UserError
 from lightning_text.experiments.bundle_cost import BUNDLE_COST, measure_bundle
 from lightning_text.experiments.executors import Executor, Job, Outcome
-from lightning_text.experiments.folder_lock import holding
 from lightning_text.experiments.leaderboard import Leaderboard, build_leaderboard
 from lightning_text.experiments.leaderboard.runs import read_note
 from lightning_text.experiments.leaderboard.wording import duration
@@ -22,6 +21,7 @@ from lightning_text.experiments.suite.trainings import Training, trainings
 from lightning_text.experiments.sweep.folder import BEST_CONFIG
 from lightning_text.experiments.sweep.plan import Plan as SweepPlan
 from lightning_text.experiments.sweep.search import search
+from lightning_text.store.lock import locked
 from lightning_text.store.run_files import RESULT
 
 log = logging.getLogger(__name__)
@@ -35,7 +35,7 @@ def wandb_group(root: Path) -> str:
 def run_suite(plan: Plan, root: Path, executor: Executor) -> Leaderboard:
     """Make the plan's runs under `root`, and compare them. Runs there from other settings are left as they are."""
     root = root.expanduser().absolute()
-    with holding(root, "suite"):
+    with locked(root, "suite"):
         everything = trainings(plan, root)
         remember(dict.fromkeys(training.entry for training in everything), root)
         waiting = [training for training in everything if not training.finished]

@@ -16,7 +16,8 @@ from lightning_text.experiments.sweep.folder import BEST_CONFIG, SUMMARY
 from lightning_text.experiments.sweep.space import CONFIG as CONFIG_KEY
 from lightning_text.store.files import write_json
 from lightning_text.store.migrations import NO_EFFECT_ON_SCORES
-from lightning_text.store.run_files import CONFIG, RESULT
+from lightning_text.store.run import is_finished
+from lightning_text.store.run_files import CONFIG
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class Training:
 
     @property
     def finished(self) -> bool:
-        return (self.folder / RESULT).is_file()
+        return is_finished(self.folder)
 
     @property
     def key(self) -> tuple[str, str]:

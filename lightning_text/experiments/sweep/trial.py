@@ -1,6 +1,5 @@
 """What runs in a worker: one training, which a pruner may stop."""
 
-import json
 import logging
 import shutil
 import warnings
@@ -19,7 +18,8 @@ from lightning_text.errors import UserError
 from lightning_text.experiments.executors.training import on_every_device
 from lightning_text.experiments.sweep.storage import open_storage, storage_errors
 from lightning_text.store.files import write_text
-from lightning_text.store.run_files import CONFIG, LAST, RESULT
+from lightning_text.store.run import Run, is_finished
+from lightning_text.store.run_files import CONFIG, LAST
 from lightning_text.tasks.base import LOWER_IS_BETTER
 from lightning_text.training.fitting import fit
 
@@ -72,10 +72,10 @@ class Pruning(pl.Callback):
 
 def run_training(config: dict[str, Any], folder: Path, callbacks: Sequence[pl.Callback] = ()) -> dict[str, Any] | None:
     """Train `config` in `folder`, going on from whatever an interrupted attempt left there. None if it is pruned."""
-    if (folder / RESULT).is_file():
-        result = json.loads((folder / RESULT).read_text(encoding="utf-8"))
-        if result["test"] or not config["test"]:
-            return result
+    if is_finished(folder):
+        run = Run.at(folder)
+        if run.result["test"] or not config["test"]:
+            return run.summary()
     if not (folder / LAST).is_file():
         shutil.rmtree(folder, ignore_errors=True)
         return on_every_device(config["trainer"], _fit, RunConfig([config], run_dir=folder), callbacks)

@@ -1,6 +1,5 @@
 """Calibrating a run into a new run folder, which appears only once it is whole."""
 
-import json
 import logging
 import shutil
 from collections.abc import Iterable, Sequence
@@ -19,8 +18,9 @@ from lightning_text.inference.trained_on import open_classifier, scored
 from lightning_text.models.base import Model
 from lightning_text.readers.inputs import read_inputs
 from lightning_text.runtime.strings import read_strings
-from lightning_text.store.files import CHECKPOINT_KEY, FORMAT, new_folder_path, write_json
-from lightning_text.store.run import Run
+from lightning_text.store.files import CHECKPOINT_KEY, new_folder_path, write_json
+from lightning_text.store.migrations import FORMAT
+from lightning_text.store.run import Result, Run, Scores, result_of_checkpoint
 from lightning_text.store.run_files import BEST, CALIBRATION, CONFIG, METRICS, PREDICTIONS, RESULT
 from lightning_text.tasks.base import Evaluation
 from lightning_text.tasks.calibration import CalibratedTask
@@ -97,8 +97,8 @@ def calibrate(
         }
         write_json(draft / CALIBRATION, report)
         _write_model(draft / BEST, model, data, checkpoint)
-        result |= score_record(model, data.corpus, evaluations, val_of_folds=bool(folds))
-        result["calibration"] = report
+        scores = score_record(model, data.corpus, evaluations, val_of_folds=bool(folds))
+        result = {**result, **scores, "calibration": report}
         write_json(draft / RESULT, result)
     for warning in promise.warnings:
         log.warning("%s", warning)
@@ -168,15 +168,13 @@ def _write_model(path: Path, model: Model, data: TextDataModule, checkpoint: dic
     write_checkpoint(checkpoint, path)
 
 
-def _carry_over(source: Path, draft: Path, model: Model) -> dict[str, Any]:
+def _carry_over(source: Path, draft: Path, model: Model) -> Result:
     """Copy the record of training, if it is that of these weights, and give its result."""
-    if source.name != BEST or not source.with_name(RESULT).is_file():
-        name = model.name or type(model).__name__
-        return {"format": FORMAT, "model": name, "dataset": model.schema.dataset, "labels": model.schema.labels}
+    if (result := result_of_checkpoint(source)) is None:
+        name, schema = model.name or type(model).__name__, model.schema
+        no_scores = Scores(val={}, test={}, scored_rows={}, without_shared_rows={}, report={})
+        return {"format": FORMAT, "model": name, "dataset": schema.dataset, "labels": schema.labels, **no_scores}
     for name in (CONFIG, METRICS):
         if source.with_name(name).is_file():
             shutil.copyfile(source.with_name(name), draft / name)
-    try:
-        return dict(json.loads(source.with_name(RESULT).read_bytes()))
-    except (ValueError, TypeError) as error:
-        raise UserError(f"{source.with_name(RESULT)} is damaged: {error}. Restore it, or remove it.") from error
+    return result

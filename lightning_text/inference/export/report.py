@@ -7,6 +7,7 @@ from typing import Any
 
 from lightning_text.models.base import Model
 from lightning_text.safe_text import printable
+from lightning_text.store.run import Result
 from lightning_text.text.roles import headers
 from lightning_text.text.schema import TextSchema
 
@@ -53,13 +54,14 @@ class Exported:
         return lines
 
 
-def model_card(model: Model, description: dict[str, Any], result: dict[str, Any], exported: Exported) -> str:
+def model_card(model: Model, description: dict[str, Any], result: Result | None, exported: Exported) -> str:
     """`result` is the run's result.json, if it has one for these weights."""
     schema, decoder = model.schema, description["decoder"]
     rows = "a pair of texts" if schema.pairs else "a text"
     threshold = "their own threshold" if isinstance(decoder["threshold"], list) else f"{decoder['threshold']:.4g}"
-    synthetic = " This data is synthetic." if result.get("synthetic") else ""
-    partial = f" Only a part of these splits was used: {', '.join(result['partial'])}." if result.get("partial") else ""
+    synthetic = " This data is synthetic." if result and result.get("synthetic") else ""
+    cut_splits = ", ".join(result.get("partial", [])) if result else ""
+    partial = f" Only a part of these splits was used: {cut_splits}." if cut_splits else ""
     sections = {
         "Use": [
             "```python",
@@ -105,8 +107,9 @@ def _table_columns(schema: TextSchema) -> list[str]:
     return ["", reading, "", *_table(["Column", "Holds"], ((_as_text(name), holds) for name, holds in columns))]
 
 
-def _scores(result: dict[str, Any]) -> list[str]:
-    splits = {name: result[key] for key, name in (("val", "Validation"), ("test", "Test")) if result.get(key)}
+def _scores(result: Result | None) -> list[str]:
+    recorded = {"Validation": result["val"], "Test": result["test"]} if result else {}
+    splits = {name: scores for name, scores in recorded.items() if scores}
     if not splits:
         return ["No scores were recorded for these weights."]
     metrics = next(iter(splits.values()))

@@ -1,6 +1,5 @@
 """Writing a bundle. Its folder appears only once it has been checked against the run."""
 
-import json
 from copy import deepcopy
 from dataclasses import replace
 from os import PathLike
@@ -19,7 +18,7 @@ from lightning_text.models.base import Model
 from lightning_text.runtime import bundle_files as files
 from lightning_text.runtime.bundle import BundlePredictor, is_bundle
 from lightning_text.store.files import new_folder_path
-from lightning_text.store.run_files import BEST, RESULT
+from lightning_text.store.run import Result, result_of_checkpoint
 from lightning_text.text.feeds import Rows
 from lightning_text.training.checkpoints import find_checkpoint, load_model
 
@@ -55,17 +54,15 @@ def export(
     return exported
 
 
-def _open(run: Any, trust: bool) -> tuple[Predictor, dict[str, Any] | None, dict[str, Any]]:
+def _open(run: Any, trust: bool) -> tuple[Predictor, dict[str, Any] | None, Result | None]:
     """The model, the options of its data, and its result if there is one for these weights."""
     if isinstance(run, Model):
         data = getattr(run._trainer, "datamodule", None)
-        return Predictor(deepcopy(run).float().cpu()), data and dict(data.hparams), {}
+        return Predictor(deepcopy(run).float().cpu()), data and dict(data.hparams), None
     if is_bundle(run):
         raise UserError(f"{run} is a bundle already. Give the run that it was exported from.")
     model, checkpoint = load_model(Path(run), trust)
-    path = find_checkpoint(run)
-    scored = path.name == BEST and path.with_name(RESULT).is_file()
-    result = json.loads(path.with_name(RESULT).read_bytes()) if scored else {}
+    result = result_of_checkpoint(find_checkpoint(run))
     return Predictor(model.float()), checkpoint.get("datamodule_hyper_parameters"), result
 
 

@@ -87,14 +87,14 @@ def _record(teacher: Teacher, corpus: Corpus, real: int, rows: int, seconds: flo
         "%s teaches the training rows, %s and %s.",
         *(teacher.name, count(unlabelled, "unlabelled row"), count(rows - real, "altered row")),
     )
-    if "train_seconds" not in result:
+    if not result or "train_seconds" not in result:
         log.warning("The teacher has no result.json, so the cost of training it is not counted.")
     return {
         "model": teacher.name,
         "run": teacher.run,
-        "val": result.get("val", {}) if teacher.schema.fingerprint == corpus.fingerprint else {},
+        "val": result["val"] if result and teacher.schema.fingerprint == corpus.fingerprint else {},
         "unlabelled_rows": unlabelled,
         "altered_rows": rows - real,
-        "train_seconds": result.get("train_seconds"),
+        "train_seconds": result.get("train_seconds") if result else None,
         "scoring_seconds": seconds,
     }

@@ -1,8 +1,6 @@
 """A trained run as a teacher: whether it fits this data, and its answers in this data's terms."""
 
-import json
 import logging
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +11,7 @@ from lightning_text.data.split import Split
 from lightning_text.errors import UserError
 from lightning_text.models.scoring import in_order
 from lightning_text.readers.table import count, listing
-from lightning_text.store.run_files import BEST, RESULT
+from lightning_text.store.run import Result, result_of_checkpoint
 from lightning_text.text.features import TextWithFeatures
 from lightning_text.text.roles import of_kind
 from lightning_text.training.checkpoints import find_checkpoint, load_model
@@ -40,12 +38,12 @@ class Teacher:
         return [own, *self.model.outside_resources()]
 
     @property
-    def result(self) -> dict[str, Any]:
-        """That of these weights, if they have one."""
+    def result(self) -> Result | None:
+        """That of these weights, if they have one that can be read."""
         try:
-            return dict(json.loads(self.path.with_name(RESULT).read_bytes())) if self.path.name == BEST else {}
-        except (OSError, ValueError, TypeError):
-            return {}
+            return result_of_checkpoint(self.path)
+        except UserError:
+            return None
 
     @property
     def trained_rows(self) -> np.ndarray:
