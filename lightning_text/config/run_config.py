@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
+from lightning_text.config.settings import Settings
 from lightning_text.errors import UserError
 
 StrPath = str | os.PathLike[str]
@@ -26,7 +27,8 @@ class RunConfig:
     """One training.
 
     Args:
-        layers: Config files, and mappings that are nested like one or have keys such as "model.lr". Later ones win.
+        layers: Config files, `Settings`, and mappings that are nested like a file or have keys such as "model.lr".
+            Later ones win.
         run_dir: The new run folder. Default: runs/<model>-<dataset>-<time>.
         resume: A run folder to continue. Its own config goes under the layers.
         init_from: A trained run to start from. Its recipe goes under the layers.
@@ -49,6 +51,12 @@ class RunConfig:
         resume, init_from = flag_value(argv, "--ckpt_path"), flag_value(argv, "--init_from")
         return cls([Typed(tuple(argv))], resume=resume, init_from=init_from, trust=trusts(argv))
 
+    @classmethod
+    def of(cls, settings: Settings) -> Self:
+        """The training that these settings describe, in their `run_dir` or continuing their `ckpt_path`."""
+        run_dir, resume = settings.get("run_dir"), settings.get("ckpt_path")
+        return cls([settings], run_dir, resume, trust=bool(settings.get("trust")))
+
     def arguments(self, under: Sequence[Layer] = ()) -> list[str]:
         """The same training as arguments of `lt-run fit`, with more layers under its own."""
         own = {"run_dir": self.run_dir, "ckpt_path": self.resume, "init_from": self.init_from, "trust": self.trust}
@@ -59,6 +67,8 @@ class RunConfig:
 def _words(layer: Layer) -> Iterator[str]:
     if isinstance(layer, Typed):
         yield from layer.words
+    elif isinstance(layer, Settings):
+        yield from ("--config", json.dumps(layer.nested(), default=_plain))
     elif isinstance(layer, Mapping):
         groups = {key: value for key, value in layer.items() if "." not in key and isinstance(value, Mapping)}
         if groups:

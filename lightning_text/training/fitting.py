@@ -16,6 +16,7 @@ from pytorch_lightning.callbacks import WeightAveraging
 from pytorch_lightning.utilities.exceptions import MisconfigurationException
 
 from lightning_text.config.run_config import RunConfig
+from lightning_text.config.settings import Settings
 from lightning_text.data.corpus import Corpus
 from lightning_text.data.modules import TextDataModule
 from lightning_text.errors import UserError
@@ -39,8 +40,10 @@ from lightning_text.training.trainer_checks import ValidationInterval
 log = logging.getLogger(__name__)
 
 
-def fit(config: RunConfig, callbacks: Sequence[pl.Callback] = ()) -> Run:
-    """Train a `RunConfig`, and give its `Run`."""
+def fit(config: RunConfig | Settings, callbacks: Sequence[pl.Callback] = ()) -> Run:
+    """Train a `RunConfig` or resolved `Settings`, and give the `Run`."""
+    if isinstance(config, Settings):
+        config = RunConfig.of(config)
     session = Session()
     with session.preemption, session.resources:
         start = plan(config, session)

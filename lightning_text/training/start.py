@@ -10,6 +10,7 @@ from typing import Any
 import torch
 
 from lightning_text.config.run_config import RunConfig
+from lightning_text.config.settings import Settings
 from lightning_text.data.modules import TextDataModule
 from lightning_text.errors import UserError
 from lightning_text.models.base import Model
@@ -19,6 +20,7 @@ from lightning_text.training.checkpoints import read_checkpoint
 from lightning_text.training.command import OTHER_FILES, TEACHING, Command
 from lightning_text.training.distillation import Teaching, make_lesson
 from lightning_text.training.messages import describe_data
+from lightning_text.training.parser import parse
 from lightning_text.training.preemption import is_first_rank
 from lightning_text.training.resume import folder_to_resume, read_config, resumed
 from lightning_text.training.run_folder import Session, require_unused
@@ -36,6 +38,14 @@ class Start:
     checkpoint: Path | None = None
     origin: Origin | None = None
     teacher: dict[str, Any] | None = None  # What the result says about it
+
+
+def resolve(config: RunConfig) -> Settings:
+    """Every option's value for this training, over those of the run that it resumes or starts from."""
+    if config.resume:
+        return parse(config.arguments([resumed(config)[0].plain()]))
+    origin = Origin(os.fspath(config.init_from), config.trust) if config.init_from else None
+    return parse(config.arguments([origin.recipe_for(config)] if origin else []))
 
 
 def plan(config: RunConfig, session: Session) -> Start:
