@@ -6,7 +6,6 @@ from typing import Literal
 import pyarrow as pa
 
 from lightning_text.text.schema import LabelType, TaskName
-from lightning_text.text.schema import task_kind as task_kind
 from lightning_text.text.tokenizer import NEWEST_VERSION
 
 Column = str | int | None

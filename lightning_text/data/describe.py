@@ -7,10 +7,10 @@ import torch
 
 from lightning_text.data.copies import row_keys
 from lightning_text.data.corpus import Corpus
+from lightning_text.data.distillation_set import DistillationSet
 from lightning_text.data.features import fit_features
 from lightning_text.data.imbalance import is_imbalanced
 from lightning_text.data.inspection import score_scale
-from lightning_text.data.lesson import Lesson
 from lightning_text.data.reading import count_uses, same_since
 from lightning_text.data.recipe_rule import min_count
 from lightning_text.data.schema import Schema
@@ -26,15 +26,15 @@ def describe(
     options: Any,
     pretrained: Pretrained | None,
     earlier: Vocabulary | None,
-    lesson: Lesson | None = None,
+    distilled: DistillationSet | None = None,
 ) -> Schema:
     """`options` are the DataModule's. The words of `earlier`, a trained model's vocabulary, keep their ids.
 
-    A student's words are those of its whole `lesson`.
+    A student's words are those of its whole distillation set.
     """
     version = options.tokenizer_version if earlier is None else earlier.version
     tokenizer = Tokenizer(options.tokenizer, options.max_length, version)
-    read = lesson.within(corpus) if lesson else corpus
+    read = distilled.within(corpus) if distilled else corpus
     spellings, tokens = tokenize(read, tokenizer)
     uses = count_uses(tokens["train"].values(), len(spellings))
     vocabulary = Vocabulary.count(
@@ -71,10 +71,10 @@ def describe(
         label_type=corpus.label_type,
         imbalanced=is_imbalanced(corpus),
         same_since=same_since(read, tokenizer, spellings),
-        trained_rows=torch.from_numpy(lesson.seen_rows if lesson else np.unique(row_keys(train))),
+        trained_rows=torch.from_numpy(distilled.seen_rows if distilled else np.unique(row_keys(train))),
     )
-    if lesson:
-        schema.lesson, schema.taught_by = lesson.key, lesson.taught_by
+    if distilled:
+        schema.distillation_key, schema.taught_by = distilled.key, distilled.taught_by
     if pretrained is not None:
         vocabulary.extra_words = pretrained.extra_words(vocabulary, spellings, options.max_extra_words)
         schema.vectors, schema.vector_width = pretrained.vectors.name, pretrained.vectors.matrix.shape[1]

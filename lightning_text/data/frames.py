@@ -90,8 +90,6 @@ def _as_text(cells: Iterable[Any]) -> list[str | None]:
 
 
 def _with_class_names(dataset: Any) -> pa.Table:
-    from lightning_text.data.hub import class_names
-
     table = dataset.with_format("arrow")[:]  # Unlike its `data`, this follows any shuffle or selection.
     for index, (column, feature) in enumerate(dataset.features.items()):
         if names := getattr(getattr(feature, "feature", feature), "names", None):
@@ -105,3 +103,15 @@ def _parquet(table: pa.Table) -> bytes:
     sink = pa.BufferOutputStream()
     pq.write_table(table, sink)
     return sink.getvalue().to_pybytes()
+
+
+def class_names(column: pa.ChunkedArray, names: list[str]) -> pa.Array:
+    """Class ids as names; -1, which means unlabelled, as null."""
+
+    def name(value: Any) -> Any:
+        if isinstance(value, list):
+            return [names[i] for i in value if i >= 0]
+        return None if value is None or value < 0 else names[value]
+
+    kind = pa.string() if pa.types.is_integer(column.type) else pa.list_(pa.string())
+    return pa.array(map(name, column.to_pylist()), kind)

@@ -5,13 +5,11 @@ import os
 import shutil
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
-
-import pyarrow as pa
 
 from lightning_text.data.corpus import Corpus, Source
 from lightning_text.data.corpus_cache import stamps
 from lightning_text.data.download import TIMEOUT, DownloadError
+from lightning_text.data.frames import class_names
 from lightning_text.errors import UserError
 from lightning_text.store.files import cache_dir, cached_folder, digest, is_whole, write_json
 
@@ -87,18 +85,6 @@ def locate(source: Source) -> tuple[list[Path], Callable[[], Corpus]]:
             "or download the dataset's files and give their folder as --data.dataset."
         ) from error
     return list(files.values()), lambda: _corpus(source, repo, files)
-
-
-def class_names(column: pa.ChunkedArray, names: list[str]) -> pa.Array:
-    """Class ids as names; -1, which means unlabelled, as null."""
-
-    def name(value: Any) -> Any:
-        if isinstance(value, list):
-            return [names[i] for i in value if i >= 0]
-        return None if value is None or value < 0 else names[value]
-
-    kind = pa.string() if pa.types.is_integer(column.type) else pa.list_(pa.string())
-    return pa.array(map(name, column.to_pylist()), kind)
 
 
 def _corpus(source: Source, repo: str, files: dict[str, Path]) -> Corpus:

@@ -13,7 +13,7 @@ from lightning_text.ops.batch import Batch
 from lightning_text.text.lexicon import Indices
 
 _POOL = 20  # Batches sorted by length together: enough to even out lengths, few enough to stay mixed.
-_TURNS = 3  # Epochs in which a student gets through the texts that its lesson adds
+_TURNS = 3  # Epochs in which a student gets through the texts that distillation adds
 _PADDED_TOKENS = 16_384  # Per evaluation batch, so that long texts come in small batches.
 MOST_CELLS = 2**24  # Of the padded word-by-word matrices of the pairs that are worked on at once
 
@@ -80,7 +80,7 @@ class TrainLoader:
         return -(-(len(own) + share) // self.batch_size)
 
     def _own_and_added(self) -> tuple[Indices, Indices, int]:
-        """The data's own rows, those that a lesson adds, and how many of the latter a pass takes."""
+        """The data's own rows, those that distillation adds, and how many of the latter a pass takes."""
         end = len(self.rows) if self.split.own_rows is None else np.searchsorted(self.rows, self.split.own_rows)
         return self.rows[:end], self.rows[end:], -(-len(self.rows[end:]) // _TURNS)
 

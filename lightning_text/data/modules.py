@@ -7,8 +7,8 @@ import pytorch_lightning as pl
 import torch
 
 from lightning_text.data.corpus import Corpus
+from lightning_text.data.distillation_set import DistillationSet
 from lightning_text.data.frames import dataset_name
-from lightning_text.data.lesson import Lesson
 from lightning_text.data.loaders import (
     ContestLoader,
     EnoughSteps,
@@ -151,9 +151,9 @@ class TextDataModule(pl.LightningDataModule):
         """When a trained model is scored on other data, leave out the rows that it was trained on."""
         self._prepared = replace(self._prepared, only_unseen=True)
 
-    def teach(self, lesson: Lesson) -> None:
-        """Train on a teacher's lesson. `corpus` stays the data itself."""
-        self._prepared = replace(self._prepared, lesson=lesson)
+    def teach(self, distilled: DistillationSet) -> None:
+        """Train on rows that a teacher has scored. `corpus` stays the data itself."""
+        self._prepared = replace(self._prepared, distilled=distilled)
 
     def specialised(self) -> "TextDataModule":
         """The DataModule of this data's task, with what has been loaded so far."""

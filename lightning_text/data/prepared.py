@@ -12,8 +12,8 @@ import torch.nn.functional as F
 from lightning_text.data.catalogue import NAMES
 from lightning_text.data.corpus import Corpus, Source
 from lightning_text.data.describe import describe
+from lightning_text.data.distillation_set import DistillationSet
 from lightning_text.data.features import feature_codes
-from lightning_text.data.lesson import Lesson
 from lightning_text.data.loaders import Negatives
 from lightning_text.data.schema import Schema
 from lightning_text.data.sources import load_corpus
@@ -47,7 +47,7 @@ class PreparedData:
     task: TaskName | None
     needs: DataNeeds = field(default_factory=DataNeeds)
     origin: Schema | None = None  # Of a trained model whose vocabulary this data adds to
-    lesson: Lesson | None = None
+    distilled: DistillationSet | None = None
     teacher: Schema | None = None
     only_unseen: bool = False  # Other data is read without the rows that the model was trained on.
 
@@ -90,7 +90,7 @@ class PreparedData:
             return self.needs.schema
         origin = self.origin
         schema = describe(
-            self.corpus, self.options, self.pretrained, origin.vocabulary if origin else None, self.lesson
+            self.corpus, self.options, self.pretrained, origin.vocabulary if origin else None, self.distilled
         )
         if origin and origin.trained_rows is not None and schema.trained_rows is not None:
             schema.trained_rows = torch.cat([schema.trained_rows, origin.trained_rows.cpu()]).unique()
@@ -105,16 +105,16 @@ class PreparedData:
 
     @cached_property
     def splits(self) -> dict[str, Split]:
-        corpus = self.lesson.within(self.corpus) if self.lesson else self.corpus
+        corpus = self.distilled.within(self.corpus) if self.distilled else self.corpus
         spellings, tokens = tokenize(corpus, self.schema.tokenizer)
         lexicon = self.schema.vocabulary.lexicon(spellings)
         tables = corpus.splits.items()
         splits = {name: Split.from_table(table, lexicon, tokens[name], self.schema) for name, table in tables}
         for name, split in splits.items() if (features := self.schema.features) else ():
             split.features, split.codes = features, feature_codes(corpus, name, features)
-        if self.lesson:
+        if self.distilled:
             train = splits["train"]
-            train.taught, train.temperature = self.lesson.logits, self.lesson.temperature
+            train.teacher_logits, train.temperature = self.distilled.logits, self.distilled.temperature
             train.own_rows = len(self.corpus.splits["train"])
         return splits
 

@@ -12,6 +12,8 @@ from lightning_text.text.schema import TextSchema
 from lightning_text.text.tokenizer import Tokenizer
 from lightning_text.text.vocabulary import Vocabulary
 
+_STORED_AS = {"distillation_key": "lesson"}  # Fields that have another name in a checkpoint
+
 
 @dataclass(eq=False)
 class Schema(TextSchema):
@@ -22,7 +24,7 @@ class Schema(TextSchema):
     extra_vectors: Tensor | None = None
     same_since: int = 1  # The oldest tokeniser version that finds the same words in this corpus as `tokenizer` does
     trained_rows: Tensor | None = None  # Their distinct `row_keys`. Format 1 kept none.
-    lesson: str = ""  # For a student, the key of what it was taught
+    distillation_key: str = ""  # For a student, the key of its distillation set
     taught_by: list[str] = field(default_factory=list)
     imbalanced: bool = False  # A class is so rare that macro-F1 decides, and the threshold is tuned.
 
@@ -37,14 +39,15 @@ class Schema(TextSchema):
             words = schema.vocabulary
             return schema.fingerprint, schema.tokenizer, schema.vectors, words.lowercase, words.words, words.extra_words
 
-        return identity(self) == identity(other) and (self.features, self.lesson) == (other.features, other.lesson)
+        same_rows = self.features == other.features and self.distillation_key == other.distillation_key
+        return same_rows and identity(self) == identity(other)
 
     def extra_rows(self) -> Tensor | None:
         return self.extra_vectors
 
     def to_plain(self, extra_vectors: bool = True) -> dict[str, Any]:
         vocabulary = self.vocabulary
-        return {each.name: getattr(self, each.name) for each in fields(self)} | {
+        return {_STORED_AS.get(each.name, each.name): getattr(self, each.name) for each in fields(self)} | {
             "tokenizer": asdict(self.tokenizer),
             "features": [asdict(feature) for feature in self.features],
             # One string, not a list: the safe unpickler is slow per object. Tokens hold no line breaks.
@@ -64,4 +67,6 @@ class Schema(TextSchema):
         tokenizer, counts = Tokenizer(**plain["tokenizer"]), saved["counts"].cpu().numpy()
         vocabulary = Vocabulary(saved["words"].split("\n"), counts, saved["lowercase"], extra, tokenizer.version)
         features = [Feature(**feature) for feature in plain.get("features", ())]
-        return replace(cls(**plain), tokenizer=tokenizer, vocabulary=vocabulary, features=features)
+        names = {stored: name for name, stored in _STORED_AS.items()}
+        schema = cls(**{names.get(key, key): value for key, value in plain.items()})
+        return replace(schema, tokenizer=tokenizer, vocabulary=vocabulary, features=features)

@@ -45,9 +45,9 @@ class Split:
         self.labels = labels
         self.groups = groups
         self.weights: np.ndarray | None = None  # [N], with a mean of 1
-        self.taught: np.ndarray | None = None  # [N, outputs], a teacher's logits
+        self.teacher_logits: np.ndarray | None = None  # [N, outputs], a teacher's logits
         self.temperature = 1.0
-        self.own_rows: int | None = None  # In a lesson, how many of the first rows are the data's own
+        self.own_rows: int | None = None  # In a distillation set, how many of the first rows are the data's own
         self.features: Sequence[Feature] = ()
         self.codes = np.zeros((0, 0))  # [N, features]
         self.truncated = np.unique(np.concatenate([column.truncated for column in tokens.values()]))  # Row numbers
@@ -97,7 +97,7 @@ class Split:
             None if self.groups is None else self.groups[rows],
             features=torch.from_numpy(expand(self.codes[seconds], self.features)) if self.features else None,
             weights=None if self.weights is None else torch.from_numpy(self.weights[rows]),
-            taught=self._taught(rows, seconds),
+            teacher_logits=self._taught(rows, seconds),
             temperature=self.temperature,
         )
 
@@ -107,9 +107,9 @@ class Split:
             yield self.batch(np.arange(start, min(start + size, len(self))))
 
     def _taught(self, rows: Indices, seconds: Indices) -> torch.Tensor | None:
-        if self.taught is None:
+        if self.teacher_logits is None:
             return None
-        logits = self.taught[seconds].astype(np.float32)
+        logits = self.teacher_logits[seconds].astype(np.float32)
         if self.groups is not None:  # The teacher never saw an answer beside another question, where it is wrong.
             logits[self.groups[rows] != self.groups[seconds], 1] = -1e4
         return torch.from_numpy(logits)

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.autograd.function import once_differentiable
 
 from lightning_text.ops.kernels import to_device, use_compiled
-from lightning_text.ops.layout import Host, TracedLayout
+from lightning_text.ops.ragged import Host, TracedLayout
 from lightning_text.ops.tracing import exporting, fed
 from lightning_text.text.feeds.counts import NgramRows
 from lightning_text.text.tokens import TokenizedTexts

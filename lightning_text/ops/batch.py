@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from lightning_text.ops.kernels import to_device
-from lightning_text.ops.layout import Host, Layout
+from lightning_text.ops.ragged import Host, Layout
 from lightning_text.text.feeds import Feed
 from lightning_text.text.lexicon import UNKNOWN, Indices
 from lightning_text.text.tokens import LexiconPart, TokenizedTexts
@@ -105,7 +105,7 @@ class Batch:
     contests: Indices | None = None
     features: Tensor | None = None  # [B, F], a table's feature columns as numbers
     weights: Tensor | None = None  # [B], what each row counts for in the loss
-    taught: Tensor | None = None  # [B, outputs], a teacher's logits, which stand in for the labels in the loss
+    teacher_logits: Tensor | None = None  # [B, outputs], a teacher's logits, which stand in for the labels in the loss
     temperature: float = 1.0  # It divides both those and the student's.
     _host_labels: Tensor | None = field(default=None, repr=False, kw_only=True)
 
@@ -165,5 +165,10 @@ class Batch:
         )
 
     def _by_row(self) -> dict[str, Any]:
-        tensors = {"labels": self.labels, "features": self.features, "weights": self.weights, "taught": self.taught}
+        tensors = {
+            "labels": self.labels,
+            "features": self.features,
+            "weights": self.weights,
+            "teacher_logits": self.teacher_logits,
+        }
         return {name: tensor for name, tensor in tensors.items() if tensor is not None}

@@ -9,8 +9,7 @@ from torch import Tensor
 
 from lightning_text.ops.dropout import dropout
 from lightning_text.ops.kernels import use_tuned
-from lightning_text.ops.layout import TracedLayout
-from lightning_text.ops.ragged import Layout, at_least_float32
+from lightning_text.ops.ragged import Layout, TracedLayout, at_least_float32
 from lightning_text.ops.tracing import exporting
 
 _ARCHITECTURES = ("bert", "roberta", "xlm-roberta")  # Their layers are the same, and so are their attributes.

@@ -9,8 +9,7 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import PackedSequence
 
 from lightning_text.ops.kernels import use_compiled, use_tuned
-from lightning_text.ops.layout import Layout, TracedLayout
-from lightning_text.ops.ragged import Ragged
+from lightning_text.ops.ragged import Layout, Ragged, TracedLayout
 from lightning_text.ops.scan import scan
 from lightning_text.ops.time_major import TimeMajor
 from lightning_text.ops.tracing import constant, loop, node

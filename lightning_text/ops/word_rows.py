@@ -5,7 +5,7 @@ import torch
 from torch import Tensor, nn
 
 from lightning_text.ops.kernels import to_device
-from lightning_text.ops.layout import Host
+from lightning_text.ops.ragged import Host
 from lightning_text.ops.tracing import constant, exporting
 
 _SHORTEST = 1e-8

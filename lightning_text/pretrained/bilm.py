@@ -16,7 +16,6 @@ from lightning_text.ops.ragged import Layout, Lookup, Ragged, at_least_float32
 from lightning_text.ops.recurrence import both_ways
 from lightning_text.ops.time_major import TimeMajor
 from lightning_text.text.feeds.words import FILLER, WordBytes
-from lightning_text.text.feeds.words import character_ids as character_ids
 from lightning_text.text.lexicon import Indices
 
 _WORDS_AT_ONCE = 512  # Bounds the convolutions' output

@@ -86,11 +86,13 @@ class Classification(_Labelled):
         assert batch.labels is not None
         logits = at_least_float32(logits)
         weights = None if self.weights is None else self.weights.to(logits.dtype)
-        if batch.taught is None:
+        if batch.teacher_logits is None:
             return weighted_cross_entropy(logits, batch.labels, weights, batch.weights, self.label_smoothing)
-        heat = batch.temperature  # Its square keeps the gradients' size (Hinton et al., 2015).
-        losses = heat**2 * F.kl_div(
-            (logits / heat).log_softmax(1), (batch.taught.to(logits.dtype) / heat).softmax(1), reduction="none"
+        temperature = batch.temperature  # Its square keeps the gradients' size (Hinton et al., 2015).
+        losses = temperature**2 * F.kl_div(
+            (logits / temperature).log_softmax(1),
+            (batch.teacher_logits.to(logits.dtype) / temperature).softmax(1),
+            reduction="none",
         ).sum(1)
         losses = losses if batch.weights is None else losses * batch.weights
         return (
@@ -183,12 +185,12 @@ class MultiLabel(_Labelled):
         assert batch.labels is not None
         logits = self._shifted(logits)
         targets = batch.labels.to(logits.dtype) * (1 - self.label_smoothing) + self.label_smoothing / 2
-        heat = batch.temperature
-        if batch.taught is not None:
-            logits, targets = logits / heat, (batch.taught.to(logits.dtype) / heat).sigmoid()
+        temperature = batch.temperature
+        if batch.teacher_logits is not None:
+            logits, targets = logits / temperature, (batch.teacher_logits.to(logits.dtype) / temperature).sigmoid()
         rows = None if batch.weights is None else batch.weights[:, None]
         total = F.binary_cross_entropy_with_logits(logits, targets, rows, pos_weight=self.weights, reduction="sum")
-        return total * heat**2 / len(logits)
+        return total * temperature**2 / len(logits)
 
     def scores(self, logits: Tensor) -> Tensor:
         return self.calibrated(self._shifted(logits)).sigmoid()

@@ -29,10 +29,10 @@ class Ranking(Task):
             return self.pointwise.loss(logits, batch)
         scores = Ragged(self.scores(logits), Layout(batch.contests, logits.device))
         hinge = F.relu(self.margin - scores.spread(scores.first()) + scores.values)
-        if batch.taught is not None:  # Either answer is to win, as far as the teacher thinks so.
-            taught = scores.like(self.scores(batch.taught).to(hinge.dtype) / batch.temperature)
-            upset = (taught.values - taught.spread(taught.first())).sigmoid()
-            hinge = hinge.lerp(F.relu(self.margin + scores.spread(scores.first()) - scores.values), upset)
+        if batch.teacher_logits is not None:  # Mix both orders, by the teacher's probability of each.
+            teacher = scores.like(self.scores(batch.teacher_logits).to(hinge.dtype) / batch.temperature)
+            wrong_wins = (teacher.values - teacher.spread(teacher.first())).sigmoid()
+            hinge = hinge.lerp(F.relu(self.margin + scores.spread(scores.first()) - scores.values), wrong_wins)
         hinge = hinge if batch.weights is None else hinge * batch.weights  # A contest weighs as its correct answer.
         return (hinge * (scores.layout.positions > 0)).sum() / (len(batch) - len(scores))
 

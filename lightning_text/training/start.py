@@ -18,7 +18,7 @@ from lightning_text.store.files import CHECKPOINT_KEY
 from lightning_text.store.run_files import CONFIG, dotted, latest
 from lightning_text.training.checkpoints import read_checkpoint
 from lightning_text.training.command import OTHER_FILES, TEACHING, Command
-from lightning_text.training.distillation import Teaching, make_lesson
+from lightning_text.training.distillation import Teaching, build_distillation_set
 from lightning_text.training.messages import describe_data
 from lightning_text.training.parser import parse
 from lightning_text.training.preemption import is_first_rank
@@ -97,8 +97,8 @@ def prepare(start: Start) -> tuple[Model, TextDataModule]:
     if options.teacher:
         teaching = Teaching(**{name: options[name] for name in TEACHING})
         device, bf16 = _teachers_device(options.trainer), str(options.trainer.precision).startswith("bf16")
-        lesson, start.teacher = make_lesson(teaching, data, options.trust, device, bf16)
-        data.teach(lesson)
+        distilled, start.teacher = build_distillation_set(teaching, data, options.trust, device, bf16)
+        data.teach(distilled)
     describe_data(data)
     if start.checkpoint:
         _restore(model, data, start.checkpoint, options.trainer.max_epochs)
@@ -145,7 +145,10 @@ def _restore(model: Model, data: TextDataModule, checkpoint: Path, max_epochs: i
     if max_epochs is not None and 0 <= max_epochs <= saved["epoch"]:
         raise UserError(f"--trainer.max_epochs {max_epochs} is below the {saved['epoch'] + 1} epochs already trained.")
     model.restore(saved[CHECKPOINT_KEY])
-    if model.schema.lesson != data.schema.lesson and model.schema.fingerprint == data.schema.fingerprint:
+    if (
+        model.schema.distillation_key != data.schema.distillation_key
+        and model.schema.fingerprint == data.schema.fingerprint
+    ):
         raise UserError(
             f"The teacher or the unlabelled text is not what {checkpoint.parent} began with. "
             "Restore them, or start a new run."

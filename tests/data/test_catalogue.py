@@ -8,7 +8,8 @@ from collections import Counter
 import pytest
 
 from lightning_text.data import catalogue
-from lightning_text.data.catalogue import ENTRIES, load_split
+from lightning_text.data.catalogue import ENTRIES
+from lightning_text.data.catalogue.loading import load_split
 from lightning_text.data.corpus import SPLITS, Source
 from lightning_text.data.sources import load_corpus
 from lightning_text.errors import UserError

@@ -10,6 +10,7 @@ import pytest
 
 from lightning_text.data import catalogue
 from lightning_text.data.catalogue.entry import by_split
+from lightning_text.data.catalogue.loading import load_split
 from lightning_text.data.corpus import Source
 from lightning_text.data.download import DownloadError, File, fetch
 from lightning_text.data.sources import load_corpus
@@ -116,8 +117,8 @@ def test_the_official_imdb_archive_equals_the_json_lines_copy(data_dir):
     reviews = {"aclImdb/test/neg/0_1.txt": b"Bad.<br />Very.", "aclImdb/test/pos/0_9.txt": b"Good."}
     reviews |= {"aclImdb/train/pos/1_9.txt": b"Train.", "aclImdb/test/urls_pos.txt": b"x"}
     data_dir("imdb/aclImdb_v1.tar.gz", archive("tar.gz", reviews))
-    official = catalogue.load_split("imdb", "test")
+    official = load_split("imdb", "test")
     assert {row["text"]: row["label"] for row in official.to_pylist()} == {"Bad.\nVery.": 0, "Good.": 1}
     data_dir("imdb/test.jsonl", '{"label": "pos", "text": "Good."}\n{"label": "neg", "text": "Bad.<br />Very."}\n')
     data_dir("imdb/aclImdb_v1.tar.gz", b"")
-    assert catalogue.load_split("imdb", "test") == official
+    assert load_split("imdb", "test") == official

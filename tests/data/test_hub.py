@@ -4,6 +4,7 @@ from dataclasses import replace
 import pytest
 
 from lightning_text.data import catalogue
+from lightning_text.data.catalogue.loading import load_split
 from lightning_text.data.corpus import Source
 from lightning_text.data.sources import load_corpus
 from lightning_text.errors import UserError
@@ -91,7 +92,7 @@ def test_the_catalogue_falls_back_to_the_hub_and_then_stays_offline(repo, monkey
 def test_the_hub_copy_follows_the_same_protocol(repo, monkeypatch):
     rows = {"question_id": ["Q1", "Q1", "Q2"], "question": ["a", "a", "b"], "answer": [*"xyz"], "label": [0, 1, 0]}
     use_hub_copy(monkeypatch, "wikiqa", repo(None, test=rows))
-    assert catalogue.load_split("wikiqa", "test")["pair"].to_pylist() == ["x", "y"]
+    assert load_split("wikiqa", "test")["pair"].to_pylist() == ["x", "y"]
 
 
 @pytest.mark.slow
@@ -99,7 +100,7 @@ def test_scitail_is_read_from_its_snli_format(repo, monkeypatch):
     assert catalogue.ENTRIES["scitail"].hub.config == "snli_format"
     rows = {"sentence1": ["a", "b"], "sentence2": ["x", "y"], "gold_label": ["entailment", "neutral"]}
     use_hub_copy(monkeypatch, "scitail", repo(None, test=rows))
-    assert catalogue.load_split("scitail", "test").to_pydict() == {"text": [*"ab"], "pair": [*"xy"], "label": [1, 0]}
+    assert load_split("scitail", "test").to_pydict() == {"text": [*"ab"], "pair": [*"xy"], "label": [1, 0]}
 
 
 @pytest.mark.slow

@@ -59,7 +59,7 @@ def test_multilabel_metrics_equal_scikit_learns_at_the_best_threshold():
 def test_balanced_weights_are_inverse_training_frequencies():
     logits, labels = torch.tensor([[1.0, 0], [0, 2], [3, 0]]), torch.tensor([0, 1, 1])
     loss = Classification(schema([8, 2]), "balanced").loss(
-        logits, SimpleNamespace(labels=labels, weights=None, taught=None, temperature=1)
+        logits, SimpleNamespace(labels=labels, weights=None, teacher_logits=None, temperature=1)
     )
     assert loss == pytest.approx(F.cross_entropy(logits, labels, torch.tensor([0.625, 2.5])))
     assert MultiLabel(schema([8, 2], True), "balanced").weights.tolist() == [0.25, 4]
@@ -73,7 +73,10 @@ def test_with_the_prior_zero_logits_are_the_best_constant(weights):
     task.loss(
         logits.expand(1000, 2),
         SimpleNamespace(
-            labels=torch.arange(1000)[:, None] < torch.tensor([20, 300]), weights=None, taught=None, temperature=1
+            labels=torch.arange(1000)[:, None] < torch.tensor([20, 300]),
+            weights=None,
+            teacher_logits=None,
+            temperature=1,
         ),
     ).backward()
     assert logits.grad.abs().max() < (0.02 if weights == "balanced" else 0.003)

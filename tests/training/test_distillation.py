@@ -19,7 +19,7 @@ from lightning_text.experiments.leaderboard import build_leaderboard, write_lead
 from lightning_text.models.registry import TASK_KINDS, registry
 from lightning_text.training import RunConfig, fit
 from lightning_text.training.checkpoints import load_model
-from lightning_text.training.distillation import Teaching, make_lesson
+from lightning_text.training.distillation import Teaching, build_distillation_set
 from lightning_text.training.distillation.altering import Alterer, words_of
 from lightning_text.training.distillation.neighbours import find_neighbours
 from lightning_text.training.distillation.teacher import Teacher
@@ -71,12 +71,12 @@ def school(tmp_path_factory):
     return SimpleNamespace(teacher=teacher, data=data, unlabelled=str(folder / "more.txt"), held=held, texts=texts)
 
 
-def lesson_of(teacher, data, unlabelled=None, copies=3, label_weight=0.5):
+def distilled_from(teacher, data, unlabelled=None, copies=3, label_weight=0.5):
     module = TextDataModule(**data)
     teaching = Teaching(str(teacher.folder), unlabelled, copies, 2.0, label_weight)
-    lesson, _ = make_lesson(teaching, module, False, torch.device("cpu"))
-    module.teach(lesson)
-    return lesson, module
+    distilled, _ = build_distillation_set(teaching, module, False, torch.device("cpu"))
+    module.teach(distilled)
+    return distilled, module
 
 
 def test_a_student_learns_what_only_its_teacher_knew_and_is_charged_for_it(school, tmp_path):
@@ -87,7 +87,7 @@ def test_a_student_learns_what_only_its_teacher_knew_and_is_charged_for_it(schoo
         "teacher_copies": 2,
         "trainer.max_epochs": 12,
     }
-    run = train("textcnn", school.data, tmp_path / "taught", **options)
+    run = train("textcnn", school.data, tmp_path / "teacher_logits", **options)
     result, teacher = run.result, run.result["teacher"]
     assert alone["test"]["accuracy"] < 0.7 < 0.95 < result["test"]["accuracy"]
     assert (result["rows"], result["data_fingerprint"]) == (alone["rows"], alone["data_fingerprint"])
@@ -102,14 +102,14 @@ def test_a_student_learns_what_only_its_teacher_knew_and_is_charged_for_it(schoo
 
 
 def test_held_out_text_never_reaches_the_student(school, tmp_path, caplog):
-    lesson, _ = lesson_of(school.teacher, school.data, school.unlabelled)
+    distilled, _ = distilled_from(school.teacher, school.data, school.unlabelled)
     assert "Left out 2 rows of --unlabelled" in caplog.text
-    copies = lesson.table["text"].to_pylist()[660:]
+    copies = distilled.table["text"].to_pylist()[660:]
     assert len(copies) > 60 and not {row["text"] for rows in school.held.values() for row in rows} & {*copies}
     # The same copies are made again, and now some of them are validation's.
     val = [{"text": text.title(), "label": COLOURS[row % 3]} for row, text in enumerate(copies[:9])]
     data = write_rows(tmp_path / "data", train=keyword_rows(range(6), 60, 4), val=val, test=school.held["test"])
-    assert lesson_of(school.teacher, data)[0].table["text"].to_pylist()[60:] == copies[9:]
+    assert distilled_from(school.teacher, data)[0].table["text"].to_pylist()[60:] == copies[9:]
 
 
 def test_the_teacher_scores_each_text_once_for_all_students(school, tmp_path, monkeypatch):
@@ -125,33 +125,33 @@ def test_the_teacher_scores_each_text_once_for_all_students(school, tmp_path, mo
 
 
 def test_targets_mix_the_label_with_the_teachers_answer_in_this_datas_order(school, monkeypatch):
-    lesson, module = lesson_of(school.teacher, school.data, label_weight=0.25)
-    wanted = lightning_text.load(school.teacher).predict_proba(lesson.table["text"].to_pylist())
+    distilled, module = distilled_from(school.teacher, school.data, label_weight=0.25)
+    wanted = lightning_text.load(school.teacher).predict_proba(distilled.table["text"].to_pylist())
     labels = module.split("train").labels
     assert (labels[60:] == wanted[60:].argmax(1)).all()
     reordered = replace(module.corpus, labels=module.corpus.labels[::-1])
     teacher = Teacher(str(school.teacher.folder), False, SimpleNamespace(corpus=reordered, learn_from=id))
-    np.testing.assert_allclose(teacher.score(lesson.table, torch.device("cpu")), wanted[:, ::-1], atol=1e-6)
+    np.testing.assert_allclose(teacher.score(distilled.table, torch.device("cpu")), wanted[:, ::-1], atol=1e-6)
     wanted[:60] = 0.75 * wanted[:60] + 0.25 * np.eye(3)[labels[:60]]
-    np.testing.assert_allclose(np.exp(lesson.logits), wanted, atol=2e-3)
+    np.testing.assert_allclose(np.exp(distilled.logits), wanted, atol=2e-3)
 
 
 def test_an_epoch_has_every_own_row_and_a_third_of_the_rest(school):
-    lesson, module = lesson_of(school.teacher, school.data, school.unlabelled)
+    distilled, module = distilled_from(school.teacher, school.data, school.unlabelled)
     loader, epochs = module.train_dataloader(), []
     for epoch in range(3):
         loader.epoch = lambda epoch=epoch: epoch
         batches = list(loader)
         epochs.append({row for batch in batches for row in batch.rows.tolist()})
-        assert len(batches) == len(loader) and len(epochs[-1]) == 60 + -(-(len(lesson.table) - 60) // 3)
-    assert set.intersection(*epochs) == set(range(60)) and set.union(*epochs) == set(range(len(lesson.table)))
+        assert len(batches) == len(loader) and len(epochs[-1]) == 60 + -(-(len(distilled.table) - 60) // 3)
+    assert set.intersection(*epochs) == set(range(60)) and set.union(*epochs) == set(range(len(distilled.table)))
 
 
 @pytest.mark.parametrize("kind", ["classification", "multilabel"])
 def test_the_loss_is_least_at_the_teachers_logits(kind, tmp_path):
     model, _, batch = built("textcnn", kind, tmp_path)
     taught, logits = torch.randn(2, 12, 3, dtype=torch.float64)
-    batch = replace(batch, taught=taught, temperature=3.0).select(np.arange(12))
+    batch = replace(batch, teacher_logits=taught, temperature=3.0).select(np.arange(12))
     squash = torch.sigmoid if kind == "multilabel" else lambda x: F.softmax(x, 1)
     (slope,) = torch.autograd.grad(model.task.loss(logits.requires_grad_(), batch), logits)
     torch.testing.assert_close(slope, 3 * (squash(logits / 3) - squash(taught / 3)) / 12)
@@ -160,7 +160,7 @@ def test_the_loss_is_least_at_the_teachers_logits(kind, tmp_path):
 def test_a_pairwise_student_orders_answers_as_its_teacher_does(tmp_path):
     model, data, _ = built("qa_cnn", "qa", tmp_path, ranking_loss="pairwise")
     split = data.split("train")
-    split.taught = np.array([[0, score] for score in [30, 0, -30, 30, *[0] * 8]], np.float16)
+    split.teacher_logits = np.array([[0, score] for score in [30, 0, -30, 30, *[0] * 8]], np.float16)
     # Row 1 is the correct answer. The teacher prefers row 0, and row 3 answers another question.
     batch = replace(split.batch(np.full(4, 1), np.array([1, 0, 2, 3])), contests=np.array([4]))
     scores = torch.zeros(4, requires_grad=True)
@@ -201,12 +201,12 @@ def test_copies_keep_their_rows_features_and_unlabelled_rows_bring_their_own(tmp
     columns = {"feature_columns": ["queue"], "weight_column": "w"}
     teacher = train("tfidf", data | columns, tmp_path / "teacher")
     (tmp_path / "more.csv").write_text("text,queue\nsame words,red\nsame words,blue\n")
-    lesson, module = lesson_of(teacher, data | columns, str(tmp_path / "more.csv"), copies=1)
-    found = lesson.table.to_pylist()
+    distilled, module = distilled_from(teacher, data | columns, str(tmp_path / "more.csv"), copies=1)
+    found = distilled.table.to_pylist()
     assert [module.corpus.labels[row["label"]] for row in found] == [row["feature"] for row in found]
     assert [row["feature"] for row in found[60:62]] == ["red", "blue"] and {*module.split("train").weights} == {1}
     with pytest.raises(UserError, match=r"reads 'queue'.*feature_columns"):
-        lesson_of(teacher, data | {"text_column": "text", "label_column": "label"})
+        distilled_from(teacher, data | {"text_column": "text", "label_column": "label"})
 
 
 class Interrupt(pl.Callback):

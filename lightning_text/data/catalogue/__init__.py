@@ -1,13 +1,10 @@
 """The built-in datasets: public benchmarks, and the synthetic samples. Quick to import: no Arrow, no numpy."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from lightning_text.data import samples
 from lightning_text.data.catalogue import document_sets, pair_sets, sentence_sets
 from lightning_text.data.download import fetch, find
-
-if TYPE_CHECKING:
-    import pyarrow as pa
 
 ENTRIES = {entry.name: entry for module in (sentence_sets, document_sets, pair_sets) for entry in module.ENTRIES}
 NAMES = (*samples.SAMPLES, *ENTRIES)
@@ -35,13 +32,6 @@ def describe() -> list[dict[str, Any]]:
         | {"local": all(find(entry.folder, f) for files in entry.files.values() for f in files), "synthetic": False}
         for entry in ENTRIES.values()
     ]
-
-
-def load_split(name: str, split: str) -> "pa.Table":
-    """One official split of a benchmark, needing only that split's files. Nothing is carved or cached."""
-    from lightning_text.data.catalogue import loading
-
-    return loading.load_split(ENTRIES[name], split)
 
 
 def clinc_out_of_scope(split: str) -> list[str]:

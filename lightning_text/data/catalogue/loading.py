@@ -36,7 +36,9 @@ def locate(source: Source) -> tuple[list[Path], Callable[[], Corpus]]:
     return paths, lambda: _corpus(entry, origins, source.phrases and "train" in splits)
 
 
-def load_split(entry: Entry, split: str) -> pa.Table:
+def load_split(name: str, split: str) -> pa.Table:
+    """One official split of a benchmark, needing only that split's files. Nothing is carved or cached."""
+    entry = ENTRIES[name]
     if split not in entry.files:
         raise UserError(f"{entry.name} has no official {split} split, only: {', '.join(entry.files)}.")
     return _parse(entry, split, _origins(entry, [split], use_hub=True)[split], phrases=False)

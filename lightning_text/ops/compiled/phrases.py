@@ -9,7 +9,7 @@ from torch.autograd.function import once_differentiable
 
 from lightning_text.ops.compiled.launch import flat, indices, kernel, launch
 from lightning_text.ops.compiled.vectors import lanes, load, store
-from lightning_text.ops.layout import Layout
+from lightning_text.ops.ragged import Layout
 
 _TOGETHER = 4  # Tokens whose sums grow side by side, since one sum would wait for itself
 

@@ -1,4 +1,4 @@
-"""From a teacher's scores to what a student aims at. A training row's own label has a say too."""
+"""A student's targets: the teacher's scores, mixed with the true label on training rows."""
 
 import numpy as np
 import pyarrow as pa
@@ -15,24 +15,24 @@ _TINY = 1e-12
 def targets(
     teacher: Teacher, corpus: Corpus, table: pa.Table, scores: np.ndarray, label_weight: float
 ) -> tuple[pa.Table, np.ndarray | None]:
-    """The lesson's table with a label in every row, and its logits."""
+    """The table with a label in every row, and its logits."""
     truth = label_array(corpus.splits["train"], len(corpus.labels))
     assert truth is not None
-    own, aims = len(truth), scores.astype(np.float32)
+    own, soft = len(truth), scores.astype(np.float32)
     if corpus.task == "qa":
-        aims = _chances_of_correct(aims, truth)
-    decisions = _decisions(teacher, corpus, table, aims)
-    aims[:own] *= 1 - label_weight
-    if truth.ndim == aims.ndim:
-        aims[:own] += label_weight * truth
+        soft = _chances_of_correct(soft, truth)
+    decisions = _decisions(teacher, corpus, table, soft)
+    soft[:own] *= 1 - label_weight
+    if truth.ndim == soft.ndim:
+        soft[:own] += label_weight * truth
     else:
-        aims[np.arange(own), truth] += label_weight
+        soft[np.arange(own), truth] += label_weight
     if corpus.task == "regression":
-        return with_column(table, "label", aims.astype(np.float64)), None
+        return with_column(table, "label", soft.astype(np.float64)), None
     labels = corpus.splits["train"]["label"].to_pylist() + decisions[own:]
-    logits = np.log(aims.clip(_TINY))
+    logits = np.log(soft.clip(_TINY))
     if corpus.multilabel:
-        logits -= np.log((1 - aims).clip(1e-7))  # Single precision cannot tell a smaller doubt from none.
+        logits -= np.log((1 - soft).clip(1e-7))  # Single precision rounds anything smaller to 0.
     return with_column(table, "label", labels), logits.astype(np.float16)
 
 

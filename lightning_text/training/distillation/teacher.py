@@ -55,7 +55,8 @@ class Teacher:
         `bf16` halves an encoder's time. Other teachers are quick, and keep their precision.
         """
         self.model.mixed_precision_evaluation = mixed = bf16 and hasattr(self.model, "encoder")
-        roles = ["text", *["pair"] * self.schema.pairs, *(self.columns[each.name] for each in self.schema.features)]
+        roles = ["text", "pair"] if self.schema.pairs else ["text"]
+        roles += [self.columns[feature.name] for feature in self.schema.features]
         numbers: dict[tuple[str, ...], int] = {}
         index = [numbers.setdefault(row, len(numbers)) for row in zip(*(table[role].to_pylist() for role in roles))]
         rows, model, parts = list(numbers), self.model.to(device), []
@@ -90,7 +91,8 @@ class Teacher:
         if "text" in (schema.task, corpus.task):
             raise UserError("--teacher is for models that give labels or scores, and a language model gives neither.")
         tasks = [
-            f"{each.task}{' with several labels' * each.multilabel}, of {'pairs' if each.pairs else 'single texts'}"
+            f"{each.task}{' with several labels' if each.multilabel else ''}, "
+            f"of {'pairs' if each.pairs else 'single texts'}"
             for each in (schema, corpus)
         ]
         if tasks[0] != tasks[1]:

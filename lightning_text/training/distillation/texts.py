@@ -1,4 +1,4 @@
-"""The rows that a lesson adds to the training split, before the teacher has labelled them."""
+"""The rows that distillation adds to the training split, before the teacher has labelled them."""
 
 import logging
 from collections.abc import Callable, Mapping, Sequence
@@ -70,9 +70,9 @@ def altered_rows(
         return table[:0]
     sources, groups, *columns = zip(*kept)
     copies = table.take(list(sources))
-    for name, values in [*zip(text_columns(table), columns), *[("group", groups)] * by_question]:
+    for name, values in zip(text_columns(table), columns):
         copies = with_column(copies, name, values)
-    return copies
+    return with_column(copies, "group", groups) if by_question else copies
 
 
 def with_column(table: pa.Table, name: str, values: object) -> pa.Table:

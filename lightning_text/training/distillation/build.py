@@ -1,4 +1,4 @@
-"""Making a lesson. The teacher's part is cached, and is the same for every student, seed and trial."""
+"""Building a student's distillation set. The teacher's part is cached for every student, seed and trial."""
 
 import json
 import logging
@@ -13,8 +13,8 @@ import torch
 
 from lightning_text.data.copies import row_keys
 from lightning_text.data.corpus import Corpus
+from lightning_text.data.distillation_set import DistillationSet
 from lightning_text.data.features import fit_features
-from lightning_text.data.lesson import Lesson
 from lightning_text.data.modules import TextDataModule
 from lightning_text.data.tokenized import save_array
 from lightning_text.errors import UserError
@@ -28,12 +28,12 @@ from lightning_text.training.distillation.texts import altered_rows, held_out_ch
 
 log = logging.getLogger(__name__)
 _CACHE_VERSION = 1
-_MOST_COPIES, _USUAL_TEXTS = 30, 50_000
+_MAX_COPIES, _DEFAULT_ROWS = 30, 50_000
 
 
 @dataclass(frozen=True)
 class Teaching:
-    """The options of the same names."""
+    """The distillation options of `lt-run fit`."""
 
     teacher: str
     unlabelled: str | None
@@ -50,10 +50,10 @@ class Teaching:
             raise UserError(f"--teacher_label_weight must be from 0 to 1, not {self.teacher_label_weight:g}.")
 
 
-def make_lesson(
+def build_distillation_set(
     teaching: Teaching, data: TextDataModule, trust: bool, device: torch.device, bf16: bool = False
-) -> tuple[Lesson, dict[str, Any]]:
-    """The lesson, and what a result says about it."""
+) -> tuple[DistillationSet, dict[str, Any]]:
+    """The distillation set, and what a result says about it."""
     teacher = Teacher(teaching.teacher, trust, data)
     corpus, held_out = data.corpus, held_out_check(data.corpus)
     train = real = corpus.splits["train"]
@@ -61,7 +61,7 @@ def make_lesson(
         features = fit_features(corpus, data.options.categorical_columns)
         real = pa.concat_tables([train, unlabelled_rows(teaching.unlabelled, corpus, features, held_out)])
     copies = teaching.teacher_copies
-    wanted = min(_MOST_COPIES * len(train), _USUAL_TEXTS) if copies is None else round(copies * len(train))
+    wanted = min(_MAX_COPIES * len(train), _DEFAULT_ROWS) if copies is None else round(copies * len(train))
 
     def fill(folder: Path) -> None:
         started = time.perf_counter()
@@ -77,8 +77,8 @@ def make_lesson(
     table = pa.ipc.open_file(pa.memory_map(str(folder / "rows.arrow"))).read_all()
     table, logits = targets(teacher, corpus, table, np.load(folder / "scores.npy"), teaching.teacher_label_weight)
     seen = np.union1d(teacher.trained_rows, row_keys(real))
-    lesson = Lesson(key, table, logits, teaching.teacher_temperature, teacher.titles, seen)
-    return lesson, _record(teacher, corpus, len(real), len(table), json.loads((folder / "seconds.json").read_text()))
+    distilled = DistillationSet(key, table, logits, teaching.teacher_temperature, teacher.titles, seen)
+    return distilled, _record(teacher, corpus, len(real), len(table), json.loads((folder / "seconds.json").read_text()))
 
 
 def _record(teacher: Teacher, corpus: Corpus, real: int, rows: int, seconds: float) -> dict[str, Any]:
