@@ -11,6 +11,7 @@ _WIDE_SPACE = regex.compile(r"[^\S\x00-\x7f](?=\.)(?<=(?<![^\s./])[A-Z]\s+)")
 MOST_MARKS = 4000
 _MARK = r"\p{Sentence_Terminal}\p{Quotation_Mark}\p{Open_Punctuation}`…"
 _MANY_MARKS = regex.compile(rf"(?:[^{_MARK}]*+[{_MARK}]){{{MOST_MARKS}}}\S{{0,100}}")
+_ASCII_MARKS = regex.findall(f"[{_MARK}]", "".join(map(chr, range(128))))  # Quicker to count than to match
 _SHORT = 10_000  # Characters, which are quick to split whatever they hold
 
 
@@ -19,7 +20,7 @@ def split_sentences(text: str) -> list[str]:
     if not text.isascii():
         # sentencex counts bytes, and treats a vertical tab as it does these spaces. So no boundary moves.
         text = _WIDE_SPACE.sub(lambda space: "\v" * len(space[0].encode()), text)
-    if len(text) <= _SHORT:
+    if len(text) <= _SHORT or (text.isascii() and sum(map(text.count, _ASCII_MARKS)) < MOST_MARKS):
         return sentencex.segment("en", text)
     return [sentence for part in _parts(text) for sentence in sentencex.segment("en", part)]
 

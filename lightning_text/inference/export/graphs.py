@@ -58,7 +58,7 @@ def tidy(graph: Any) -> Any:
 
 
 def save_graphs(folder: Path, graphs: dict[str, Any]) -> None:
-    """ONNX Runtime maps the weights' file into memory, so only the rows of a table that are used take up any."""
+    """The weights go in one file that is mapped into memory, so only the rows of a table that are used take up any."""
     offsets: dict[Any, int] = {}
     with (folder / WEIGHTS).open("wb") as weights:
         for name, graph in graphs.items():

@@ -87,7 +87,7 @@ def _write(run: Predictor, folder: Path, quantize: str | None, data_options: Any
         )
     if quantize is None:
         return description, Exported(folder, difference, size, checks.milliseconds(bundle))
-    del bundle  # It maps the file that is about to be rewritten.
+    del bundle  # Free its memory before the next one is loaded.
     description["quantize"] = quantize
     bundle, difference, smaller = stored({name: to_int8(graph) for name, graph in graphs.items()})
     validation = checks.on_validation(run, bundle, data_options)
