@@ -6,7 +6,6 @@ import statistics
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +26,6 @@ SECTIONS = (
     "pairs",
     "fasttext",
     "bert",
-    "since_the_release",
     "prediction",
     "deployment",
     "serving",
@@ -83,12 +81,6 @@ class Bench:
             return calls | ({"trainer_bf16": (*calls["trainer"][:-1], True)} if has_fast_bf16() else {})
 
         yield case.name, self.alternate(sides)
-
-    def since_the_release(self) -> Rows:
-        def sides(name: str, seed: int) -> dict[str, Call]:
-            return {side: (other_trainers.command, name, seed, side == "release") for side in ("ours", "release")}
-
-        return ((name, self.alternate(partial(sides, name))) for name in other_trainers.SINCE_THE_RELEASE)
 
     def prediction(self) -> Rows:
         for case in (case for case in TEXT_CASES if case.model in ("textcnn", "han")):

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.against_peers import PYTHON as PEERS
-from benchmarks.shipping import RECIPES, Shipped, call, one_thread, release
+from benchmarks.shipping import RECIPES, Shipped, call, one_thread
 from lightning_text.store.files import cached_folder
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
@@ -16,9 +16,9 @@ _INT8 = "--quantize=int8"
 _SECONDS = 1  # For single texts, and again for batches
 
 
-def measure(python: Path, code: Path | None, *argv: Any) -> dict[str, float]:
+def measure(python: Path, *argv: Any) -> dict[str, float]:
     # -P keeps this folder's modules from hiding a library's.
-    out = call(python, "-P", Path(__file__).with_name("predictors.py"), *argv, env=one_thread(code))
+    out = call(python, "-P", Path(__file__).with_name("predictors.py"), *argv, env=one_thread())
     return json.loads(out.splitlines()[-1])
 
 
@@ -26,15 +26,14 @@ def rows(shipped: Shipped, alternate: Callable[..., dict[str, Any]]) -> Iterator
     """`alternate` takes the sides by name, each a function and its arguments."""
     light, full = shipped.light / "bin/python", Path(sys.executable)
 
-    def side(python: Path, kind: str, model: object, code: Path | None = None) -> tuple[Any, ...]:
-        return measure, python, code, kind, model, shipped.rows, _SECONDS
+    def side(python: Path, kind: str, model: object) -> tuple[Any, ...]:
+        return measure, python, kind, model, shipped.rows, _SECONDS
 
     def bundled(name: str, *options: str) -> tuple[Any, ...]:
         return side(light, "lightning_text", shipped.bundle(name, *options))
 
-    def three_ways(name: str) -> dict[str, tuple[Any, ...]]:
-        released = side(full, "lightning_text", shipped.run(name), release())
-        return {"ours": bundled(name), "int8": bundled(name, _INT8), "release": released}
+    def fp32_and_int8(name: str) -> dict[str, tuple[Any, ...]]:
+        return {"ours": bundled(name), "int8": bundled(name, _INT8)}
 
     peers = {}
     if _MODEL2VEC.exists():
@@ -43,8 +42,8 @@ def rows(shipped: Shipped, alternate: Callable[..., dict[str, Any]]) -> Iterator
         print("deployment: to time fastText and model2vec too, run `make bench-peers`.", file=sys.stderr)
     minilm = side(full, "transformers", MINILM)
     cases = {
-        "textcnn": three_ways("textcnn") | {"minilm": minilm} | peers,
-        "bigru": three_ways("bigru"),
+        "textcnn": fp32_and_int8("textcnn") | {"minilm": minilm} | peers,
+        "bigru": fp32_and_int8("bigru"),
         "bert_small int8": {
             "ours": bundled("bert_small", _INT8),
             "fp32": bundled("bert_small"),
@@ -57,9 +56,8 @@ def rows(shipped: Shipped, alternate: Callable[..., dict[str, Any]]) -> Iterator
         yield f"{name} on sst2", row | {"ours_over_for_one_text": ratios}
 
     predict = ["predict", "--text", "A warm, funny and engaging film.", "--ckpt_path"]
-    ours = measure, light, None, "command", shipped.light / "bin/lt-run", *predict, shipped.bundle("textcnn")
-    then = measure, full, release(), "command", full, "-P", "-m", "lightning_text", *predict, shipped.run("textcnn")
-    yield "textcnn, start to first answer", alternate(ours=ours, release=then)
+    ours = measure, light, "command", shipped.light / "bin/lt-run", *predict, shipped.bundle("textcnn")
+    yield "textcnn, start to first answer", alternate(ours=ours)
     folders = {"light_environment": shipped.light, "this_environment": Path(sys.prefix)}
     for name in RECIPES:
         folders |= {name: shipped.bundle(name), f"{name} int8": shipped.bundle(name, _INT8)}

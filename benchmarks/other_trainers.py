@@ -1,23 +1,14 @@
-"""Training against other code than the stock loop: transformers' Trainer, and our own first release."""
+"""Training against transformers' Trainer."""
 
-import json
-import sys
 import tempfile
 import time
-from pathlib import Path
 from typing import Any
 
-from benchmarks.shipping import ROOT, call, release
 from benchmarks.training import WARM_UP, Case, peak_mb
 from lightning_text.data.corpus import Source
 from lightning_text.data.sources import load_corpus
 
 BERT = Case("bert_small", "sst2", 32, None, vectors=None)
-# Each is its shipped config, with these options. Today's epoch of leam has several passes, which changes no rate.
-SINCE_THE_RELEASE = {
-    "leam on reuters_r90": ["leam", "--data.dataset=reuters_r90", "--data.vectors=spacy_lg", "--trainer.max_steps=30"],
-    "elmo_pretrain on sst2": ["elmo_pretrain", "--data.dataset=sst2", "--trainer.max_steps=100"],
-}
 
 
 def transformers_trainer(seconds: int, seed: int, bf16: bool) -> dict[str, float]:
@@ -43,12 +34,3 @@ def transformers_trainer(seconds: int, seed: int, bf16: bool) -> dict[str, float
             callbacks=[Clock()],
         ).train()
     return {"rows_per_s": BERT.batch_size * (len(ends) - 1) / (ends[-1] - ends[0]), "peak_mb": peak_mb()}
-
-
-def command(name: str, seed: int, released: bool) -> dict[str, float]:
-    model, *options = SINCE_THE_RELEASE[name]
-    with tempfile.TemporaryDirectory() as folder:
-        fit = ["fit", f"--config=configs/{model}.yaml", *options, f"--seed_everything={seed}", f"--run_dir={folder}"]
-        quick = ["--test=false", "--wandb=false", "--trainer.limit_val_batches=1"]
-        call(sys.executable, "-m", "lightning_text", *fit, *quick, cwd=release() if released else ROOT)
-        return {"rows_per_s": json.loads(Path(folder, "result.json").read_bytes())["train_rows_per_s"]}

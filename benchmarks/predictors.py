@@ -26,8 +26,6 @@ def open_lightning_text(model: str, train: Rows) -> Predict:
     import lightning_text
 
     predictor = lightning_text.load(model)
-    if "torch" in sys.modules:  # As `lt-run predict` does
-        __import__("lightning_text.layers.kernels", fromlist=["tune_process"]).tune_process()
     return lambda texts: [record["label"] for record in predictor.records(texts)]
 
 

@@ -1,54 +1,43 @@
 """What the deployment and serving sections time: trained runs, their bundles, and the light environment.
 
-The first release trains the runs, so that its Predictor and today's bundle have the same weights. They are cached, and
-`python -m benchmarks.shipping` trains them ahead of time.
+The runs are cached until their recipe changes, and `python -m benchmarks.shipping` trains them ahead of time.
 """
 
-import io
 import json
 import os
 import subprocess
 import sys
-import tarfile
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from lightning_text.data.corpus import Source
 from lightning_text.data.sources import load_corpus
-from lightning_text.store.files import cached_folder
+from lightning_text.store.files import cached_folder, checksum, digest
 
 ROOT = Path(__file__).parent.parent
-RELEASE = "a9d977c"
 RECIPES = {"textcnn": ["--data.vectors=spacy_lg"], "bigru": ["--data.vectors=spacy_lg"], "bert_small": []}
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS"), "1")
 
 
-def one_thread(code: Path | None = None) -> dict[str, str]:
-    """An environment in which lightning_text comes from the folder `code`, or else is the installed one."""
-    return os.environ | _ONE_THREAD | {"PYTHONPATH": str(code or "")}
+def one_thread() -> dict[str, str]:
+    """An environment with one thread, in which lightning_text is the installed one."""
+    return os.environ | _ONE_THREAD | {"PYTHONPATH": ""}
 
 
 def call(*argv: Any, **settings: Any) -> bytes:
     return subprocess.run(list(map(str, argv)), check=True, stdout=subprocess.PIPE, **settings).stdout
 
 
-def release() -> Path:
-    def fill(folder: Path) -> None:
-        archive = call("git", "archive", RELEASE, "lightning_text", "configs", cwd=ROOT)
-        with tarfile.open(fileobj=io.BytesIO(archive)) as files:
-            files.extractall(folder, filter="data")
-
-    return cached_folder("benchmarks", RELEASE, fill)
-
-
 def trained(name: str, smoke: bool = False) -> Path:
-    def fill(folder: Path) -> None:
-        options = ["--trainer.max_steps=2", "--trainer.limit_val_batches=1"] if smoke else RECIPES[name]
-        fit = ["fit", f"--config=configs/{name}.yaml", "--data.dataset=sst2", "--test=false", "--wandb=false"]
-        call(sys.executable, "-m", "lightning_text", *fit, *options, f"--run_dir={folder / 'run'}", cwd=release())
+    recipe = ROOT / "configs" / f"{name}.yaml"
+    options = ["--trainer.max_steps=2", "--trainer.limit_val_batches=1"] if smoke else RECIPES[name]
 
-    return cached_folder("benchmarks", f"{name}-sst2-{RELEASE}{'-smoke' * smoke}", fill) / "run"
+    def fill(folder: Path) -> None:
+        fit = ["fit", f"--config={recipe}", "--data.dataset=sst2", "--test=false", "--wandb=false"]
+        call(sys.executable, "-m", "lightning_text", *fit, *options, f"--run_dir={folder / 'run'}", cwd=ROOT)
+
+    return cached_folder("benchmarks", f"{name}-sst2-{digest(checksum(recipe), options)}", fill) / "run"
 
 
 class Shipped:
