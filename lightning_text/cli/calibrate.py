@@ -2,10 +2,13 @@
 
 import json
 import logging
-from typing import Any
+from typing import TYPE_CHECKING
 
 from lightning_text.cli.arguments import boolean
 from lightning_text.cli.review import run_parser
+
+if TYPE_CHECKING:
+    from lightning_text.store.run import Result
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +33,7 @@ def main(argv: list[str]) -> None:
     print(json.dumps({key: run.summary()[key] for key in ("run_dir", "val", "test", "calibration")}))
 
 
-def _describe(result: dict[str, Any]) -> None:
+def _describe(result: "Result") -> None:
     from lightning_text.training.answering import Share
 
     report = result["calibration"]

@@ -12,7 +12,7 @@ from lightning_text.data.spilling import rows_where
 from lightning_text.data.units import Hashed, Shuffled, Timed, Units, content_keys
 from lightning_text.errors import UserError
 from lightning_text.readers.table import count
-from lightning_text.readers.versions import applies
+from lightning_text.store.migrations import applies
 
 
 def check_options(source: Source) -> None:

@@ -14,6 +14,7 @@ import regex
 from numpy.typing import NDArray
 
 from lightning_text.data.corpus import text_columns
+from lightning_text.store.migrations import format_2_row_form
 
 Keys = NDArray[np.int64]
 _ASCII_MARKS = bytes(range(33)) + string.punctuation.encode() + b"\x7f"
@@ -39,8 +40,8 @@ def row_keys(table: pa.Table, columns: Sequence[str] = (), form: Callable[[str],
 
 
 def among(table: pa.Table, keys: Keys) -> NDArray[np.bool_]:
-    """Which rows have one of these `row_keys`. Checkpoints of format 2 hold hashes of the exact text."""
-    return np.isin(row_keys(table), keys) | np.isin(row_keys(table, form=str.encode), keys)
+    """Which rows have one of these `row_keys`."""
+    return np.isin(row_keys(table), keys) | np.isin(row_keys(table, form=format_2_row_form), keys)
 
 
 def first_copies(table: pa.Table) -> NDArray[np.intp]:

@@ -31,7 +31,7 @@ from lightning_text.optim.schedule import Schedule, lr_factor
 from lightning_text.options import Options, check_options
 from lightning_text.pretrained.word_input import WordInput
 from lightning_text.store.files import CHECKPOINT_KEY
-from lightning_text.store.migrations import FORMAT
+from lightning_text.store.migrations import FORMAT, upgraded_model
 from lightning_text.tasks.base import LOWER_IS_BETTER, ClassWeights, Evaluation, Task
 from lightning_text.tasks.calibration import CalibratedTask
 from lightning_text.tasks.classification import Classification, MultiLabel
@@ -296,11 +296,10 @@ class Model(pl.LightningModule):
 
     def restore(self, saved: dict[str, Any]) -> None:
         """Make the layers that a checkpoint's weights fit, unless these are they."""
-        if saved["format"] > FORMAT:
-            raise UserError(f"This checkpoint has format {saved['format']}, newer than {FORMAT}. Upgrade to open it.")
+        saved = upgraded_model(saved)
         schema = Schema.from_plain(saved["schema"])
         self.word_input.restore(saved)
-        self.seed, self.build_seconds = saved["seed"], saved.get("build_seconds", 0.0)
+        self.seed, self.build_seconds = saved["seed"], saved["build_seconds"]
         if not (self.built and self.schema.matches(schema)):
             self.schema = schema
             self._assemble(saved["assets"])

@@ -8,7 +8,7 @@ from lightning_text.errors import UserError
 from lightning_text.readers.columns import Roles
 from lightning_text.readers.label_rules import label_name
 from lightning_text.readers.table import MAX_LABEL_CHARS, Table, cell_text, quote, row_text
-from lightning_text.readers.versions import applies
+from lightning_text.store.migrations import applies
 from lightning_text.text.features import Feature
 from lightning_text.text.numbers import decimal_mark, is_ambiguous, is_code, is_number, read_number, why_not_a_number
 from lightning_text.text.roles import TEXT_JOINT, headers, of_kind

@@ -9,7 +9,7 @@ from lightning_text.readers import names, nested
 from lightning_text.readers.label_rules import label_name, truth
 from lightning_text.readers.names import key
 from lightning_text.readers.table import Request, Table, listing, quote
-from lightning_text.readers.versions import applies
+from lightning_text.store.migrations import applies
 from lightning_text.text.roles import headers, kind_of, numbered, option
 
 Columns = str | int | Sequence[str | int] | None

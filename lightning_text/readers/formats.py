@@ -13,8 +13,8 @@ from lightning_text.readers.names import position
 from lightning_text.readers.origin import Origin
 from lightning_text.readers.table import Record, Request, Table, count
 from lightning_text.readers.unpacking import is_zip
-from lightning_text.readers.versions import applies
 from lightning_text.readers.yamlfiles import yaml_tables
+from lightning_text.store.migrations import applies
 
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 DELIMITED_SUFFIXES = (".csv", ".tsv", ".tab", ".psv")

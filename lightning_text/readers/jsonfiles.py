@@ -13,8 +13,8 @@ from lightning_text.readers.grid import grid_table
 from lightning_text.readers.names import QUESTION, TEXT, key, kind, split_named
 from lightning_text.readers.origin import Origin
 from lightning_text.readers.table import MAX_DEPTH, MAX_RECORD_CHARS, Record, Request, Table, count, listing
-from lightning_text.readers.versions import applies
 from lightning_text.safe_text import printable
+from lightning_text.store.migrations import applies
 
 Value = tuple[int, Any]  # Line number, value.
 _PIECE = 1 << 16

@@ -9,7 +9,7 @@ from typing import Any
 
 from lightning_text.readers.names import key, natural
 from lightning_text.readers.table import cell_text, listing
-from lightning_text.readers.versions import applies
+from lightning_text.store.migrations import applies
 
 Cell = str | tuple[str, ...]  # A tuple was a list in the file.
 DELIMITERS = "|;,"

@@ -14,8 +14,8 @@ from lightning_text.errors import UserError
 from lightning_text.readers import unpacking
 from lightning_text.readers.archives import Entry, Packed, bare_name
 from lightning_text.readers.table import MAX_RECORD_CHARS, Request, too_long
-from lightning_text.readers.versions import applies, looks_western
 from lightning_text.safe_text import printable
+from lightning_text.store.migrations import applies
 
 HEAD_BYTES = 1 << 18
 # What Windows and spreadsheets save. DOS, Mac and mainframe code pages would fit almost any short text.
@@ -142,7 +142,7 @@ class Origin:
         guessed = found["encoding"]
         # One or two accented words fit any Latin code page, and then the commonest is the best guess.
         sure = found["confidence"] >= 0.05 and applies("any code page", self._request.version)
-        if not (wide or sure) and looks_western(sample):
+        if not (wide or sure) and _looks_western(sample):
             guessed = "latin-1" if "\ufffd" in sample.decode("cp1252", "replace") else "cp1252"
         if guessed is None:
             raise UserError(
@@ -165,7 +165,7 @@ class Origin:
                 if len(sample) > HEAD_BYTES:
                     break
         # A short line of Chinese may be valid UTF-8 by chance. One with a few accents hardly ever is.
-        if valid * (10 if looks_western(sample) else 1) >= len(numbers):
+        if valid * (10 if _looks_western(sample) else 1) >= len(numbers):
             raise UserError(
                 f"{self.where}, line {min(numbers, default=1)}: this line is not UTF-8, though others are, so the file "
                 "mixes encodings. Retype the line's special characters, or set --data.encoding."
@@ -225,3 +225,10 @@ def _checked(encoding: str) -> str:
 
 def _stdin() -> Any:
     return getattr(sys.stdin, "buffer", None) or io.BytesIO(sys.stdin.read().encode())
+
+
+def _looks_western(data: bytes | bytearray) -> bool:
+    """Whether the bytes beyond ASCII come a few at a time, as accents and curly quotes do."""
+    runs = re.findall(rb"[\x80-\xff]+", data)
+    usual = (run for run in runs if re.fullmatch(rb".|[\x80-\xa0\xab\xbb\xc0-\xff]{2,3}|[\xa1\xbf].", run))
+    return sum(map(len, usual)) >= 0.7 * sum(map(len, runs))

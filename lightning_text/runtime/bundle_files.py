@@ -15,13 +15,13 @@ import numpy as np
 
 from lightning_text.errors import UserError
 from lightning_text.store.files import checksum
+from lightning_text.store.migrations import BUNDLE_FORMAT, upgraded_schema
 from lightning_text.text.features import Feature
 from lightning_text.text.feeds import FEEDS, Feed
 from lightning_text.text.schema import TextSchema
 from lightning_text.text.tokenizer import Tokenizer
 from lightning_text.text.vocabulary import Vocabulary
 
-FORMAT = 1  # A change that an earlier runtime would misread needs a new number, and a fixture of its own.
 MANIFEST, DESCRIPTION, ARRAYS, WEIGHTS, CARD = "bundle.json", "model.json", "arrays.npz", "weights.bin", "README.md"
 GRAPHS = {"scores": "scores.onnx", "embed": "embed.onnx"}
 READ = (MANIFEST, DESCRIPTION, ARRAYS, WEIGHTS, *GRAPHS.values())  # All that loading may open
@@ -45,19 +45,19 @@ def write_description(folder: Path, description: dict[str, Any]) -> None:
     (folder / DESCRIPTION).write_text(json.dumps(description, default=put_aside), encoding="ascii")
     np.savez_compressed(folder / ARRAYS, allow_pickle=False, **arrays)
     files = {path.name: checksum(path) for path in sorted(folder.iterdir()) if path.name not in (MANIFEST, CARD)}
-    (folder / MANIFEST).write_text(json.dumps({"format": FORMAT, "sha256": files}, indent=2) + "\n")
+    (folder / MANIFEST).write_text(json.dumps({"format": BUNDLE_FORMAT, "sha256": files}, indent=2) + "\n")
 
 
 def read_contents(folder: Path) -> Contents:
     """A copy of the files, each found whole. Nothing that later happens to the folder changes it."""
     try:
         manifest = json.loads((folder / MANIFEST).read_bytes())
-        newer, checksums = manifest["format"] > FORMAT, manifest.get("sha256")
+        newer, checksums = manifest["format"] > BUNDLE_FORMAT, manifest.get("sha256")
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise _damaged(folder, f"{MANIFEST} cannot be read ({error})") from error
     if newer:
         raise UserError(
-            f"{folder} is a bundle of format {manifest['format']}, and this release reads formats up to {FORMAT}. "
+            f"{folder} is a bundle of format {manifest['format']}, and this release reads up to {BUNDLE_FORMAT}. "
             "Upgrade lightning_text to open it."
         )
     if not isinstance(checksums, dict):
@@ -82,8 +82,9 @@ def plain_schema(schema: TextSchema) -> dict[str, Any]:
 
 
 def read_schema(plain: dict[str, Any]) -> TextSchema:
+    plain = upgraded_schema(plain)
     tokenizer, vocabulary = Tokenizer(**plain["tokenizer"]), Vocabulary(**plain["vocabulary"])
-    features = [Feature(**feature) for feature in plain.get("features", ())]
+    features = [Feature(**feature) for feature in plain["features"]]
     return replace(TextSchema(**plain), tokenizer=tokenizer, vocabulary=vocabulary, features=features)
 
 

@@ -149,7 +149,7 @@ def seal(path: Path) -> None:
 
 
 def is_whole(path: Path, trust_unsealed: bool = False) -> bool:
-    """Whether a cached file or folder is there, as it was sealed. The first release sealed nothing."""
+    """Whether a cached file or folder is there, as it was sealed."""
     with suppress(OSError):
         if not seal_of(path).exists():
             return trust_unsealed and path.exists()

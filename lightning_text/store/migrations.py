@@ -1,11 +1,26 @@
-"""What stored configs mean to a later release. No torch here: leaderboards read configs too."""
+"""All knowledge of older formats. What is stored is brought up to date as it is read, so other code sees one format.
+
+| Stored | Formats |
+|---|---|
+| Checkpoints and result.json | 2 added the tokeniser's version, feature columns and hashes of the training rows. |
+| | 3 added number formats, label types and rare classes, and its hashes ignore case and punctuation. |
+| Bundles | 2 added what checkpoints gained in 3. |
+| Downloads in the cache | The oldest have no seal. They are used as they are (`trust_unsealed` in files.py). |
+
+Some things cannot be converted. A model must split text as it did in training, so `text` keeps each tokeniser version.
+A model with no hashes of its training rows, or no decimal mark for a feature, has None there, and its users allow for
+that. No torch here: leaderboards and the light runtime use this too.
+"""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from lightning_text.errors import UserError
+from lightning_text.store.files import CHECKPOINT_KEY
 
+# Raise a number whenever an earlier release would misread what is written, and add a fixture of the new format.
 FORMAT = 3  # Of checkpoints and result.json
+BUNDLE_FORMAT = 2
 
 # Options' values by their owner: "" for the top level, "trainer", "data", then model classes by name, bases first.
 Defaults = dict[str, dict[str, Any]]
@@ -16,6 +31,21 @@ VERSION = "data.tokenizer_version"  # It also fixes how a file is read and split
 BEFORE_THEY_EXISTED: Defaults = {"data": {"tokenizer_version": 1}}
 # Options that cannot change a score, by the start of their keys. They never tell two studies or runs apart.
 NO_EFFECT_ON_SCORES = ("wandb", "checkpoint_", "data.max_unpacked_gb", "trainer.enable_progress_bar")
+
+# Rules for reading users' files that later versions added. Only one that changes how a file used to read is listed.
+ReaderRule = Literal[
+    "fractions are scores",
+    "codes and amounts",  # 01.10 is a class, and many whole amounts are scores.
+    "one number format",  # It is learnt from all rows and stored, not taken from the first rows of each file.
+    "structured labels",  # Maps written in a cell, vectors of two or of true and false, and a#b
+    "verdicts",  # Rejected suggestions are not labels.
+    "numbered splits",
+    "withheld labels",
+    "lists of examples",  # And YAML
+    "any code page",  # Not cp1252 for everything that looks Western
+    "splits by content",  # Not by a shuffle of the rows
+    "imbalance",  # A rare class decides the metric and the threshold.
+]
 
 
 def brought_up_to_date(config: dict[str, Any]) -> dict[str, Any]:
@@ -43,6 +73,39 @@ def upgraded_result(result: dict[str, Any], path: Path) -> dict[str, Any]:
     added_in_3 = {"imbalanced": False, "without_shared_rows": {}}
     missing = {key: value for key, value in (added_in_2 | added_in_3).items() if key not in result}
     return result | missing | {"format": FORMAT}
+
+
+def upgraded_checkpoint(checkpoint: dict[str, Any], path: Path) -> dict[str, Any]:
+    """A whole checkpoint: the model, the options of its data, and the state that training resumes from."""
+    checkpoint = checkpoint | {CHECKPOINT_KEY: upgraded_model(checkpoint[CHECKPOINT_KEY], path)}
+    if data := checkpoint.get("datamodule_hyper_parameters"):
+        checkpoint["datamodule_hyper_parameters"] = brought_up_to_date({"data": data})["data"]
+    if progress := checkpoint.get("callbacks", {}).get("RunFolder"):
+        progress.setdefault("best_loss", progress["best"].get("val_log_loss"))  # Ties were broken by this loss alone.
+    return checkpoint
+
+
+def upgraded_model(saved: dict[str, Any], source: object = "This checkpoint") -> dict[str, Any]:
+    """Our own part of a checkpoint. Lightning's `load_from_checkpoint` reads it without the rest."""
+    require_known_format(saved["format"], source)
+    return {"build_seconds": 0.0} | saved | {"schema": upgraded_schema(saved["schema"]), "format": FORMAT}
+
+
+def upgraded_schema(schema: dict[str, Any]) -> dict[str, Any]:
+    """A model's schema, from a checkpoint or a bundle."""
+    features = [{"decimal_mark": None} | feature for feature in schema.get("features", ())]
+    added_in_3 = {"score_mark": "", "label_type": "str", "reader_version": None}
+    return added_in_3 | schema | {"tokenizer": {"version": 1} | schema["tokenizer"], "features": features}
+
+
+def format_2_row_form(text: str) -> bytes:
+    """What format 2 hashed of a training row: the exact text. Hashes cannot be converted, so both are tried."""
+    return text.encode()
+
+
+def applies(rule: ReaderRule, version: int) -> bool:
+    """Whether files are read by this rule at a `--data.tokenizer_version`. Stored work keeps its version and rows."""
+    return version >= (2 if rule == "fractions are scores" else 3)
 
 
 def flat_defaults(defaults: Defaults) -> dict[str, Any]:

@@ -48,7 +48,7 @@ class TextSchema:
 
     @property
     def reads_files_as(self) -> int:
-        """The version of the readers that read the training data. Stored models had their tokeniser's."""
+        """The version of the readers that read the training data. If none is recorded, it is the tokeniser's."""
         return self.reader_version or self.tokenizer.version
 
     @property

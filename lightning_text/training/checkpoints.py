@@ -14,7 +14,7 @@ from lightning_text.data.vectors import load_vectors
 from lightning_text.errors import UserError
 from lightning_text.models.base import Model
 from lightning_text.store.files import CHECKPOINT_KEY, atomic_path
-from lightning_text.store.migrations import brought_up_to_date, require_known_format
+from lightning_text.store.migrations import upgraded_checkpoint
 from lightning_text.store.run_files import BEST, LAST
 
 log = logging.getLogger(__name__)
@@ -63,12 +63,9 @@ def read_checkpoint(path: Path) -> dict[str, Any]:
             f"Copy it again, or use the run's other checkpoint ({BEST} or {LAST})."
         ) from error
     saved = checkpoint.get(CHECKPOINT_KEY) if isinstance(checkpoint, dict) else None
-    if not isinstance(saved, dict) or not isinstance(saved.get("format"), int):
+    if not isinstance(saved, dict) or not isinstance(saved.get("format"), int) or "schema" not in saved:
         raise UserError(f"{path} was not written by lightning_text. Name a run folder made by `lt-run fit`.")
-    require_known_format(saved["format"], path)
-    if data := checkpoint.get("datamodule_hyper_parameters"):
-        checkpoint["datamodule_hyper_parameters"] = brought_up_to_date({"data": data})["data"]
-    return checkpoint
+    return upgraded_checkpoint(checkpoint, path)
 
 
 def load_model(run: str | Path, trust: bool = False) -> tuple[Model, dict[str, Any]]:

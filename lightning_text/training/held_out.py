@@ -31,7 +31,7 @@ def check_overlap(schema: Schema, corpus: Corpus, split: str, own_dataset: bool)
     if changed:
         log.warning("%s has changed since this run was trained: these may not be its %s rows.", corpus.name, split)
     if seen is None:
-        log.warning("This run is from a release that kept no record of its training rows. Any here raise the score.")
+        log.warning("This run kept no record of its training rows. Any here raise the score.")
     elif 0 < seen < len(table) and corpus.fingerprint != schema.fingerprint:
         log.warning("%s trained on, and are left out of the scores.", found)
     elif seen:

@@ -224,7 +224,7 @@ class RunFolder(Checkpoint):
 
     def _write_history(self) -> None:
         table = io.StringIO()
-        writer = csv.DictWriter(table, list(self.history[-1]), lineterminator="\n")  # Older rows may lack a metric.
+        writer = csv.DictWriter(table, list(self.history[-1]), lineterminator="\n")  # The last row has every metric.
         writer.writeheader()
         writer.writerows(self.history)
         write_text(self.work / METRICS, table.getvalue())

@@ -5,16 +5,18 @@ from typing import Any
 
 from lightning_text.tasks.base import LOWER_IS_BETTER
 
-# A model that makes no mistakes lowers its loss for ever. Only a fall of this much, at a tied score, renews patience.
-REAL_FALL = 0.01
+# A model that makes no mistakes lowers its loss for ever. Only a fall of this much, at a tied score, resets patience.
+MIN_LOSS_FALL = 0.01
 
 
 @dataclass
 class Selection:
+    """The state of early stopping. A gain is a better score, or the same score with a clearly lower loss."""
+
     best: dict[str, Any] = field(default_factory=dict)  # A row of metrics.csv
-    waited: int = 0  # Validations since the last real gain
+    waited: int = 0  # Validations since the last gain
     best_loss: float | None = None
-    renewed_loss: float | None = None  # At the last real gain
+    renewed_loss: float | None = None  # At the last gain
 
     def offer(self, row: dict[str, Any], metric: str, loss: float | None) -> bool:
         """Whether this validation is the new best: by `metric`, and in a tie by the lower loss."""
@@ -23,10 +25,9 @@ class Selection:
         if not self.best or sign * row[key] > sign * self.best[key]:
             self.best, self.waited, self.best_loss, self.renewed_loss = row, 0, loss, loss
             return True
-        to_beat = self.best.get("val_log_loss") if self.best_loss is None else self.best_loss
-        if row[key] != self.best[key] or loss is None or to_beat is None or loss >= to_beat:
+        if row[key] != self.best[key] or loss is None or self.best_loss is None or loss >= self.best_loss:
             return False
         self.best, self.best_loss = row, loss
-        if self.renewed_loss is None or loss <= self.renewed_loss - REAL_FALL:
+        if self.renewed_loss is None or loss <= self.renewed_loss - MIN_LOSS_FALL:
             self.waited, self.renewed_loss = 0, loss
         return True

@@ -15,6 +15,7 @@ import lightning_text
 from lightning_text.errors import UserError
 from lightning_text.runtime import bundle_files, cpus
 from lightning_text.runtime.bundle import is_bundle, load_bundle
+from lightning_text.store.migrations import BUNDLE_FORMAT
 from lightning_text.text.feeds import FEEDS
 from tests.runtime.bundles import BUNDLES, EXPECTED, STORED, assert_alike
 
@@ -124,8 +125,8 @@ def test_a_newer_bundle_is_refused(copy):
     bundle_files.write_description(copy, description)
     with pytest.raises(UserError, match=r"lacks \('Syllables'\). Upgrade"):
         load_bundle(copy)
-    (copy / "bundle.json").write_text(json.dumps({"format": bundle_files.FORMAT + 1}))
-    with pytest.raises(UserError, match=f"format {bundle_files.FORMAT + 1}, .* Upgrade"):
+    (copy / "bundle.json").write_text(json.dumps({"format": BUNDLE_FORMAT + 1}))
+    with pytest.raises(UserError, match=f"format {BUNDLE_FORMAT + 1}, .* Upgrade"):
         load_bundle(copy)
 
 

@@ -26,8 +26,8 @@ from lightning_text.readers.folders import tables_at
 from lightning_text.readers.label_rules import doubts, truth
 from lightning_text.readers.nested import add_nested_columns
 from lightning_text.readers.table import Request, Table, count, listing, quote
-from lightning_text.readers.versions import applies
 from lightning_text.safe_text import printable
+from lightning_text.store.migrations import applies
 from lightning_text.text.numbers import is_number
 from lightning_text.text.schema import LabelType, TaskName
 

@@ -14,7 +14,7 @@ from lightning_text.readers.columns import Roles
 from lightning_text.readers.label_rules import label_name
 from lightning_text.readers.names import SPLIT_NUMBERS, split_named
 from lightning_text.readers.table import cell_text, count, quote, row_text
-from lightning_text.readers.versions import applies
+from lightning_text.store.migrations import applies
 
 CHUNK_ROWS = 50_000
 CHUNK_CHARS = 8_000_000

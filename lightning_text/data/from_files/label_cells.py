@@ -19,7 +19,7 @@ from lightning_text.readers.columns import Roles
 from lightning_text.readers.label_rules import Cell
 from lightning_text.readers.names import PLURAL_LABELS, SCORE, key
 from lightning_text.readers.table import MAX_LABEL_CHARS, cell_text, listing, quote
-from lightning_text.readers.versions import applies
+from lightning_text.store.migrations import applies
 from lightning_text.text.numbers import decimal_mark, learnt_mark
 
 REJECTED = "\0not "  # Leads a label that a row is known not to have

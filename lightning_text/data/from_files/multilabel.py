@@ -8,7 +8,7 @@ from lightning_text.errors import UserError
 from lightning_text.readers import label_rules as rules
 from lightning_text.readers.label_rules import Cell
 from lightning_text.readers.table import listing, quote
-from lightning_text.readers.versions import applies
+from lightning_text.store.migrations import applies
 from lightning_text.text.numbers import is_number
 
 

@@ -5,7 +5,7 @@ import pyarrow as pa
 from lightning_text.data.from_files.label_cells import REJECTED, LabelCells
 from lightning_text.readers.label_rules import Cell
 from lightning_text.readers.table import count, quote
-from lightning_text.readers.versions import applies
+from lightning_text.store.migrations import applies
 from lightning_text.text.numbers import is_missing
 
 _PLACEHOLDERS = ("-1", "-100", "unknown", "unlabeled", "unlabelled", "hidden")

@@ -5,6 +5,7 @@ import shlex
 import statistics
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 from lightning_text.experiments.leaderboard.published import Published, published_for, trained_on_everything
 from lightning_text.experiments.leaderboard.runs import RankedRun, Unranked
@@ -42,16 +43,18 @@ class Row:
 
     def val(self, metric: str | None = None) -> float | None:
         """The mean on validation, unless only part of that split was scored."""
-        values = [run.result["val"].get(metric or self.metric) for run in self.runs if run.whole("val")]
-        return statistics.fmean(values) if len(values) == len(self.runs) and None not in values else None
+        metric = metric or self.metric
+        if not all(run.whole("val") and metric in run.result["val"] for run in self.runs):
+            return None
+        return statistics.fmean(run.result["val"][metric] for run in self.runs)
 
     def without_shared(self, metric: str | None = None) -> float | None:
         """The mean test score without the rows that train has too, if there are any and every run recorded it."""
         values = [run.shared.get("metrics", {}).get(metric or self.metric) for run in self.runs]
         return None if None in values else statistics.fmean(values)
 
-    def cost(self, name: str) -> float:
-        """The median `parameters`, `train_seconds` or `predict_rows_per_s`."""
+    def cost(self, name: Literal["parameters", "train_seconds", "predict_rows_per_s"]) -> float:
+        """The median over the seeds."""
         return statistics.median(run.result[name] for run in self.runs)
 
     def bundle_cost(self, name: str) -> float | None:

@@ -38,7 +38,7 @@ def estimate(
 ) -> list[Estimate]:
     """Score each seed of each model on the same resamples of the examples, which is what pairs the comparisons."""
     runs = [run for model in models for run in model]
-    # Copies of a text are drawn together. Older runs do not say which they are, so go by any run that does.
+    # Copies of a text are drawn together. Not every run says which they are, so go by any that does.
     known = (np.unique(run.originals, return_inverse=True)[1] for run in runs if run.originals is not None)
     unit = min(known, key=np.max, default=np.arange(len(runs[0])))
     size = int(unit.max()) + 1
