@@ -24,7 +24,8 @@ def written_object(cell: str) -> Any:
         with suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
             value = parse(text)
             return list(value) if isinstance(value, set) else value
-    return [part.strip('" ') for part in text[1:-1].split(",")] if text[0] == "{" and ":" not in text else cell
+    flat = text[0] == "{" and not {":", "{"} & set(text[1:])
+    return [part.strip('" ') for part in text[1:-1].split(",")] if flat else cell
 
 
 def is_object(value: Any) -> bool:

@@ -24,8 +24,8 @@ QUICK = {"wandb": False, "trainer.enable_progress_bar": False}
 COSTS = {word: 1000.25 * number for number, word in enumerate(WORDS[:10])}
 
 
-def prices(rows=300):
-    rng = random.Random(0)
+def prices(rows=300, seed=0):
+    rng = random.Random(seed)
     texts = [rng.sample(sorted(COSTS), 4) for _ in range(rows)]
     return pd.DataFrame({"text": map(" ".join, texts), "score": [sum(map(COSTS.get, text)) for text in texts]})
 
@@ -47,7 +47,8 @@ def test_the_stored_predictions_join_the_file_and_give_the_stored_scores(run, lt
 
 
 def test_other_data_is_scored_even_if_its_numbers_are_whole(run, lt_run, tmp_path):
-    (frame := prices(20).round()).to_csv(tmp_path / "whole.csv", index=False)
+    frame = prices(20, seed=1).round()
+    (frame := frame[~frame["text"].isin(prices()["text"])]).to_csv(tmp_path / "whole.csv", index=False)
     code, out, err = lt_run("test", "--ckpt_path", run.folder, "--data.dataset", tmp_path / "whole.csv")
     errors = lightning_text.load(run).predict(frame["text"]) - frame["score"]
     assert code == 0 and json.loads(out)["mae"] == pytest.approx(errors.abs().mean(), rel=1e-3), err

@@ -124,7 +124,9 @@ def test_the_number_format_of_training_reads_every_later_row(lt_run, tmp_path):
 
 @pytest.mark.slow
 def test_a_column_of_unknown_values_is_reported(run, lt_run, tmp_path):
-    tickets(30).assign(queue="Q7").to_csv(new := tmp_path / "new.csv", index=False)
+    tickets(30).assign(queue="Q7", body=lambda rows: rows["body"] + " again").to_csv(
+        new := tmp_path / "new.csv", index=False
+    )
     for command in (["predict", "--input", new], ["test", "--data.dataset", new]):
         assert lt_run(*command, "--ckpt_path", run.folder)[2].count("values of 'queue' are unknown") == 1
 
