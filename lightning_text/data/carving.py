@@ -58,8 +58,14 @@ def _units(table: pa.Table, task: str, source: Source) -> Units:
     return Hashed(table, task, source.split_seed, {"test": source.test_fraction, "val": source.val_fraction})
 
 
-def _hold_out(table: pa.Table, corpus: Corpus, split: str, rows: float, source: Source) -> tuple[pa.Table, pa.Table]:
-    held = _units(table, corpus.task, source).carve(split, rows / len(table))
+def _hold_out(
+    table: pa.Table, corpus: Corpus, split: str, rows: float, source: Source, notes: list[str]
+) -> tuple[pa.Table, pa.Table]:
+    units = _units(table, corpus.task, source)
+    held = units.carve(split, rows / len(table))
+    if not held.any() and isinstance(units, Hashed):  # Toy data, such as one text for each label, repeated
+        held = Shuffled(table, corpus.task, source.split_seed).carve(split, rows / len(table))
+        notes.append(f"Train needs every different text, so {split} repeats them and says nothing about new text.")
     if held.any():
         return rows_where(table, ~held), rows_where(table, held)
     if "time" in table.column_names:
@@ -69,7 +75,7 @@ def _hold_out(table: pa.Table, corpus: Corpus, split: str, rows: float, source: 
     unit = "questions" if corpus.task == "qa" else "groups" if "group" in table.column_names else "rows"
     raise UserError(
         f"{corpus.name} has too few {unit} to carve a {split} split while every label stays in train. "
-        f"Copies of a text count once. Add more {unit}, or supply your own {split} split."
+        f"Add more {unit}, or supply your own {split} split."
     )
 
 
@@ -113,7 +119,7 @@ def complete(corpus: Corpus, source: Source) -> Corpus:
         raise UserError("--data.val_fraction and --data.test_fraction leave nothing to train on. Lower them.")
     rows = len(splits["train"])
     for name, fraction in missing.items():
-        splits["train"], splits[name] = _hold_out(splits["train"], corpus, name, fraction * rows, source)
+        splits["train"], splits[name] = _hold_out(splits["train"], corpus, name, fraction * rows, source, notes)
         steps.append(f"{name} is {'the latest ' * timed}{fraction * 100:g}% carved from train")
     if source.val_folds:
         pooled = pa.concat_tables([splits[name] for name in SPLITS[:2] if name in splits], promote_options="default")

@@ -146,6 +146,11 @@ def test_a_cell_that_is_no_date_is_named(splits, cell, fault):
         splits([*dated(datetime.date), ("last", "a", cell)], HEADER, time_column="when")
 
 
+def test_toy_data_of_one_text_for_each_label_is_split_by_rows(splits):
+    found = splits([("a fine film", "good"), ("a dull film", "bad")] * 50, HEADER[:2])
+    assert [len(found[name]) for name in ("train", "val", "test")] == [80, 10, 10]
+
+
 def test_months_with_a_dot_are_not_decimals(splits):
     rows = [(text, "ab"[n % 2], f"{1 + n % 10:02}.{2015 + n // 10}") for n, text in enumerate(texts(100))]
     assert splits(rows, HEADER, time_column="when")["test"] == list(range(90, 100))

@@ -124,5 +124,5 @@ def test_each_label_gets_its_own_threshold_and_its_own_warning():
     found = Promise(coverage=0.5).label_thresholds(scores, marks, familiar, names, [0.3] * 3)
     assert found == pytest.approx([0.7, 0.98, 0.3])
     # A true row that is declined anyway must not make the label be given to every other.
-    found = Promise(coverage=1).label_thresholds(scores, marks, np.arange(100) != 1, names, 0.3)
+    found = Promise(coverage=1).label_thresholds(scores, marks, np.arange(100) != 1, names, [0.3] * 3)
     assert found == pytest.approx([0.4, 0.96, 0.3])

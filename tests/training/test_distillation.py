@@ -248,7 +248,7 @@ def test_a_student_resumes_to_the_same_weights_and_then_needs_no_teacher(school,
         (["--unlabelled=data/test.jsonl"], {}, "has no text that a student may see"),
         (["--data.dataset=sample_nli"], {}, "does classification, of single texts, but sample_nli is nli, of pairs"),
         ([], {"train": [*keyword_rows(range(6), 30), {"text": "a", "label": "pink"}]}, "only one of them has 'pink'"),
-        ([], {"test": keyword_rows(range(30), 5)}, "trained on 5 rows of the test split"),
+        ([], {"test": keyword_rows(range(30), 5)}, "Every test row of data was trained on"),
     ],
 )
 def test_mistakes_are_refused_before_anything_is_written(school, flags, rows, message, tmp_path, lt_run, monkeypatch):
