@@ -12,7 +12,7 @@ def tiny_args(tmp_path):
     def args(kind="classification", config="han"):
         recipe = {
             "model": {"init_args": {"schedule": "constant", "optimizer": "adam", "lr": 0.02}},
-            "data": write_tiny(kind, tmp_path) | {"batch_size": 4, "min_count": 1},
+            "data": write_tiny(kind, tmp_path) | {"batch_size": 4, "min_count": 1, "min_batches": 1},
             "trainer": {"max_epochs": 3, "val_check_interval": 1.0},
             "wandb": False,
         }
