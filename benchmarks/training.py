@@ -21,6 +21,7 @@ from benchmarks import stock_pairs, stock_texts
 from lightning_text.data import TextDataModule
 from lightning_text.data.loaders import ContestLoader, Negatives, Shard, TrainLoader
 from lightning_text.experiments.yaml_files import read_file
+from lightning_text.models.support.pieces import hardest_negatives
 from lightning_text.ops.kernels import has_fast_bf16, plain_kernels
 from lightning_text.training import RunConfig, fit
 
@@ -170,7 +171,7 @@ def arithmetic(case: Case) -> dict[str, float]:
     batches = list(islice(_batches(case, data, False, 0), 4))
     with plain_kernels(), FlopCounterMode(display=False) as counter:
         for batch in batches:
-            model.loss(batch if batch.contests is None else model._hardest(batch)).backward()
+            model.loss(batch if batch.contests is None else hardest_negatives(model, batch)).backward()
     return {"gflop_per_row": counter.get_total_flops() / sum(map(len, batches)) / 1e9}
 
 

@@ -35,7 +35,7 @@ def test_the_baseline_matches_our_model_in_size_and_learns(case, tmp_path):
     batch = next(data.split("train").batches())
     if kind == "qa":
         (batch,) = ContestLoader(data.split("train"), 9, bucket=False, seed=0, epoch=int, shard=Shard()).against(
-            ours.negatives
+            ours.task.negatives
         )
     optimizer, losses = torch.optim.Adam(stock.parameters(), 1e-3), []
     for _ in range(12):

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Literal, cast
 
 import numpy as np
 import torch
+from pytorch_lightning import Callback
 from torch import Tensor, nn
 
 from lightning_text.data.modules import TextDataModule
@@ -16,16 +17,15 @@ from lightning_text.errors import UserError
 from lightning_text.layers.matching import without_shared_words
 from lightning_text.models.parts.abcnn_features import Feature, PairFeatures
 from lightning_text.models.parts.abcnn_network import GRID, Block, Network, Similarity, Standardiser
-from lightning_text.models.parts.abcnn_refit import fit_linear, fit_scores
 from lightning_text.models.parts.abcnn_settings import choose_settings
+from lightning_text.models.parts.abcnn_training import StagedTraining, start_output
+from lightning_text.models.support.features import with_features
 from lightning_text.models.views import HeatMap, View
 from lightning_text.models.words import PairModel
 from lightning_text.ops.batch import Batch, Text
-from lightning_text.tasks.regression import Regression
-from lightning_text.text.lexicon import UNKNOWN, Indices
+from lightning_text.text.lexicon import UNKNOWN
 
 log = logging.getLogger(__name__)
-_SAMPLE = 2048  # Training rows that set the output layer's starting point
 
 
 class BCNN(PairModel):
@@ -129,8 +129,7 @@ class BCNN(PairModel):
         super().initialize(data)
         train = data.split("train")
         self.features.standardise(train.batches())
-        rows = np.sort(np.random.default_rng(0).permutation(len(train))[:_SAMPLE])
-        self._fit_output(self.output, "logistic", train, rows, measure=True)
+        start_output(self, train)
         if (cut := self.count_truncated(train)) > len(train.truncated):
             log.warning("Training rows cut at --model.max_words %d: %s.", self.max_words, f"{cut:,}")
 
@@ -140,16 +139,16 @@ class BCNN(PairModel):
 
     def forward(self, batch: Batch) -> Tensor:
         output = self.output if self.training or self.refitted is None else self.refitted
-        return output(self._inputs(self._compare(batch), batch))
+        return output(self.output_inputs(self.compare(batch), batch))
 
     def loss(self, batch: Batch) -> Tensor:
-        orders = [(self._compare(batch), batch)]
+        orders = [(self.compare(batch), batch)]
         if self.settings.swap_pairs:
             swapped = replace(batch, text=batch.sides[1], pair=batch.text)
             # With tied weights the network is symmetric, so it need not run again.
-            mirrored = self._compare(swapped) if self.options.untie_attention else [part.mT for part in orders[0][0]]
+            mirrored = self.compare(swapped) if self.options.untie_attention else [part.mT for part in orders[0][0]]
             orders.append((mirrored, swapped))
-        logits = (self.with_features(self.output(self._inputs(*order)), batch) for order in orders)
+        logits = (with_features(self, self.output(self.output_inputs(*order)), batch) for order in orders)
         return torch.stack([self.task.loss(each, batch) for each in logits]).mean()
 
     def views(self, batch: Batch) -> list[View]:
@@ -169,59 +168,20 @@ class BCNN(PairModel):
     def _cut(self, text: Text) -> Text:
         return text if self.max_words is None else text.cut(self.max_words)
 
-    def _compare(self, batch: Batch) -> list[Tensor]:
+    def compare(self, batch: Batch) -> list[Tensor]:
         similarities = []
         for index, network in enumerate(self.networks):
             pairs = without_shared_words(batch) if index else batch
             similarities += network(self.embedder(self._cut(pairs.both)))
         return similarities
 
-    def _inputs(self, similarities: list[Tensor], batch: Batch) -> Tensor:
+    def output_inputs(self, similarities: list[Tensor], batch: Batch) -> Tensor:
         return torch.cat(
             [self.standardiser(similarities) * (self.depths <= self.active_blocks), self.features(batch)], 1
         )
 
-    @torch.no_grad()
-    def _fit_output(self, layer: nn.Linear, kind: Any, train: Split, rows: Indices, measure: bool = False) -> None:
-        ordered = rows[np.argsort(train.sizes[rows], kind="stable")]
-        batches = [train.batch(part).to(self.device) for part in np.split(ordered, range(256, len(rows), 256))]
-        compared = [self._compare(batch) for batch in batches]
-        if measure:
-            self.standardiser.measure([torch.cat(parts) for parts in zip(*compared)])
-        inputs, task = torch.cat(list(map(self._inputs, compared, batches))), getattr(self.task, "pointwise", self.task)
-        weights = None if train.weights is None else train.weights[ordered]
-        labels = np.asarray(train.labels)[ordered]
-        if isinstance(task, Regression):
-            fit_scores(layer, inputs, task.standardised(labels), weights)
-        else:
-            fit_linear(layer, kind, inputs, labels, cast(Any, task).weights, weights)
-
-    # The paper's two further steps: blocks trained in turn, and a classifier refitted to their output.
-
-    def on_train_epoch_start(self) -> None:
-        super().on_train_epoch_start()
-        if 0 < (self.trainer.max_epochs or 0) <= self.options.first_block_epochs:
-            raise UserError("--model.first_block_epochs must be below --trainer.max_epochs, or no block is added.")
-        self.active_blocks.fill_(1 if self.current_epoch < self.options.first_block_epochs else self.options.blocks)
-
-    def on_before_optimizer_step(self, optimizer: Any) -> None:
-        # Dropping gradients here freezes a block without changing what DDP expects of the backward pass.
-        if epochs := self.options.first_block_epochs:
-            for network in cast(list[Network], self.networks):
-                network.blocks[slice(1, None) if self.current_epoch < epochs else slice(1)].zero_grad()
-
-    def on_validation_start(self) -> None:
-        if self.trainer.state.fn == "fit" and not self.trainer.sanity_checking:
-            self._refit()
-
-    def on_train_end(self) -> None:
-        self.eval()._refit()
-        self.train()
-
-    def _refit(self) -> None:
-        if self.refitted is not None:
-            train = cast(Any, self.trainer.train_dataloader).split
-            self._fit_output(self.refitted, self.options.refit, train, np.arange(len(train)))
+    def configure_callbacks(self) -> Callback:
+        return StagedTraining()
 
 
 class ABCNN1(BCNN):

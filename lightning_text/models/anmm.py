@@ -83,7 +83,7 @@ class ANMM1(PairModel):
             return task
         if not isinstance(task, Ranking):
             raise UserError("--model.query_likelihood applies only to ranking answers, not to labelled pairs.")
-        return BlendedRanking(task.pointwise, task.margin)
+        return BlendedRanking(task)
 
     def build_matcher(self) -> None:
         # Every weight starts from U(0, 1), as in the authors' code.

@@ -1,16 +1,11 @@
 """The LightningModule under every model: its options, the hooks that a model fills in, and what Lightning calls."""
 
-import math
-import time
 from typing import Any, ClassVar, Literal, Self, cast
 
-import numpy as np
 import pytorch_lightning as pl
 import torch
-from lightning_utilities.core.apply_func import apply_to_collection
 from torch import Tensor
 
-from lightning_text.data.loaders import MOST_CELLS, Negatives, TrainLoader
 from lightning_text.data.modules import TextDataModule
 from lightning_text.data.prepared import DataNeeds
 from lightning_text.data.schema import Schema
@@ -18,37 +13,21 @@ from lightning_text.data.split import Split
 from lightning_text.errors import UserError
 from lightning_text.layers.embedding import Table
 from lightning_text.layers.features import FeatureLayer
-from lightning_text.models.features import join_features, start_features
-from lightning_text.models.pieces import cut, joint_loss
-from lightning_text.models.scoring import records_of
-from lightning_text.models.tallies import Losses, from_all_ranks, require_finite, split_loss
+from lightning_text.models.support.building import build_for_trainer, build_from_data, restore, to_saved
+from lightning_text.models.support.evaluator import Evaluator
+from lightning_text.models.support.features import join_features
+from lightning_text.models.support.optimization import Optimization
+from lightning_text.models.support.training_steps import TrainingSteps
 from lightning_text.models.views import View
 from lightning_text.ops.batch import Batch, Text
-from lightning_text.ops.precision import full_precision
-from lightning_text.optim.assembly import build_optimizer, scale_rates
 from lightning_text.optim.optimizer import clip_gradients
-from lightning_text.optim.schedule import Schedule, lr_factor
+from lightning_text.optim.schedule import Schedule
 from lightning_text.options import Options, check_options
 from lightning_text.pretrained.word_input import WordInput
 from lightning_text.store.files import CHECKPOINT_KEY
-from lightning_text.store.migrations import FORMAT, upgraded_model
-from lightning_text.tasks.base import LOWER_IS_BETTER, ClassWeights, Evaluation, Task
-from lightning_text.tasks.calibration import CalibratedTask
-from lightning_text.tasks.classification import Classification, MultiLabel
-from lightning_text.tasks.ranking import Ranking
-from lightning_text.tasks.regression import Regression
+from lightning_text.tasks.base import ClassWeights, Evaluation, Task
+from lightning_text.tasks.choosing import task_for
 from lightning_text.text.schema import TaskName
-
-_KIND_WORDS = {
-    "classification": "single texts with one label",
-    "multilabel": "single texts with several labels",
-    "nli": "pairs with more than two classes",
-    "paraphrase": "pairs with two classes",
-    "qa": "answers to rank",
-    "regression": "single texts with a score",
-    "pair_regression": "pairs with a score",
-    "text": "unlabelled text",
-}
 
 
 class Model(pl.LightningModule):
@@ -76,6 +55,7 @@ class Model(pl.LightningModule):
     own_features = False  # True: `forward` adds what `feature_layer` gives. Otherwise that is added to its result.
 
     schema: Schema
+    assets: dict[str, Any]
     task: Task
     seed: int
 
@@ -143,10 +123,7 @@ class Model(pl.LightningModule):
         self.evaluation: Evaluation | None = None  # The split that was scored last
         self.val_loss: float | None = None  # Of training's latest validation
         self.mixed_precision_evaluation = False
-        self.plateau: tuple[float, int] = (-math.inf, 0)  # The best validation score, and times it was not beaten
-        self._scored: list[Evaluation] = []
-        self._losses = Losses()
-        self._total_steps = math.inf
+        self.training_steps, self.optimization, self.evaluator = TrainingSteps(), Optimization(), Evaluator()
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name == "_current_fx_name":  # Lightning sets it forty times a step, and a module's checks are slow.
@@ -204,16 +181,6 @@ class Model(pl.LightningModule):
         """The model's own account of a one-row batch, most telling first. Empty if it has none."""
         return []
 
-    def explained_label(self, batch: Batch) -> int:
-        """The output that the views of a one-row batch are about: the label that is given, or else the highest."""
-        if isinstance(self.task, Classification):  # A rare class need not be the likeliest.
-            return int(self.task.decoder.class_ids(self.scores(batch).detach().cpu().numpy())[0])
-        return int(self(batch).argmax())
-
-    def outside_resources(self) -> list[str]:
-        """What it started from, then any teacher and what that started from."""
-        return list(dict.fromkeys([*self.pretrained(), *self.schema.taught_by]))
-
     def pretrained(self) -> list[str]:
         """The outside resources that the weights started from."""
         return []
@@ -227,172 +194,54 @@ class Model(pl.LightningModule):
         tables = ((name, module) for name, module in self.named_modules() if isinstance(module, Table))
         return {f"{name}.weight": torch.arange(len(table.weight)) for name, table in tables}
 
-    def with_features(self, logits: Tensor, batch: Batch) -> Tensor:
-        """`self(batch)` does this itself. A `loss` that computes its logits another way must call it."""
-        if self.feature_layer is None or batch.features is None:
-            return logits
-        return self.feature_layer.join(logits, batch.features)
+    def build_task(self) -> Task:
+        """The head's width, the loss and the metrics. The data decides, unless a paper needs a task of its own."""
+        return task_for(self.schema, self.options)
 
-    # Building
+    # What callers use
 
-    @property
-    def negatives(self) -> Negatives | None:
-        """What the DataModule must draw for a pairwise loss, if that is the loss."""
-        if self.schema.task != "qa" or self.options.ranking_loss != "pairwise":
-            return None
-        return Negatives(self.options.negatives, self.options.negative_source)
+    def build(self, data: TextDataModule) -> None:
+        """Make new layers for this data, unless there are some already."""
+        if not self.built:
+            build_from_data(self, data)
+
+    def restore(self, saved: dict[str, Any]) -> None:
+        restore(self, saved)
 
     @property
     def data_needs(self) -> DataNeeds:
         if not self.built:
             return DataNeeds(self.home_task, self.reads_vectors)
-        return DataNeeds(self.home_task, self.reads_vectors, self.schema, self.negatives, self.seed)
-
-    @property
-    def piece_limits(self) -> tuple[float, float]:
-        """The most tokens, and padded cells, of the pairs that are trained on at once."""
-        word_by_word = "classification" not in self.tasks
-        return (2**16, MOST_CELLS) if word_by_word else (2**18, math.inf)
-
-    def build_task(self) -> Task:
-        if self.schema.task == "regression":
-            if self.options.class_weights is not None:
-                raise UserError("Regression has no classes for --model.class_weights. Use --data.weight_column.")
-            return Regression(self.schema)
-        kind = MultiLabel if self.schema.multilabel else Classification
-        task = kind(self.schema, self.options.class_weights, self.options.label_smoothing)
-        if isinstance(task, MultiLabel) and self.options.label_prior:
-            task.start_from_base_rates(self.schema)
-        if self.schema.task == "qa" and isinstance(task, Classification):
-            return Ranking(task, self.options.margin)
-        return task
-
-    def build(self, data: TextDataModule) -> None:
-        """Make new layers for this data, unless there are some already."""
-        if self.built:
-            return
-        data.follow(self)
-        self.schema = data.schema
-        if self.schema.kind not in self.tasks:
-            raise UserError(
-                f"{self.name or type(self).__name__} cannot train on {self.schema.dataset}, which has "
-                f"{_KIND_WORDS[self.schema.kind]}. {self.limit or 'It is made for other tasks.'} "
-                "`lt-run list models` shows which model does what."
-            )
-        self.seed = torch.initial_seed() % 2**32
-        data.split("train")  # Tokenising is not part of the model's cost.
-        started = time.perf_counter()
-        self.word_input.locate(data)
-        self._assemble(self.gather(data))
-        try:
-            # After the layers have accepted every option, since it may take long, and before `initialize` runs them.
-            saved_seconds = self.word_input.load(self)
-            self.initialize(data)
-            start_features(self, data.split("train"))
-        except BaseException:
-            self.built = False  # Or a second attempt would train from weights that were never set.
-            raise
-        self.build_seconds = time.perf_counter() - started + saved_seconds
-
-    def restore(self, saved: dict[str, Any]) -> None:
-        """Make the layers that a checkpoint's weights fit, unless these are they."""
-        saved = upgraded_model(saved)
-        schema = Schema.from_plain(saved["schema"])
-        self.word_input.restore(saved)
-        self.seed, self.build_seconds = saved["seed"], saved["build_seconds"]
-        if not (self.built and self.schema.matches(schema)):
-            self.schema = schema
-            self._assemble(saved["assets"])
-
-    def _assemble(self, assets: dict[str, Any]) -> None:
-        # A checkpoint takes tensors but no arrays, and `load_from_checkpoint` may have put them on a GPU.
-        self.assets = apply_to_collection(assets, (np.ndarray, Tensor), lambda array: torch.as_tensor(array).cpu())
-        self.task = self.build_task()
-        self.build_layers()
-        if self.schema.features:
-            self.feature_layer = FeatureLayer(self.schema.features, self.task.outputs).requires_grad_(self.by_gradient)
-        self.built = True
-
-    def configure_model(self) -> None:
-        # `load_from_checkpoint` calls this with no trainer, before `on_load_checkpoint`.
-        if self._trainer is None:
-            return
-        if not self.built:
-            data = getattr(self.trainer, "datamodule", None)
-            if not isinstance(data, TextDataModule):
-                raise UserError("Pass a lightning_text DataModule to the Trainer, or first call model.build(data).")
-            with torch.device("cpu"):  # Lightning calls this with the GPU as torch's default; data is on the host.
-                self.cpu().build(data)  # It has also set `self.device`, and moves the layers only later.
-        self.seed = self.trainer.strategy.broadcast(self.seed)  # Ranks must shuffle alike to shard the batches.
-
-    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        checkpoint[CHECKPOINT_KEY] = {
-            "format": FORMAT,
-            "class_path": f"{type(self).__module__}.{type(self).__qualname__}",
-            "schema": self.schema.to_plain(self.save_extra_vectors),
-            "assets": self.assets,
-            "seed": self.seed,
-            "build_seconds": self.build_seconds,
-            "plateau": list(self.plateau),
-        } | self.word_input.saved()
-
-    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        self.restore(checkpoint[CHECKPOINT_KEY])
-        self.plateau = tuple(checkpoint[CHECKPOINT_KEY]["plateau"])
-
-    # Training
+        return DataNeeds(self.home_task, self.reads_vectors, self.schema, self.task.negatives, self.seed)
 
     @property
     def train_loss(self) -> float | None:
         """The mean loss of this epoch so far, on this rank."""
-        return self._losses.mean(self.global_step)
+        return self.training_steps.mean_loss(self)
+
+    # What Lightning calls. The work is done in `support`.
+
+    def configure_model(self) -> None:
+        if self._trainer is not None:  # `load_from_checkpoint` calls this with none, before `on_load_checkpoint`.
+            build_for_trainer(self)
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        checkpoint[CHECKPOINT_KEY] = to_saved(self) | {"plateau": list(self.optimization.plateau)}
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        saved = checkpoint[CHECKPOINT_KEY]
+        restore(self, saved)
+        self.optimization.plateau = tuple(saved["plateau"])
 
     def configure_optimizers(self) -> Any:
-        if self.options.schedule in ("linear", "cosine") or 0 < self.options.warmup < 1:
-            self._total_steps = self.trainer.estimated_stepping_batches
-            if not 0 <= self._total_steps < math.inf:
-                raise UserError("This --model.schedule or --model.warmup needs an end: set --trainer.max_epochs.")
-        # NCCL is not known to take sparse gradients; the optimiser treats dense ones the same way.
-        sparse = self.device.type == "cpu" and self.trainer.world_size == 1
-        stated = self.options.lr if self.options.embedding_lr is None else self.options.embedding_lr
-        table_lr = self.auto_table_lr() if stated == "auto" else stated
-        return build_optimizer(self, self.options, table_lr, sparse, self.own_rates())
+        return self.optimization.build_optimizer(self)
 
     def on_train_epoch_start(self) -> None:
-        self._losses = Losses()
-        if isinstance(self.task, CalibratedTask):
-            self.task.calibration = None  # It was fitted to the weights as they were.
-        # Each epoch has its own random stream, so only a run that stops within one needs `epoch_state`.
-        stream = np.random.SeedSequence([self.seed, self.current_epoch, self.global_rank])
-        torch.manual_seed(int(stream.generate_state(1)[0]))
-        if cast(Any, self.trainer).overfit_batches and isinstance(loader := self.trainer.train_dataloader, TrainLoader):
-            loader.epoch = lambda: 0
-        for optimizer in self.trainer.optimizers:
-            self._set_rates(optimizer, self.global_step, self.current_epoch)
-
-    def epoch_state(self) -> dict[str, Tensor]:
-        """What this rank has changed since the epoch began, apart from the weights."""
-        self._losses.settle(self.global_step)
-        state = {"losses": torch.tensor(self._losses.read, dtype=torch.float64), "cpu": torch.get_rng_state()}
-        if self.device.type != "cpu":
-            state[self.device.type] = torch.get_device_module(self.device).get_rng_state(self.device)
-        return state
-
-    def load_epoch_state(self, state: dict[str, Tensor]) -> None:
-        self._losses.read = state["losses"].tolist()
-        torch.set_rng_state(state["cpu"])
-        if self.device.type != "cpu" and self.device.type in state:
-            torch.get_device_module(self.device).set_rng_state(state[self.device.type], self.device)
+        self.training_steps.start_epoch(self)
+        self.optimization.start_epoch(self)
 
     def training_step(self, batch: Batch, batch_idx: int) -> Any:
-        if batch.contests is not None and self.options.hardest_negative:
-            batch = self._hardest(batch)
-        loss = self._loss_in_pieces(batch)
-        self._losses.waiting.append(loss.detach())
-        # Reading a loss waits for the GPU, and logging costs more than a small step: do both rarely.
-        if (self.global_step + 1) % (getattr(self.trainer, "log_every_n_steps", 0) or 50) == 0:
-            self.log("train_loss", self._losses.settle(self.global_step), batch_size=len(batch))
-        return self.word_input.penalised(loss, self)
+        return self.training_steps.step(self, batch)
 
     def configure_gradient_clipping(
         self, optimizer: Any, gradient_clip_val: float | None = None, gradient_clip_algorithm: str | None = None
@@ -403,92 +252,23 @@ class Model(pl.LightningModule):
             clip_gradients(weights, gradient_clip_val, "value" if gradient_clip_algorithm == "value" else "norm")
 
     def optimizer_step(self, epoch: int, batch_idx: int, optimizer: Any, optimizer_closure: Any = None) -> None:
-        self._set_rates(optimizer, self.global_step, epoch)
-        optimizer.step(closure=optimizer_closure)
-        with torch.no_grad():
-            self.after_update()
-        # LearningRateMonitor reads a step's rate before the step.
-        self._set_rates(optimizer, self.global_step + 1, epoch + self.trainer.is_last_batch)
-
-    def _set_rates(self, optimizer: Any, step: int, epoch: int) -> None:
-        if self.trainer.lr_scheduler_configs:  # Such as the one that Lightning's lr_find puts in
-            return
-        options = self.options
-        decayed = options.plateau_decay ** self.plateau[1]
-        factor = lr_factor(
-            options.schedule, step=step, steps=self._total_steps, warmup=options.warmup, epoch=epoch, decayed=decayed
-        )
-        scale_rates(optimizer, factor)
+        self.optimization.step(self, optimizer, optimizer_closure, epoch)
 
     def on_train_epoch_end(self) -> None:
-        self._losses.settle(self.global_step)
-
-    def _loss_in_pieces(self, batch: Batch) -> Tensor:
-        pieces = cut(batch, *self.piece_limits)
-        if len(pieces) == 1:
-            return self.loss(batch)
-        scaler = getattr(self._trainer and self.trainer.precision_plugin, "scaler", None)
-        weights = [weight for weight in self.parameters() if weight.requires_grad]
-        return joint_loss(self.loss, self.task, pieces, weights, scaler.get_scale() if scaler else 1.0)
-
-    def _hardest(self, batch: Batch) -> Batch:
-        assert isinstance(self.task, Ranking)
-        modes = [(module, module.training) for module in self.modules()]
-        self.eval()
-        with torch.no_grad():
-            scores = torch.cat([self.scores(piece) for piece in cut(batch, *self.piece_limits, contests=False)])
-        torch.clear_autocast_cache()  # Or the real pass would reuse its gradient-free copies of the weights.
-        for module, mode in modes:
-            module.training = mode
-        return self.task.hardest(scores, batch)
-
-    # Scoring. Metrics are computed once per split.
+        self.training_steps.read_losses(self)
 
     def validation_step(self, batch: Batch, batch_idx: int) -> None:
-        self._scored.append(self._score(batch))
+        self.evaluator.add(self, batch)
+
+    def on_validation_epoch_end(self) -> None:
+        self.evaluator.finish(self, "val")
 
     def test_step(self, batch: Batch, batch_idx: int) -> None:
-        self._scored.append(self._score(batch))
+        self.evaluator.add(self, batch)
+
+    def on_test_epoch_end(self) -> None:
+        self.evaluator.finish(self, "test")
 
     def predict_step(self, batch: Batch, batch_idx: int) -> list[dict[str, Any]]:
         """The records of `lt-run predict`, each with its `row` in the split."""
-        records = zip(batch.rows.tolist(), records_of(self, batch, self._score(batch).scores))
-        return [{"row": row} | record for row, record in records if row >= 0]  # Others only fill an idle rank's batch.
-
-    def on_validation_epoch_end(self) -> None:
-        metrics = self._evaluate("val")
-        if self._tunes:
-            name = self.task.metric_names[0]
-            score, (best, misses) = -metrics[name] if name in LOWER_IS_BETTER else metrics[name], self.plateau
-            self.plateau = (score, misses) if score > best else (best, misses + 1)
-            assert self.evaluation is not None
-            self.val_loss = split_loss(self.evaluation, self.schema.task == "qa")
-            # The names that callbacks are usually told to monitor
-            losses = {"val_loss": self.val_loss, "train_loss": self.train_loss}
-            known = {name: loss for name, loss in losses.items() if loss is not None}
-            self.log_dict(known, logger=False, sync_dist=True)
-
-    def on_test_epoch_end(self) -> None:
-        self._evaluate("test")
-
-    @property
-    def _tunes(self) -> bool:
-        """Whether this is one of training's own validations, which may change the model."""
-        return self.trainer.state.fn == "fit" and not self.trainer.sanity_checking
-
-    def _score(self, batch: Batch) -> Evaluation:
-        score = self.tuning_scores if self._tunes else self.scores
-        with full_precision(self.device, keep_autocast=self.mixed_precision_evaluation):
-            return Evaluation.of(batch, score(batch))
-
-    def _evaluate(self, split: str) -> dict[str, float]:
-        parts, self._scored = self._scored, []
-        self.evaluation = evaluation = from_all_ranks(parts, self.trainer.world_size)
-        require_finite(evaluation.scores, f"output on the {split} split", self.global_step)
-        if self._tunes:
-            self.task.tune(evaluation)
-        evaluation.metrics = self.task.metrics(evaluation)
-        # Every rank holds the same values, so the maximum is just that value.
-        logged = {f"{split}_{name}": value for name, value in evaluation.metrics.items()}
-        self.log_dict(logged, sync_dist=True, reduce_fx="max")
-        return evaluation.metrics
+        return self.evaluator.predict(self, batch)

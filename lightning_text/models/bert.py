@@ -10,7 +10,7 @@ from lightning_text.models.views import View
 from lightning_text.ops import packed_bert
 from lightning_text.ops.batch import Batch, Text
 from lightning_text.pretrained import hub_encoder
-from lightning_text.tasks.heads import TextHead, pair_head
+from lightning_text.tasks.heads import TextHead
 
 
 class BERT(HubModel):
@@ -58,7 +58,7 @@ class BERT(HubModel):
         if own is not None:
             own.requires_grad_(first_token)
         self.pooler = nn.Linear(width, width) if first_token and own is None else None
-        self.head = (pair_head(schema.task) if self.siamese else TextHead)(width, self.task.outputs, options.dropout)
+        self.head = (self.task.pair_head if self.siamese else TextHead)(width, self.task.outputs, options.dropout)
         nn.init.normal_(self.head.output.weight, std=0.02)
         nn.init.zeros_(self.head.output.bias)
         self.train(self.training)

@@ -17,6 +17,7 @@ from lightning_text.layers.pooling import Pooling
 from lightning_text.layers.recurrent import Recurrent
 from lightning_text.models.parts.drcn_batch_norm import BatchNorm
 from lightning_text.models.parts.drcn_characters import CharacterEncoder, alphabet
+from lightning_text.models.support.features import with_features
 from lightning_text.models.views import HeatMap, Highlight, View
 from lightning_text.models.words import PairModel
 from lightning_text.ops.batch import Batch
@@ -138,7 +139,7 @@ class DRCN(PairModel):
             F.mse_loss(at_least_float32(decoder(code)), at_least_float32(original.detach()))
             for decoder, (original, code) in zip(self.decoders.values(), coded)
         )
-        logits = self.with_features(self._classify(x), batch)
+        logits = with_features(self, self._classify(x), batch)
         return self.task.loss(logits, batch) + self.options.reconstruction_weight * sum(errors)
 
     def views(self, batch: Batch) -> list[View]:

@@ -2,7 +2,6 @@
 
 from typing import Any, Literal
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -11,14 +10,15 @@ from lightning_text.errors import UserError
 from lightning_text.layers.embedding import Table
 from lightning_text.models.base import Model
 from lightning_text.models.parts.fasttext_huffman import HierarchicalSoftmax
-from lightning_text.models.views import Highlight, View
+from lightning_text.models.parts.fasttext_ngrams import used_buckets, word_shares
+from lightning_text.models.views import View
 from lightning_text.ops.bags import ngram_rows, sum_bags
 from lightning_text.ops.batch import Batch, Text
 from lightning_text.tasks.classification import Classification
-from lightning_text.text.feeds.counts import NgramRows, hashed_ngrams
-from lightning_text.text.ngrams import pack_buckets, unpack_buckets
+from lightning_text.text.feeds.counts import NgramRows
+from lightning_text.text.ngrams import unpack_buckets
 
-MOST_BUCKETS = 10**9
+MAX_BUCKETS = 10**9
 
 
 class FastText(Model):
@@ -53,15 +53,12 @@ class FastText(Model):
         if buckets and not hashing:
             raise UserError("--model.buckets needs n-grams to hash: set --model.ngrams or --model.char_ngrams.")
         self.buckets = buckets or (10**8 if ngrams > 2 else 10**7 if hashing else 1)
-        if self.buckets > MOST_BUCKETS:
-            raise UserError(f"--model.buckets must be at most {MOST_BUCKETS}, not {buckets}.")
+        if self.buckets > MAX_BUCKETS:
+            raise UserError(f"--model.buckets must be at most {MAX_BUCKETS}, not {buckets}.")
 
     def gather(self, data: TextDataModule) -> dict[str, Any]:
         """Only the buckets that the training split uses get a row: no other would ever be trained."""
-        texts = (batch.text if batch.pair is None else batch.both for batch in data.split("train").batches(256))
-        settings = self.options.ngrams, self.options.char_ngrams, self.buckets
-        features = (found for text in texts for found in hashed_ngrams(text, *settings))
-        seen = torch.from_numpy(pack_buckets(features, self.buckets, self.options.min_ngram_count))
+        seen = used_buckets(data.split("train"), self.options, self.buckets)
         if origin := self.origin_assets:
             if origin["buckets"] != self.buckets:
                 raise UserError(f"--model.buckets is fixed at {origin['buckets']} by the run that this starts from.")
@@ -103,48 +100,22 @@ class FastText(Model):
         return self.encode(text)
 
     def forward(self, batch: Batch) -> Tensor:
-        return self.output(self._vectors(batch))
+        return self.output(self.vectors(batch))
 
     def loss(self, batch: Batch) -> Tensor:
         one_target = isinstance(self.task, Classification) and not self.options.label_smoothing
         if self.schema.features or not (one_target and isinstance(self.output, HierarchicalSoftmax)):
             return super().loss(batch)
         assert batch.labels is not None and isinstance(self.task, Classification)
-        losses = -self.output.log_likelihood(self._vectors(batch), batch.labels)
-        weights = torch.ones_like(losses) if self.task.weights is None else self.task.weights[batch.labels]
-        return (weights * losses * (1 if batch.weights is None else batch.weights)).sum() / weights.sum()
+        # Only the nodes on the path to the true label are scored.
+        return self.task.weighted_mean(-self.output.log_likelihood(self.vectors(batch), batch.labels), batch)
 
     def views(self, batch: Batch) -> list[View]:
-        vector = self._vectors(batch)
-        label, output = vector.new_tensor([self.explained_label(batch)]).long(), self.output
-        direction = (output.directions(label) if isinstance(output, HierarchicalSoftmax) else output.weight[label])[0]
-        title = "Share of the score, n-grams split among their words"
-        if batch.pair is None:
-            return [Highlight(title, batch.text.tokens()[0], self._shares(batch.text, direction))]
-        (first, second, _, _), (own, other, product, distance) = vector[0].chunk(4), direction.chunk(4)
-        apart = distance * (first - second).sign()
-        slopes = (own + product * second + apart, other + product * first - apart)
-        return [
-            Highlight(title, text.tokens()[0], self._shares(text, slope), side)
-            for side, (text, slope) in enumerate(zip(batch.sides, slopes))
-        ]
+        return word_shares(self, batch)
 
-    def _vectors(self, batch: Batch) -> Tensor:
+    def vectors(self, batch: Batch) -> Tensor:
         if batch.pair is None:
             return self.encode(batch.text)
         # The output is linear, so a signed difference would add nothing to the two means.
         first, second = self.encode(batch.both).chunk(2)
         return torch.cat([first, second, first * second, (first - second).abs()], 1)
-
-    def _shares(self, text: Text, direction: Tensor) -> Tensor:
-        """[T]: what each token of one text adds to `direction @ mean`. The </s> row acts as a bias, and is left out."""
-        (features, counts), length = self.features.by_kind(text), text.layout.total
-        shares = direction.new_zeros(length)
-        for rows, _, span, per_token in features:
-            starts = np.arange(len(rows)) if per_token is None else np.repeat(np.arange(length), per_token)
-            covered = np.minimum(span, length - starts)
-            for offset in range(span):
-                kept = (rows >= 0) & (offset < covered)
-                used, places, parts = (text.layout.tensor(array[kept]) for array in (rows, starts + offset, covered))
-                shares.index_add_(0, places, self.table(used) @ direction / parts)
-        return shares / int(counts[0])

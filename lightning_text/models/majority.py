@@ -8,7 +8,6 @@ from lightning_text.data.modules import TextDataModule
 from lightning_text.models.baseline import Baseline
 from lightning_text.models.views import Bars, View
 from lightning_text.ops.batch import Batch
-from lightning_text.tasks.regression import Regression
 
 
 class Majority(Baseline):
@@ -23,14 +22,7 @@ class Majority(Baseline):
     def initialize(self, data: TextDataModule) -> None:
         train = data.split("train")
         labels, weights = np.asarray(train.labels), np.ones(len(train)) if train.weights is None else train.weights
-        if isinstance(self.task, Regression):
-            self.logits.fill_(float(np.average(self.task.standardised(labels), weights=weights)))
-            return
-        rows = weights @ labels if self.schema.multilabel else np.bincount(labels, weights, self.task.outputs)
-        # Half a row for each outcome keeps the loss finite for a label that train lacks.
-        counts = torch.tensor(rows, dtype=torch.float32) + 0.5
-        others = self.schema.train_rows + 1 - counts if self.schema.multilabel else counts.sum()
-        self.logits.copy_((counts / others).log())
+        self.logits.copy_(self.task.prior_logits(labels, weights))
 
     def forward(self, batch: Batch) -> Tensor:
         return self.logits.expand(len(batch), -1)

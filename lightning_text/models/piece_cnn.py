@@ -14,7 +14,7 @@ from lightning_text.ops.ragged import Layout, Ragged
 from lightning_text.ops.tracing import fed
 from lightning_text.pretrained import hub_encoder
 from lightning_text.pretrained.hub_pieces import pieces_feed
-from lightning_text.tasks.heads import TextHead, pair_head
+from lightning_text.tasks.heads import TextHead
 
 
 class PieceCNN(HubModel):
@@ -65,7 +65,7 @@ class PieceCNN(HubModel):
             Convolution(options.filters, options.filters, options.width) for _ in range(options.layers - 1)
         )
         self.attention = nn.Linear(options.filters, 1, bias=False) if options.pooling == "attention" else None
-        head = pair_head(self.schema.task) if self.schema.pairs else TextHead
+        head = self.task.pair_head if self.schema.pairs else TextHead
         self.head = head(2 * options.filters + features, self.task.outputs, options.dropout)
 
     @property

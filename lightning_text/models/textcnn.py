@@ -14,7 +14,7 @@ from lightning_text.layers.embedding import Embedder, Table
 from lightning_text.models.views import Highlight, View
 from lightning_text.models.words import TextModel
 from lightning_text.ops.batch import Batch, Text
-from lightning_text.ops.ragged import Lookup, Ragged
+from lightning_text.ops.ragged import Ragged, combine
 
 
 class TextCNN(TextModel):
@@ -96,17 +96,14 @@ class TextCNN(TextModel):
     def views(self, batch: Batch) -> list[View]:
         if self.schema.pairs:  # Then the logit is no sum over filters.
             return super().views(batch)
-        credit = self.encode(batch.text)[0] * self._output.weight[self.explained_label(batch)]
+        credit = self.encode(batch.text)[0] * self._output.weight[self.task.explained_output(self(batch))]
         return self._at_winning_windows("Share of the logit, by winning window", batch.text, credit, 0)
 
     def text_views(self, text: Text, side: int) -> list[View]:
         return self._at_winning_windows("Filter responses, at their winning windows", text, self.encode(text)[0], side)
 
     def _at_winning_windows(self, title: str, text: Text, credit: Tensor, side: int) -> list[View]:
-        offsets = text.layout.positions[:, None] - self.convolution.winners(self._channels(text))  # [T, features]
-        widths = offsets.new_tensor(self.options.widths).repeat_interleave(self.options.filters)
-        inside = ((offsets >= 0) & (offsets < widths)).to(credit.dtype)
-        return [Highlight(title, text.tokens()[0], inside @ (credit / inside.sum(0)), side)]
+        return [Highlight(title, text.tokens()[0], self.convolution.share_out(self._channels(text), credit), side)]
 
     @property
     def _output(self) -> nn.Linear:
@@ -133,14 +130,9 @@ class TextCNN(TextModel):
         trained = self.embedder(text)
         if self.options.variant != "multichannel":
             return trained
-        fixed, separate = self.fixed(text), self.options.separate_filters
-
-        def merge(first: Tensor, second: Tensor) -> Tensor:
-            return torch.cat([first, second], 1) if separate else first + second
-
-        if isinstance(trained, Lookup) and isinstance(fixed, Lookup):
-            return Lookup(merge(trained.table, fixed.table), trained.index, text.layout)
-        return trained.like(merge(trained.values, fixed.values))
+        if self.options.separate_filters:
+            return combine(trained, self.fixed(text), lambda first, second: torch.cat([first, second], 1))
+        return combine(trained, self.fixed(text), torch.add)
 
     def _second_extra(self) -> Tensor:
         return self.assets["extra"]

@@ -13,7 +13,7 @@ from lightning_text.models.views import View
 from lightning_text.ops.batch import Batch, Text
 from lightning_text.ops.ragged import Ragged
 from lightning_text.pretrained.word_input import choose_input
-from lightning_text.tasks.heads import ScoreHead, TextHead, pair_head
+from lightning_text.tasks.heads import ScoreHead, TextHead
 from lightning_text.text.schema import TaskName
 
 
@@ -121,7 +121,7 @@ class TextModel(WordModel):
 
     def build_head(self, width: int) -> nn.Module:
         if self.schema.pairs:
-            head, options = pair_head(self.schema.task), self.options
+            head, options = self.task.pair_head, self.options
             return head(width, self.task.outputs, options.dropout, options.pair_hidden_size, options.pair_norm)
         return TextHead(width, self.task.outputs, self.options.dropout)
 
@@ -157,7 +157,7 @@ class PairModel(WordModel):
 
     def score_head(self) -> nn.Module:
         """What follows a model's single score: nothing under a pairwise loss, else a map to the task's outputs."""
-        return nn.Identity() if self.negatives else ScoreHead(self.task.outputs)
+        return nn.Identity() if self.task.negatives else ScoreHead(self.task.outputs)
 
     def encode_sides(self, encode: Callable[[Text], Ragged], batch: Batch) -> tuple[Ragged, Ragged]:
         """Run a shared encoder over both sides at once; without dropout, once per distinct text."""

@@ -357,6 +357,13 @@ def join(parts: Sequence[Ragged]) -> Ragged:
     return parts[0].like(torch.cat([part.values for part in parts], -1))
 
 
+def combine(first: Ragged, second: Ragged, function: Callable[[Tensor, Tensor], Tensor]) -> Ragged:
+    """Apply a function to two embeddings of the same text: once per distinct token if both are lookups."""
+    if isinstance(first, Lookup) and isinstance(second, Lookup):
+        return Lookup(function(first.table, second.table), first.index, first.layout)
+    return first.like(function(first.values, second.values))
+
+
 def stack(parts: Sequence[Ragged]) -> Ragged:
     """Concatenate rows."""
     layout = parts[0].layout.stack([part.layout for part in parts[1:]])

@@ -1,13 +1,15 @@
 """What every task provides, and the scored rows that it works on."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from torch import Tensor, nn
 
+from lightning_text.data.loaders import Negatives
 from lightning_text.ops.batch import Batch
-from lightning_text.tasks.metric_names import LOWER_IS_BETTER as LOWER_IS_BETTER
+from lightning_text.tasks.heads import PairHead
+from lightning_text.tasks.metric_names import LOWER_IS_BETTER
 from lightning_text.text.lexicon import Indices
 from lightning_text.text.records import Decoder, Record
 
@@ -44,13 +46,36 @@ class Evaluation:
         return cls(rows[order], scores, labels, groups)
 
 
+class ConstantScore(NamedTuple):
+    """What a model scores without reading the text."""
+
+    description: str
+    metric: str
+    value: float
+
+
 class Task(nn.Module):
-    """A module, so that what a task tunes (a decision threshold) is saved with the weights."""
+    """Whatever differs between tasks. A module, so that what it tunes (a threshold) is saved with the weights."""
 
     outputs: int  # The width of a model's last layer
     metric_names: tuple[str, ...]  # The first picks the best checkpoint, unless the user names another.
+    pair_head: type[PairHead] = PairHead  # From the vectors of two texts to the outputs
+    negatives: Negatives | None = None  # What the DataModule must draw for a pairwise loss, if that is the loss
+
+    @property
+    def per_row(self) -> "Task":
+        """The task that each row poses by itself."""
+        return self
 
     def loss(self, logits: Tensor, batch: Batch) -> Tensor:
+        raise NotImplementedError
+
+    def loss_denominator(self, batch: Batch) -> Tensor | int:
+        """What `loss` divides its sum over this batch by."""
+        return len(batch)
+
+    def prior_logits(self, labels: np.ndarray, row_weights: np.ndarray) -> Tensor:
+        """[outputs]: the best logits for these training rows that ignore the text."""
         raise NotImplementedError
 
     def scores(self, logits: Tensor) -> Tensor:
@@ -58,13 +83,38 @@ class Task(nn.Module):
         raise NotImplementedError
 
     def aim_at(self, metric: str) -> None:
-        """Hear which metric picks the best checkpoint, for any decision rule to follow."""
+        """Tune any decision rule for this metric, which picks the best checkpoint."""
 
     def tune(self, evaluation: Evaluation) -> None:
         """Fit any decision rule to the validation split."""
 
+    def forget_calibration(self) -> None:
+        """The weights that it was fitted to are about to change."""
+
+    def lower_is_better(self, metric: str) -> bool:
+        return metric in LOWER_IS_BETTER
+
     def metrics(self, evaluation: Evaluation) -> dict[str, float]:
         raise NotImplementedError
+
+    def split_loss(self, evaluation: Evaluation) -> float | None:
+        """How well a split's scores fit, more finely than a count of right answers can say. It breaks ties."""
+        return evaluation.metrics.get("log_loss")
+
+    def constant_score(self, evaluation: Evaluation) -> ConstantScore | None:
+        return None
+
+    def never_predicted(self, evaluation: Evaluation) -> tuple[list[str], int]:
+        """The split's classes that no row was given, and how many classes it has."""
+        return [], 0
+
+    def error_sizes(self, evaluation: Evaluation) -> np.ndarray:
+        """[N]: how wrong each row is, and 0 or less if it is right."""
+        raise NotImplementedError
+
+    def explained_output(self, logits: Tensor) -> int:
+        """The output that the views of a one-row batch are about."""
+        return int(logits.argmax())
 
     def report(self, evaluation: Evaluation) -> dict[str, Any]:
         """Detail beyond the metrics, such as per-class scores."""

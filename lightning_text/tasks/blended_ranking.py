@@ -5,7 +5,6 @@ import torch
 from torch import Tensor
 
 from lightning_text.tasks.base import Evaluation
-from lightning_text.tasks.classification import Classification
 from lightning_text.tasks.ranking import Ranking
 from lightning_text.tasks.ranking_metrics import ranking_metrics
 
@@ -17,8 +16,8 @@ class BlendedRanking(Ranking):
 
     weight: Tensor
 
-    def __init__(self, pointwise: Classification, margin: float) -> None:
-        super().__init__(pointwise, margin)
+    def __init__(self, plain: Ranking) -> None:
+        super().__init__(plain.pointwise, plain.margin, plain.negatives)
         self.register_buffer("weight", torch.tensor(0.0))
 
     def blend(self, parts: Tensor) -> Tensor:

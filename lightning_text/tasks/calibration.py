@@ -45,6 +45,9 @@ class CalibratedTask(Task):
         bias = self.calibration.bias
         return logits / self.calibration.temperature + (logits.new_tensor(bias) if isinstance(bias, list) else bias)
 
+    def forget_calibration(self) -> None:
+        self.calibration = None
+
     @property
     def abstention(self) -> Abstention | None:
         return self.calibration.abstention if self.calibration else None

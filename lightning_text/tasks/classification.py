@@ -1,10 +1,12 @@
 """Classifying a text or a pair, with one label or several."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import torch
 import torch.nn.functional as F
+from scipy import special
 from torch import Tensor
 from torchmetrics.functional.classification import multiclass_confusion_matrix, multilabel_stat_scores
 
@@ -14,19 +16,20 @@ from lightning_text.ops.batch import Batch
 from lightning_text.ops.ragged import at_least_float32
 from lightning_text.readers.label_rules import label_name
 from lightning_text.readers.table import listing
-from lightning_text.tasks.base import ClassWeights, Evaluation
+from lightning_text.tasks.base import ClassWeights, ConstantScore, Evaluation
 from lightning_text.tasks.calibration import CalibratedTask
 from lightning_text.tasks.metric_names import MULTILABEL_METRICS, classification_metrics
 from lightning_text.text.records import Decoder
 from lightning_text.text.reliability import reliability
 
 _TINY = 1e-12
+_HALF_A_ROW = 0.5  # Added to each count, it keeps the loss finite for a label that train lacks.
 _YAML_READS = {"yes": "true", "on": "true", "no": "false", "off": "false"}
 _LARGEST_MATRIX = 200  # Classes. Beyond this a confusion matrix is too large to keep or read.
 _BOOSTS = np.linspace(-0.5, 1.5, 101)  # 0 takes the likeliest label, and 1 treats all classes as equally common.
 _UNTUNED_BOOST = 0.25  # It puts the threshold near 0.3, about where true probabilities give the best F1.
-_ALL_ROWS_ALIKE = ("accuracy", "micro_f1")  # The likeliest label is the best for these.
-_RIVALS = 16  # Tuning considers only this many of a row's likeliest labels.
+_UNWEIGHTED_METRICS = ("accuracy", "micro_f1")  # The likeliest label is the best for these.
+_TOP_LABELS = 16  # Tuning considers only this many of a row's likeliest labels.
 
 
 class _Labelled(CalibratedTask):
@@ -35,10 +38,10 @@ class _Labelled(CalibratedTask):
     def __init__(self, schema: Schema, class_weights: ClassWeights = None, label_smoothing: float = 0.0) -> None:
         super().__init__()
         self.labels, self.outputs, self.label_smoothing = schema.labels, len(schema.labels), label_smoothing
+        self.label_counts, self.train_rows = np.array(schema.label_counts), schema.train_rows
         weights = None
         if class_weights == "balanced":
-            counts, rows = torch.tensor(schema.label_counts).clamp(min=1), schema.train_rows
-            weights = (rows - counts).clamp(min=1) / counts if schema.multilabel else rows / (self.outputs * counts)
+            weights = self._balanced(torch.tensor(schema.label_counts).clamp(min=1))
         elif class_weights is not None:
             if isinstance(class_weights, dict):
                 class_weights = _in_label_order(class_weights, self.labels)
@@ -47,9 +50,18 @@ class _Labelled(CalibratedTask):
             weights = torch.tensor(class_weights, dtype=torch.float32)
         self.register_buffer("weights", weights, persistent=False)
 
+    def _balanced(self, counts: Tensor) -> Tensor:
+        """The weights that `class_weights: balanced` stands for."""
+        raise NotImplementedError
+
     def _counts(self, evaluation: Evaluation) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Per label: correct predictions, all predictions, true rows."""
         raise NotImplementedError
+
+    def never_predicted(self, evaluation: Evaluation) -> tuple[list[str], int]:
+        _, predicted, actual = self._counts(evaluation)
+        missed = np.flatnonzero((predicted == 0) & (actual > 0))
+        return [self.labels[index] for index in missed], int(np.count_nonzero(actual))
 
     def report(self, evaluation: Evaluation) -> dict[str, Any]:
         hits, predicted, actual = self._counts(evaluation)
@@ -99,21 +111,33 @@ class Classification(_Labelled):
             losses.mean() if weights is None else (losses * weights[batch.labels]).sum() / weights[batch.labels].sum()
         )
 
+    def weighted_mean(self, losses: Tensor, batch: Batch) -> Tensor:
+        """The mean of each row's loss [B], under the class and row weights."""
+        weights = torch.ones_like(losses) if self.weights is None else self.weights[batch.labels]
+        return (weights * losses * (1 if batch.weights is None else batch.weights)).sum() / weights.sum()
+
+    def loss_denominator(self, batch: Batch) -> Tensor | int:
+        return len(batch) if self.weights is None or batch.labels is None else self.weights[batch.labels].sum()
+
+    def prior_logits(self, labels: np.ndarray, row_weights: np.ndarray) -> Tensor:
+        counts = torch.tensor(np.bincount(labels, row_weights, self.outputs), dtype=torch.float32) + _HALF_A_ROW
+        return (counts / counts.sum()).log()
+
     def scores(self, logits: Tensor) -> Tensor:
         return self.calibrated(at_least_float32(logits)).softmax(-1)
 
     def aim_at(self, metric: str) -> None:
         self.monitor = metric
-        if self.rarity_boost is not None and metric in _ALL_ROWS_ALIKE:
+        if self.rarity_boost is not None and metric in _UNWEIGHTED_METRICS:
             self.rarity_boost.zero_()
 
     def tune(self, evaluation: Evaluation) -> None:
-        """Rare rows are few, so the very best boost is luck. Take the middle one of those that are nearly as good."""
+        """Rare rows are few, so the best boost is noisy. Take the middle one of those that are nearly as good."""
         rows = np.bincount(evaluation.labels)
-        if self.rarity_boost is None or self.monitor in _ALL_ROWS_ALIKE or np.count_nonzero(rows) < 2:
+        if self.rarity_boost is None or self.monitor in _UNWEIGHTED_METRICS or np.count_nonzero(rows) < 2:
             return
-        scores, labels, rivals = evaluation.scores, evaluation.labels, min(self.outputs, _RIVALS)
-        likeliest = np.argpartition(-scores, rivals - 1)[:, :rivals]
+        scores, labels, top = evaluation.scores, evaluation.labels, min(self.outputs, _TOP_LABELS)
+        likeliest = np.argpartition(-scores, top - 1)[:, :top]
         logs, rarity = np.log(np.take_along_axis(scores, likeliest, 1).clip(1e-38)), self.rarity[likeliest]
 
         def quality(boost: float) -> float:
@@ -133,6 +157,20 @@ class Classification(_Labelled):
         }
         return {name: float(values[name]) for name in self.metric_names}
 
+    def constant_score(self, evaluation: Evaluation) -> ConstantScore:
+        majority, metric = int(self.label_counts.argmax()), self.metric_names[0]
+        scores = np.eye(1, self.outputs, majority).repeat(len(evaluation.rows), 0)
+        value = self.metrics(replace(evaluation, scores=scores))[metric]
+        return ConstantScore(f"always giving the majority class, {self.labels[majority]!r}", metric, value)
+
+    def error_sizes(self, evaluation: Evaluation) -> np.ndarray:
+        scores = special.softmax(self.decoder.adjusted_logs(evaluation.scores), axis=1)
+        return scores.max(1) - scores[np.arange(len(scores)), evaluation.labels]
+
+    def explained_output(self, logits: Tensor) -> int:
+        """The label that is given, which for a rare class need not be the likeliest."""
+        return int(self.decoder.class_ids(self.scores(logits).detach().cpu().numpy())[0])
+
     def report(self, evaluation: Evaluation) -> dict[str, Any]:
         if self.outputs > _LARGEST_MATRIX:
             return super().report(evaluation)
@@ -148,6 +186,9 @@ class Classification(_Labelled):
         return Decoder(
             "label", self.labels, abstention=self.abstention, offsets=offsets.tolist() if offsets.any() else None
         )
+
+    def _balanced(self, counts: Tensor) -> Tensor:
+        return self.train_rows / (self.outputs * counts)
 
     def _counts(self, evaluation: Evaluation) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         return self._tally(self.decoder.class_ids(evaluation.scores), evaluation.labels)
@@ -192,6 +233,10 @@ class MultiLabel(_Labelled):
         total = F.binary_cross_entropy_with_logits(logits, targets, rows, pos_weight=self.weights, reduction="sum")
         return total * temperature**2 / len(logits)
 
+    def prior_logits(self, labels: np.ndarray, row_weights: np.ndarray) -> Tensor:
+        counts = torch.tensor(row_weights @ labels, dtype=torch.float32) + _HALF_A_ROW
+        return (counts / (self.train_rows + 2 * _HALF_A_ROW - counts)).log()
+
     def scores(self, logits: Tensor) -> Tensor:
         return self.calibrated(self._shifted(logits)).sigmoid()
 
@@ -219,6 +264,15 @@ class MultiLabel(_Labelled):
             "calibration_error": reliability(evaluation.scores, evaluation.labels).error,
         }
 
+    def constant_score(self, evaluation: Evaluation) -> ConstantScore:
+        hits = evaluation.labels.sum(0)[np.argsort(-self.label_counts, kind="stable")].cumsum()
+        micro_f1 = 2 * hits / (len(evaluation.rows) * np.arange(1, len(hits) + 1) + hits[-1])
+        return ConstantScore("always giving the commonest labels", "micro_f1", micro_f1.max())
+
+    def error_sizes(self, evaluation: Evaluation) -> np.ndarray:
+        wrong = (self.chosen(evaluation.scores) != evaluation.labels).any(1)
+        return np.abs(evaluation.scores - evaluation.labels).sum(1) * wrong
+
     def report(self, evaluation: Evaluation) -> dict[str, Any]:
         return super().report(evaluation) | {"threshold": self.decoder.threshold}
 
@@ -226,6 +280,9 @@ class MultiLabel(_Labelled):
     def decoder(self) -> Decoder:
         own = self.calibration.thresholds if self.calibration else None
         return Decoder("labels", self.labels, own or self.threshold.item(), self.abstention)
+
+    def _balanced(self, counts: Tensor) -> Tensor:
+        return (self.train_rows - counts).clamp(min=1) / counts
 
     def _counts(self, evaluation: Evaluation) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         predicted, actual = torch.tensor(self.chosen(evaluation.scores)).long(), torch.tensor(evaluation.labels).long()
@@ -237,7 +294,7 @@ class MultiLabel(_Labelled):
 def weighted_cross_entropy(
     logits: Tensor, targets: Tensor, by_class: Tensor | None, by_row: Tensor | None, smoothing: float
 ) -> Tensor:
-    """Row weights average 1 over the split, not the batch, so a heavy row counts the same in any company."""
+    """Row weights average 1 over the split, not the batch, so a heavy row counts the same in any batch."""
     if by_row is None:
         return F.cross_entropy(logits, targets, by_class, label_smoothing=smoothing)
     losses = F.cross_entropy(logits, targets, by_class, reduction="none", label_smoothing=smoothing)

@@ -9,8 +9,9 @@ from torch import Tensor
 from lightning_text.data.schema import Schema
 from lightning_text.ops.batch import Batch
 from lightning_text.ops.ragged import at_least_float32
-from lightning_text.tasks.base import Evaluation, Task
+from lightning_text.tasks.base import ConstantScore, Evaluation, Task
 from lightning_text.tasks.correlation import pearson, spearman
+from lightning_text.tasks.heads import SimilarityHead
 from lightning_text.tasks.metric_names import REGRESSION_METRICS
 
 
@@ -19,6 +20,7 @@ class Regression(Task):
 
     outputs = 1
     metric_names = REGRESSION_METRICS
+    pair_head = SimilarityHead
 
     def __init__(self, schema: Schema) -> None:
         super().__init__()
@@ -32,6 +34,9 @@ class Regression(Task):
         squares = (at_least_float32(logits)[:, 0] - self.standardised(batch.labels)).square()
         return torch.mean(squares if batch.weights is None else squares * batch.weights) / 2
 
+    def prior_logits(self, labels: np.ndarray, row_weights: np.ndarray) -> Tensor:
+        return torch.tensor([float(np.average(self.standardised(labels), weights=row_weights))])
+
     def scores(self, logits: Tensor) -> Tensor:
         return at_least_float32(logits)[:, 0] * self.std + self.mean
 
@@ -44,6 +49,16 @@ class Regression(Task):
             "rmse": float(np.sqrt(np.mean((scores - labels) ** 2))),
             "mae": float(np.mean(np.abs(scores - labels))),
         }
+
+    def split_loss(self, evaluation: Evaluation) -> float:
+        return evaluation.metrics["rmse"]
+
+    def constant_score(self, evaluation: Evaluation) -> ConstantScore:
+        rmse = np.sqrt(np.mean((evaluation.labels - self.mean) ** 2))
+        return ConstantScore("always giving the mean score", "rmse", rmse)
+
+    def error_sizes(self, evaluation: Evaluation) -> np.ndarray:
+        return np.abs(evaluation.scores - evaluation.labels)
 
     def targets(self, labels: np.ndarray) -> list[Any]:
         """3.8 as the file has it, not as single precision does."""

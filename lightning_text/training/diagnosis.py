@@ -1,17 +1,13 @@
 """Signs, on validation, that a run which finished is not a usable model."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import Any
-
-import numpy as np
 
 from lightning_text.models.base import Model
 from lightning_text.readers.table import listing
-from lightning_text.tasks.base import LOWER_IS_BETTER, Evaluation
-from lightning_text.tasks.classification import Classification, MultiLabel
-from lightning_text.tasks.ranking import Ranking
-from lightning_text.tasks.regression import Regression
+from lightning_text.tasks.base import Evaluation
+from lightning_text.tasks.metric_names import LOWER_IS_BETTER
+from lightning_text.text.task_kinds import KINDS
 
 # A last gain this large is fast: in points of a score, or as a share of a loss.
 _FAST_GAIN, _FAST_FALL = 0.02, 0.1
@@ -26,36 +22,21 @@ def diagnose(model: Model, val: Evaluation, history: Sequence[dict[str, Any]], m
 
 
 def _no_better_than_a_constant(model: Model, val: Evaluation) -> Iterator[str]:
-    task, counts = model.task, np.array(model.schema.label_counts)
-    if isinstance(task, Ranking):
-        constant, floor = "a random order", task.metrics(replace(val, scores=np.zeros_like(val.scores)))["map"]
-    elif isinstance(task, MultiLabel):
-        hits = val.labels.sum(0)[np.argsort(-counts, kind="stable")].cumsum()
-        micro_f1 = 2 * hits / (len(val.rows) * np.arange(1, len(hits) + 1) + hits[-1])
-        constant, floor = "always giving the commonest labels", micro_f1.max()
-    elif isinstance(task, Classification):
-        constant = f"always giving the majority class, {task.labels[counts.argmax()]!r}"
-        majority = np.eye(1, task.outputs, int(counts.argmax())).repeat(len(val.rows), 0)
-        floor = task.metrics(replace(val, scores=majority))[task.metric_names[0]]
-    elif isinstance(task, Regression):
-        constant, floor = "always giving the mean score", np.sqrt(np.mean((val.labels - task.mean) ** 2))
-    else:
+    if (constant := model.task.constant_score(val)) is None:
         return
-    metric = "rmse" if isinstance(task, Regression) else task.metric_names[0]
-    if (-1 if metric in LOWER_IS_BETTER else 1) * (val.metrics[metric] - floor) <= 1e-9:
+    description, metric, floor = constant
+    if (-1 if model.task.lower_is_better(metric) else 1) * (val.metrics[metric] - floor) <= 1e-9:
         yield (
-            f"Validation {metric} {val.metrics[metric]:.3f} is no better than {constant} ({floor:.3f}). "
+            f"Validation {metric} {val.metrics[metric]:.3f} is no better than {description} ({floor:.3f}). "
             f"Check the columns and labels with `lt-run inspect`. {_remedy(model)}"
         )
 
 
 def _never_predicted(model: Model, val: Evaluation) -> Iterator[str]:
-    if not isinstance(task := model.task, Classification | MultiLabel):
-        return
-    _, predicted, actual = task._counts(val)
-    if missed := [task.labels[index] for index in np.flatnonzero((predicted == 0) & (actual > 0))]:
+    missed, classes = model.task.never_predicted(val)
+    if missed:
         yield (
-            f"The model never predicts {len(missed):,} of the {np.count_nonzero(actual):,} classes in validation: "
+            f"The model never predicts {len(missed):,} of the {classes:,} classes in validation: "
             f"{listing(missed)}. {_remedy(model)}"
         )
 
@@ -75,7 +56,7 @@ def _still_improving(history: Sequence[dict[str, Any]], monitor: str) -> Iterato
 
 def _remedy(model: Model) -> str:
     counts = model.schema.label_counts
-    uneven = model.schema.task not in ("qa", "regression") and min(counts) < _RARE * max(counts)
+    uneven = KINDS[model.schema.kind].has_classes and min(counts) < _RARE * max(counts)
     if model.schema.imbalanced:
         return "Some classes are rare: add rows of them, or try a model with a pretrained encoder."
     if uneven and model.options.class_weights is None:

@@ -13,7 +13,7 @@ import torch
 from pytorch_lightning.loops import _FitLoop, _TrainingEpochLoop
 from pytorch_lightning.trainer.call import _call_strategy_hook
 
-from lightning_text.models.tallies import gathered, require_finite
+from lightning_text.models.support.evaluator import gathered, require_finite
 
 
 class EpochLoop(_TrainingEpochLoop):
@@ -31,7 +31,8 @@ class EpochLoop(_TrainingEpochLoop):
             next(data_fetcher)
         self.batch_progress.current.increment_by(done)
         if len(place["ranks"]) == trainer.world_size:
-            trainer.lightning_module.load_epoch_state(place["ranks"][trainer.global_rank])
+            model = trainer.lightning_module
+            model.training_steps.load_state(model, place["ranks"][trainer.global_rank])
 
     def advance(self, data_fetcher: Any) -> None:
         if self.batch_progress.current.completed and not self._should_accumulate():
@@ -69,7 +70,7 @@ class FitLoop(_FitLoop):
         if not self.epoch_loop._num_ready_batches_reached():
             # Neither a loss nor a validation has seen the latest update yet.
             require_finite([weight.detach().sum().item() for weight in model.parameters()], "model", model.global_step)
-            ranks = gathered(model.epoch_state(), trainer.world_size)
+            ranks = gathered(model.training_steps.state(model), trainer.world_size)
             self.place = {"batches": self.epoch_loop.batch_progress.current.completed, "ranks": ranks}
         trainer.save_checkpoint(path, weights_only=False)
         self.place = None

@@ -18,6 +18,7 @@ from lightning_text.data.corpus import Corpus
 from lightning_text.data.modules import TextDataModule
 from lightning_text.layers.embedding import Table
 from lightning_text.models.base import Model
+from lightning_text.models.support.building import outside_resources
 from lightning_text.store.files import atomic_path
 from lightning_text.store.migrations import FORMAT
 from lightning_text.store.run import Result
@@ -78,7 +79,7 @@ def build_result(
         "predict_rows_per_s": rows_per_s,
         "parameters": sum(weight.numel() for weight in model.parameters()),
         "embedding_parameters": sum(module.weight.numel() for module in model.modules() if isinstance(module, Table)),
-        "pretrained": model.outside_resources(),
+        "pretrained": outside_resources(model),
         "vector_coverage": schema.vector_coverage,
         "truncated": {name: model.count_truncated(data.split(name)) for name in corpus.splits},
         "synthetic": corpus.synthetic,

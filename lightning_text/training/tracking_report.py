@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from scipy import special
 
 from lightning_text.data.corpus import text_columns
 from lightning_text.models.base import Model
@@ -61,19 +60,6 @@ def log_checkpoint(run: Any, path: Path) -> None:
 
 def worst_errors(model: Model, evaluation: Evaluation) -> tuple[np.ndarray, np.ndarray]:
     """Indices of wrong rows, worst first, and by how much each is wrong."""
-    scores, labels, groups = evaluation.scores, evaluation.labels, evaluation.groups
-    if model.schema.task == "qa":  # How far a wrong answer is above its question's best correct one
-        best = np.full(groups.max() + 1, -np.inf)
-        np.maximum.at(best, groups[labels == 1], scores[labels == 1])
-        sizes = np.where(np.isfinite(best[groups]), scores - best[groups], 0)
-    elif model.schema.task == "regression":
-        sizes = np.abs(scores - labels)
-    elif model.schema.multilabel:
-        predicted = (record["labels"] for record in model.task.decode(scores))
-        wrong = [set(guess) != set(target) for guess, target in zip(predicted, model.task.targets(labels))]
-        sizes = np.abs(scores - labels).sum(1) * wrong
-    else:
-        scores = special.softmax(model.task.decoder.adjusted_logs(scores), axis=1)
-        sizes = scores.max(1) - scores[np.arange(len(labels)), labels]
+    sizes = model.task.error_sizes(evaluation)
     worst = np.argsort(-sizes, kind="stable")[: min(_ERRORS, np.count_nonzero(sizes > 0))]
     return worst, sizes[worst]

@@ -155,7 +155,7 @@ def test_blocks_can_be_trained_in_turn(tmp_path):
 
         def on_validation_end(self, trainer, model):
             batch = trainer.datamodule.split("train").batch(np.arange(2))
-            states[-1].append(bool(model._inputs(model._compare(batch), batch)[:, 4:6].any()))
+            states[-1].append(bool(model.output_inputs(model.compare(batch), batch)[:, 4:6].any()))
 
     trainer(max_epochs=4, callbacks=[Watch()]).fit(model, TextDataModule(**write_tiny("nli", tmp_path)))
     moved = [[not torch.equal(old[i], new[i]) for i in (0, 1)] for old, new in pairwise(states)]

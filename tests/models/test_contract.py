@@ -112,7 +112,7 @@ def test_a_row_is_the_same_alone_and_batched(run):
 def test_awkward_texts_give_finite_outputs_and_gradients(run):
     batch = awkward_batch(run)
     for rows in (batch, batch.select(np.array([0, 0]))):
-        rows.contests = np.array([len(rows)]) if run.model.negatives else None
+        rows.contests = np.array([len(rows)]) if run.model.task.negatives else None
         with torch.no_grad():
             assert run.model.scores(rows).isfinite().all()
         if run.model.by_gradient:

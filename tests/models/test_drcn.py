@@ -6,6 +6,7 @@ import torch.nn.functional as F
 from lightning_text.data.split import Split
 from lightning_text.errors import UserError
 from lightning_text.models import DRCN
+from lightning_text.models.support.building import assemble
 from tests.support import built, word_vectors
 
 NO_DROPOUT = {"dropout": 0.0, "code_dropout": 0.0, "embedding_dropout": 0.0}
@@ -101,7 +102,7 @@ def test_parameter_counts_are_the_published_ones(tmp_path, options, millions):
     model = DRCN(**options)
     with torch.device("meta"):
         model.schema = data.schema
-        model._assemble(model.gather(data))
+        assemble(model, model.gather(data))
     count = sum(w.numel() for key, w in model.named_parameters() if "embedder" not in key and "fixed" not in key)
     assert float(f"{count / 1e6:.2g}") == millions
 

@@ -42,7 +42,7 @@ def test_features_change_the_scores_and_weights_the_loss(name, kind, tmp_path):
     assert torch.allclose(scores, unknown) == (name == "majority")
     if not model.by_gradient:
         return
-    model.task.margin, batch.contests = 1e3, np.array([3, 3, 3, 3]) if model.negatives else None
+    model.task.margin, batch.contests = 1e3, np.array([3, 3, 3, 3]) if model.task.negatives else None
     model.loss(batch).backward()
     assert model.feature_layer.weight.grad.any()
     with torch.no_grad():

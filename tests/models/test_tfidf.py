@@ -176,7 +176,7 @@ def test_fitting_by_row_equals_liblinear(classes):
     for c in (0.1, 0.3):
         machines.fit_by_row(c, tolerance=0)
     found = np.vstack([machines.weight, machines.bias])
-    if machines.leanings is None:
+    if machines.ratios is None:
         plain = [LinearSVC(C=0.3).fit(features, *columns) for columns in zip(targets.T, weights.T)]
         expected = np.array([[*model.coef_[0], *model.intercept_] for model in plain]).T
     else:

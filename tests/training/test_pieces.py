@@ -10,8 +10,8 @@ from torch.distributed.algorithms.ddp_comm_hooks.default_hooks import allreduce_
 
 from lightning_text.data.loaders import MOST_CELLS, EvaluationLoader, PredictionLoader
 from lightning_text.data.split import Split
-from lightning_text.models.base import Model
-from lightning_text.models.pieces import cut
+from lightning_text.models.support import pieces
+from lightning_text.models.support.pieces import cut, loss_in_pieces
 from tests.support import built, trainer
 
 PAIRWISE = {"ranking_loss": "pairwise", "negatives": 3, "negative_source": "all"}
@@ -19,7 +19,7 @@ PAIRWISE = {"ranking_loss": "pairwise", "negatives": 3, "negative_source": "all"
 
 def gradients(model, batch):
     model.zero_grad()
-    loss = model._loss_in_pieces(batch)
+    loss = loss_in_pieces(model, batch)
     (loss / 3).backward()
     return loss.detach(), [None if weight.grad is None else weight.grad.to_dense() for weight in model.parameters()]
 
@@ -36,14 +36,14 @@ def gradients(model, batch):
 )
 def test_pieces_have_the_gradients_of_the_whole(name, kind, options, tmp_path, monkeypatch):
     model, data, batch = built(name, kind, tmp_path, **options)
-    if model.negatives:
+    if model.task.negatives:
         data.trainer = trainer()
         data.trainer.strategy.connect(model)
         batch = next(iter(data.train_dataloader()))
-    assert cut(batch, *model.piece_limits) == [batch]
+    assert cut(batch, *pieces.piece_limits(model)) == [batch]
     whole = gradients(model, batch)
     for limits in ((35, np.inf), (np.inf, 1)):
-        monkeypatch.setattr(Model, "piece_limits", limits)
+        monkeypatch.setattr(pieces, "piece_limits", lambda _, limits=limits: limits)
         assert len(cut(batch, *limits)) > 3
         torch.testing.assert_close(gradients(model, batch), whole)
 
@@ -52,10 +52,10 @@ def test_pieces_have_the_gradients_of_the_whole(name, kind, options, tmp_path, m
 def test_ddp_sees_one_backward_pass_however_many_pieces_there_are(tmp_path, monkeypatch):
     model, _, batch = built("esim", "nli", tmp_path)
     _, whole = gradients(model, batch)
-    monkeypatch.setattr(Model, "piece_limits", (np.inf, 1))
+    monkeypatch.setattr(pieces, "piece_limits", lambda _: (np.inf, 1))
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo" if sys.platform == "linux" else "lo0")
     step, reduced = torch.nn.Sequential(model), []
-    step.forward = model._loss_in_pieces
+    step.forward = lambda batch: loss_in_pieces(model, batch)
 
     def count(state, bucket):
         reduced.append(bucket.buffer().numel())
@@ -84,7 +84,7 @@ def test_training_in_pieces_gives_the_same_weights(tmp_path, monkeypatch, hardes
         return model.state_dict()
 
     whole = trained()
-    monkeypatch.setattr(Model, "piece_limits", (np.inf, 1))
+    monkeypatch.setattr(pieces, "piece_limits", lambda _: (np.inf, 1))
     torch.testing.assert_close(trained(), whole)
 
 

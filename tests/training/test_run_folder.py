@@ -10,8 +10,8 @@ import yaml
 
 from lightning_text.config.run_config import RunConfig
 from lightning_text.errors import UserError
-from lightning_text.models.tallies import split_loss
 from lightning_text.tasks.base import Evaluation
+from lightning_text.tasks.ranking import Ranking
 from lightning_text.training.checkpoints import load_model, read_checkpoint, write_checkpoint
 from lightning_text.training.resume import resumed
 from lightning_text.training.selection import Selection
@@ -29,7 +29,7 @@ def test_a_tie_goes_to_the_lower_loss_but_only_a_real_fall_renews_patience():
 def test_answers_have_a_loss_that_no_shift_of_a_question_changes():
     scores, labels, groups = np.log([3, 1, 1, 1, 5]), np.array([1, 0, 0, 1, 0]), np.array([0, 0, 1, 1, 2])
     for shift in (0, 900 * groups):
-        loss = split_loss(Evaluation(np.arange(5), scores + shift, labels, groups), ranked=True)
+        loss = Ranking(None, 0.5).split_loss(Evaluation(np.arange(5), scores + shift, labels, groups))
         assert loss == pytest.approx(-(np.log(3 / 4) + np.log(1 / 2)) / 2)
 
 

@@ -17,6 +17,7 @@ from lightning_text.data import TextDataModule
 from lightning_text.data.corpus import Source
 from lightning_text.data.sources import load_corpus
 from lightning_text.models import Majority, TextCNN
+from lightning_text.models.parts.tfidf_fitting import LinearFit
 from lightning_text.runtime.server.app import create_app
 from lightning_text.runtime.strings import read_table
 from lightning_text.training.checkpoints import load_model
@@ -159,7 +160,7 @@ def test_weighted_tfidf_with_features_is_scikit_learns_logistic_regression():
         frame.assign(label=late * 1), text_column=["subject", "body"], feature_columns=["queue", "days"]
     )
     data.follow(model)
-    matrix = model._matrix(data.split("test"))
+    matrix = LinearFit(model)._matrix(data.split("test"))
     theirs = LogisticRegression(solver="liblinear").fit(matrix, late, sample_weight=weights / weights.mean())
     np.testing.assert_allclose(ours.predict_proba(frame), theirs.predict_proba(matrix), atol=5e-3)
 

@@ -26,7 +26,7 @@ from lightning_text.experiments.sweep.spec import Spec
 from lightning_text.store.files import digest
 from lightning_text.store.migrations import NO_EFFECT_ON_SCORES, Defaults
 from lightning_text.store.run_files import dotted
-from lightning_text.tasks.base import LOWER_IS_BETTER
+from lightning_text.tasks.metric_names import LOWER_IS_BETTER
 from lightning_text.training.command import OTHER_FILES, Command, absolute_if_path
 
 log = logging.getLogger(__name__)

@@ -20,7 +20,7 @@ from lightning_text.experiments.sweep.storage import open_storage, storage_error
 from lightning_text.store.files import write_text
 from lightning_text.store.run import Run, is_finished
 from lightning_text.store.run_files import CONFIG, LAST
-from lightning_text.tasks.base import LOWER_IS_BETTER
+from lightning_text.tasks.metric_names import LOWER_IS_BETTER
 from lightning_text.training.fitting import fit
 
 log = logging.getLogger(__name__)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from lightning_text.models.base import Model
+from lightning_text.models.support.building import outside_resources
 from lightning_text.safe_text import printable
 from lightning_text.store.run import Result
 from lightning_text.text.roles import headers
@@ -86,7 +87,7 @@ def model_card(model: Model, description: dict[str, Any], result: Result | None,
         else ["It has no labels."],
         "Limits": [f"- {limit}" for limit in _limits(model, description)],
         "Outside resources": [
-            f"- {_as_text(name)}: its licence may apply to this bundle." for name in model.outside_resources()
+            f"- {_as_text(name)}: its licence may apply to this bundle." for name in outside_resources(model)
         ]
         or ["None: all weights were learnt from the training data."],
         "Export": [f"- {line}" for line in exported.findings()],

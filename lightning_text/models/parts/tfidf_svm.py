@@ -8,8 +8,8 @@ import numpy as np
 
 from lightning_text.progress_lines import Progress
 
-_MOST_CLASSES_TO_SCALE = 30  # With more, each class has too few rows for its own word counts.
-_MOST_PASSES = 30
+_MAX_CLASSES_TO_SCALE = 30  # With more, each class has too few rows for its own word counts.
+_MAX_PASSES = 30
 # liblinear copies the matrix and reads it anew for each class, but spends no Python on a row.
 _LIBLINEAR_CELLS, _LIBLINEAR_CELLS_PER_ROW = 15_000_000, 5000
 
@@ -23,10 +23,10 @@ class Machines:
     def __init__(self, features: Any, targets: np.ndarray, weights: np.ndarray, seed: int, others: int = 0) -> None:
         self.features, self.targets, self.weights, self.seed = features, targets, weights, seed
         rows, classes = targets.shape
-        self.leanings = None
-        if classes <= _MOST_CLASSES_TO_SCALE:
+        self.ratios = None
+        if classes <= _MAX_CLASSES_TO_SCALE:
             words = features[:, :-others] if others else features
-            self.leanings = np.pad(leanings(words, targets), ((0, others), (0, 0)), constant_values=1)
+            self.ratios = np.pad(log_count_ratios(words, targets), ((0, others), (0, 0)), constant_values=1)
         self.weight = np.zeros((features.shape[1], classes), dtype=np.float32)
         self.bias = np.zeros(classes, dtype=np.float32)
         self._duals = np.zeros((rows, classes), dtype=np.float32)
@@ -35,7 +35,7 @@ class Machines:
         """Weights [features, K] and biases [K], which the next call overwrites."""
         cells, (rows, classes) = self.features.nnz, self.targets.shape
         small = 0 < cells < _LIBLINEAR_CELLS and cells * classes < _LIBLINEAR_CELLS_PER_ROW * rows
-        if small and self.leanings is not None and (self.targets.any(0) & ~self.targets.all(0)).all():
+        if small and self.ratios is not None and (self.targets.any(0) & ~self.targets.all(0)).all():
             self.fit_by_class(c)
         else:
             self.fit_by_row(c)
@@ -45,9 +45,9 @@ class Machines:
         from sklearn.exceptions import ConvergenceWarning
         from sklearn.svm import LinearSVC
 
-        assert self.leanings is not None
+        assert self.ratios is not None
         progress, scaled = Progress(), self.features.astype(np.float64)
-        for label, scales in enumerate(np.sqrt(self.leanings.T)):
+        for label, scales in enumerate(np.sqrt(self.ratios.T)):
             np.multiply(self.features.data, scales[scaled.indices], out=scaled.data)
             model = LinearSVC(C=c, dual=True, tol=tolerance, random_state=self.seed)
             with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # Validation judges it.
@@ -61,7 +61,7 @@ class Machines:
         It ends when a pass moves the duals by under `tolerance` of their sum.
         """
         progress, random = Progress(), np.random.default_rng(self.seed)
-        for number in range(1, _MOST_PASSES + 1):
+        for number in range(1, _MAX_PASSES + 1):
             before = self._duals.copy()
             for done, row in enumerate(random.permutation(len(self.targets)).tolist()):
                 self._step(row, c, tolerance / 4)
@@ -77,7 +77,7 @@ class Machines:
         values, columns, duals = self.features.data[cells], self.features.indices[cells], self._duals[row]
         signs, ridge = self.targets[row] * np.float32(2) - 1, (0.5 / c) / self.weights[row]
         block = self.weight.take(columns, 0)
-        directions = values[:, None] if self.leanings is None else values[:, None] * self.leanings.take(columns, 0)
+        directions = values[:, None] if self.ratios is None else values[:, None] * self.ratios.take(columns, 0)
         curvature = values @ directions + 1 + ridge
         steps = np.maximum((1 - signs * (values @ block + self.bias) - ridge * duals) / curvature, -duals)
         steps[np.abs(steps) * curvature < slack] = 0
@@ -85,17 +85,17 @@ class Machines:
         steps *= signs
         self.bias += steps
         (touched,) = steps.nonzero()
-        if self.leanings is None and len(touched) < len(steps) / 8:
+        if self.ratios is None and len(touched) < len(steps) / 8:
             self.weight[columns[:, None], touched] = block[:, touched] + directions * steps[touched]
         elif len(touched):
             block += directions * steps
             self.weight[columns] = block
 
 
-def leanings(features: Any, targets: np.ndarray) -> np.ndarray:
+def log_count_ratios(features: Any, targets: np.ndarray) -> np.ndarray:
     """[features, K]: the size of each feature's naive Bayes log-count ratio (Wang and Manning 2012).
 
-    A feature's penalty is divided by this, so those that lean towards a class or away from it are trusted more.
+    A feature's penalty is divided by this, so features that tell a class from the rest are penalised less.
     The scale leaves the rows' mean squared length as it was.
     """
     other = features.copy()

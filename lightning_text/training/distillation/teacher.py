@@ -10,6 +10,7 @@ from lightning_text.data.modules import TextDataModule
 from lightning_text.data.split import Split
 from lightning_text.errors import UserError
 from lightning_text.models.scoring import in_order
+from lightning_text.models.support.building import outside_resources
 from lightning_text.readers.table import count, listing
 from lightning_text.store.run import Result, result_of_checkpoint
 from lightning_text.text.features import TextWithFeatures
@@ -35,7 +36,7 @@ class Teacher:
     @property
     def titles(self) -> list[str]:
         own = f"{self.name} trained on {self.schema.dataset}, as teacher"
-        return [own, *self.model.outside_resources()]
+        return [own, *outside_resources(self.model)]
 
     @property
     def result(self) -> Result | None:

@@ -1,16 +1,49 @@
 """A batch of long pairs, worked through a piece at a time, with the gradients of the whole."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from lightning_text.data.loaders import MOST_CELLS
 from lightning_text.ops.batch import Batch
 from lightning_text.tasks.base import Task
+from lightning_text.tasks.ranking import Ranking
 from lightning_text.text.lexicon import Indices
+
+if TYPE_CHECKING:
+    from lightning_text.models.base import Model
+
+
+def piece_limits(model: "Model") -> tuple[float, float]:
+    """The most tokens, and padded cells, of the pairs that are trained on at once."""
+    word_by_word = "classification" not in model.tasks
+    return (2**16, MOST_CELLS) if word_by_word else (2**18, math.inf)
+
+
+def loss_in_pieces(model: "Model", batch: Batch) -> Tensor:
+    pieces = cut(batch, *piece_limits(model))
+    if len(pieces) == 1:
+        return model.loss(batch)
+    scaler = getattr(model._trainer and model.trainer.precision_plugin, "scaler", None)
+    weights = [weight for weight in model.parameters() if weight.requires_grad]
+    return joint_loss(model.loss, model.task, pieces, weights, scaler.get_scale() if scaler else 1.0)
+
+
+def hardest_negatives(model: "Model", batch: Batch) -> Batch:
+    """Each correct answer, with only the wrong one that the model scores highest."""
+    modes = [(module, module.training) for module in model.modules()]
+    model.eval()
+    with torch.no_grad():
+        scores = torch.cat([model.scores(piece) for piece in cut(batch, *piece_limits(model), contests=False)])
+    torch.clear_autocast_cache()  # Or the real pass would reuse its gradient-free copies of the weights.
+    for module, mode in modes:
+        module.training = mode
+    return cast(Ranking, model.task).hardest(scores, batch)
 
 
 def cut(batch: Batch, most_tokens: float, most_cells: float, contests: bool = True) -> list[Batch]:
@@ -45,16 +78,6 @@ def cut(batch: Batch, most_tokens: float, most_cells: float, contests: bool = Tr
     return [replace(piece, contests=np.unique(heads[rows], return_counts=True)[1]) for piece, rows in zip(pieces, runs)]
 
 
-def loss_weight(task: Task, batch: Batch) -> Tensor | int:
-    """What the task's mean loss over this batch is divided by."""
-    if batch.contests is not None:
-        return len(batch) - len(batch.contests)
-    weights = getattr(getattr(task, "pointwise", task), "weights", None)
-    if weights is None or batch.labels is None or batch.labels.dim() > 1:
-        return len(batch)
-    return weights[batch.labels].sum()
-
-
 def joint_loss(
     loss: Callable[[Batch], Tensor], task: Task, pieces: Sequence[Batch], weights: Sequence[Tensor], scale: float = 1.0
 ) -> Tensor:
@@ -62,7 +85,7 @@ def joint_loss(
 
     To the caller it is one loss with one backward pass, as DDP and accumulation expect. `scale` is fp16's loss scale.
     """
-    shares = [loss_weight(task, piece) for piece in pieces]
+    shares = [task.loss_denominator(piece) for piece in pieces]
     whole = sum(shares)
     values: list[Tensor] = []
     sums: list[Tensor | None] = [None] * len(weights)

@@ -17,7 +17,14 @@ def join_features(model: Any, arguments: tuple[Any, ...], logits: Any) -> Tensor
     """A forward hook. Under DDP, Lightning's steps come through here too, but with more than a batch."""
     if model.feature_layer is None or model.own_features or len(arguments) != 1 or not isinstance(arguments[0], Batch):
         return None
-    return model.with_features(logits, arguments[0])
+    return with_features(model, logits, arguments[0])
+
+
+def with_features(model: Any, logits: Tensor, batch: Batch) -> Tensor:
+    """`model(batch)` does this itself. A `loss` that computes its logits another way must call it."""
+    if model.feature_layer is None or batch.features is None:
+        return logits
+    return model.feature_layer.join(logits, batch.features)
 
 
 def start_features(model: Any, train: Split) -> None:
@@ -26,7 +33,8 @@ def start_features(model: Any, train: Split) -> None:
     A model that is fitted at once keeps these weights, so there they are fitted to what its own scores leave open.
     """
     layer: FeatureLayer | None = model.feature_layer
-    if layer is None or not layer.weight.numel() or model.negatives or (model.own_features and not model.by_gradient):
+    fitted_already = model.own_features and not model.by_gradient
+    if layer is None or not layer.weight.numel() or model.task.negatives or fitted_already:
         return
     outputs, width = layer.weight.shape
     rows = np.random.default_rng(0).permutation(len(train))[: min(_MOST_ROWS, _MOST_CELLS // max(outputs, width))]

@@ -1,0 +1,1 @@
+"""What `Model` delegates to: building and saving, training steps, the optimiser, and evaluation."""
