@@ -42,9 +42,9 @@ def test_only_a_large_last_gain_asks_for_more_epochs(tmp_path, scores, fast):
 @pytest.mark.slow
 @pytest.mark.parametrize(("every", "remedy"), [(7, "--model.class_weights balanced"), (20, "rare: add rows of them")])
 def test_a_rare_class_gets_a_warning_that_names_a_remedy(tmp_path, lt_run, every, remedy):
-    rows = [f"same words row{row},{'rare' if row % every == 0 else 'usual'}" for row in range(400)]
+    rows = [f"same words {chr(0x4E00 + row)},{'rare' if row % every == 0 else 'usual'}" for row in range(400)]
     (tmp_path / "rare.csv").write_text("\n".join(["text,label", *rows]))
-    arguments = ["--model=TFIDF", "--data.dataset", tmp_path / "rare.csv", "--wandb=false"]
+    arguments = ["--config=configs/tfidf.yaml", "--data.dataset", tmp_path / "rare.csv", "--wandb=false"]
     code, _, err = lt_run("fit", *arguments, "--run_dir", tmp_path / "run")
     stored = json.loads((tmp_path / "run/result.json").read_text())["warnings"]
     assert (code, len(stored)) == (0, 2)

@@ -254,7 +254,7 @@ def test_a_student_resumes_to_the_same_weights_and_then_needs_no_teacher(school,
 def test_mistakes_are_refused_before_anything_is_written(school, flags, rows, message, tmp_path, lt_run, monkeypatch):
     monkeypatch.chdir(tmp_path)
     write_rows(tmp_path / "data", **{"train": keyword_rows(range(6), 60, 4)} | school.held | rows)
-    usual = ["--model=GRU", "--data.dataset=data", "--teacher", school.teacher.folder, "--wandb=false"]
+    usual = ["--config=configs/gru.yaml", "--data.dataset=data", "--teacher", school.teacher.folder, "--wandb=false"]
     code, _, err = lt_run("fit", *usual, *flags)
     assert code == 2 and message in err and not (tmp_path / "runs").exists()
 
