@@ -50,7 +50,7 @@ def browser():
 
 def open_page(driver, path):
     """Load a local file, and fail if it logs an error or loads anything else."""
-    driver.get(path.resolve().as_uri())
+    driver.get(path.resolve(strict=True).as_uri())
     assert [entry["message"] for entry in driver.get_log("browser") if entry["level"] == "SEVERE"] == []
     assert driver.execute_script("return performance.getEntriesByType('resource').map(entry => entry.name)") == []
 

@@ -6,8 +6,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from benchmarks.leaderboard.results import ROOT, TITLES, Record, Tables
-from lightning_text.experiments.leaderboard.charts import pareto_front
 from lightning_text.experiments.leaderboard.scores import METRIC_NAMES
+from lightning_text.reports.geometry import pareto_front
 
 PATH = ROOT / "docs" / "images" / "costs.png"
 _DATASETS = ("trec", "clinc", "wikiqa")

@@ -10,7 +10,7 @@ from benchmarks.leaderboard.results import ROOT, TITLES, Record, Tables, missing
 from lightning_text.experiments.leaderboard import wording
 from lightning_text.experiments.leaderboard.scores import METRIC_NAMES
 from lightning_text.experiments.leaderboard.tables import markdown_table
-from lightning_text.experiments.leaderboard.wording import Table, count, duration, score
+from lightning_text.reports.formats import Table, count, duration, megabytes, milliseconds, score
 
 PATH = ROOT / "docs" / "leaderboard.md"
 TOLERANCE = 0.015
@@ -67,8 +67,8 @@ def _section(dataset: str, rows: list[Record]) -> Iterator[str]:
             wording.verdict(row["against_best"]),
             *(score(float(row["val_mean"])), ", ".join(map(score, _published(row)))),
             *(row["max_epochs"], count(float(row["parameters"])), duration(float(row["train_seconds"]))),
-            *(count(float(row["predict_rows_per_s"])), wording.milliseconds(_optional(row, "bundle_milliseconds"))),
-            *(wording.megabytes(_optional(row, "bundle_megabytes")), ", ".join(_notes(row, bool(budgets)))),
+            *(count(float(row["predict_rows_per_s"])), milliseconds(_optional(row, "bundle_milliseconds"))),
+            *(megabytes(_optional(row, "bundle_megabytes")), ", ".join(_notes(row, bool(budgets)))),
         ]
         for row in rows
     ]

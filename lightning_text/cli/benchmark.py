@@ -32,6 +32,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--trials", type=int, metavar="N", help="first tune each model on each dataset with this many trials")
     add("--metric", choices=METRIC_NAMES, help="rank by this on the datasets that have it")
     add("--bundles", choices=("true", "false"), help="whether to export and time a bundle for each row")
+    add("--pdf", action="store_true", help="also draw the leaderboard's plots as PDF files, for a paper")
     add("--dry_run", action="store_true", help="check everything and list the runs, but train nothing")
     add_executor_arguments(parser)
     return parser
@@ -56,7 +57,7 @@ def main(argv: list[str]) -> None:
         if tracked := next((entry.checked for entry in plan.entries if entry.checked.wandb), None):
             say_unless_online(executor.remote)
         leaderboard = run_suite(plan, folder, executor)
-    show(leaderboard, folder)
+    show(leaderboard, folder, args.pdf)
     if tracked:
         from lightning_text.experiments.leaderboard.wandb_summary import log_to_wandb
 

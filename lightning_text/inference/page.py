@@ -1,28 +1,12 @@
-"""Explanations as one HTML page, with no scripts and nothing to fetch."""
+"""Explanations as one HTML page."""
 
 from collections.abc import Sequence
-from functools import cache
-from importlib.resources import files
-
-from jinja2 import Environment, StrictUndefined, Template
 
 from lightning_text.inference.display import GRADIENT, SHADES, Card
-from lightning_text.safe_text import printable
+from lightning_text.reports.page import render
 
 
 def page(model: str, cards: list[Card], notes: Sequence[str] = (), *, fragment: bool = False) -> str:
-    return _template().render(
-        model=printable(model),
-        cards=cards,
-        notes=[printable(note) for note in notes],
-        kinds={panel.kind for card in cards for panel in card.panels},
-        fragment=fragment,
-        gradient=GRADIENT,
-        shades=SHADES,
-    )
-
-
-@cache
-def _template() -> Template:
-    environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
-    return environment.from_string(files(__package__).joinpath("page.html.j2").read_text(encoding="utf-8"))
+    kinds = {panel.kind for card in cards for panel in card.panels}
+    legend = {"kinds": kinds, "gradient": GRADIENT, "shades": SHADES}
+    return render("explain", fragment=fragment, model=model, cards=cards, notes=notes, **legend)

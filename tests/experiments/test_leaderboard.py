@@ -10,7 +10,7 @@ import pytest
 
 from lightning_text.errors import UserError
 from lightning_text.experiments.leaderboard import build_leaderboard
-from lightning_text.experiments.leaderboard.charts import pareto_front
+from lightning_text.reports.geometry import pareto_front
 from tests.experiments.fake_runs import make_run, make_seeds
 
 

@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from lightning_text.experiments.leaderboard import build_leaderboard, wandb_summary, wording, write_leaderboard
+from lightning_text.experiments.leaderboard import build_leaderboard, wandb_summary, write_leaderboard
+from lightning_text.reports.formats import duration
 from tests.browser import browser, open_page  # noqa: F401
 from tests.experiments.fake_runs import make_run, make_seeds
 
@@ -68,7 +69,7 @@ def test_the_csv_has_a_row_for_each_model_dataset_and_metric(output, leaderboard
 
 
 def test_a_duration_changes_its_unit_at_one():
-    assert list(map(wording.duration, [59.4, 59.6, 90, 3569, 3571])) == ["59 s", "1 min", "1.5 min", "59 min", "1 h"]
+    assert list(map(duration, [59.4, 59.6, 90, 3569, 3571])) == ["59 s", "1 min", "1.5 min", "59 min", "1 h"]
 
 
 def test_markdown_shows_names_as_text(output):

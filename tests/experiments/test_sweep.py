@@ -1,4 +1,3 @@
-import base64
 import json
 import re
 from dataclasses import replace
@@ -73,8 +72,8 @@ def test_a_finished_sweep_trains_nothing_again_and_refuses_other_settings(swept,
 
 def test_the_report_is_one_page_with_its_figures(swept):
     page = (swept[0] / "out" / "report.html").read_text()
-    sources = re.findall(r'(?:src|href)="([^"]*)"', page)
-    figures = [base64.b64decode(source.removeprefix("data:image/svg+xml;base64,")).decode() for source in sources]
+    assert all(source.startswith("#") for source in re.findall(r'(?:src|href)="([^"]*)"', page))
+    figures = re.findall(r"(?s)<svg.*?</svg>", page)
     for figure, label in zip(
         figures, ["best so far", "validations", "share of importance", "model.skill"], strict=True
     ):

@@ -1,46 +1,39 @@
-"""report.html: one file that loads nothing else."""
+"""What the search's report.html shows."""
 
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from lightning_text.experiments.leaderboard.page import templates
 from lightning_text.experiments.leaderboard.scores import METRIC_NAMES
+from lightning_text.reports.geometry import BUNDLE_SIZE, LATENCY, Point, cost_chart
+from lightning_text.reports.page import render
 from lightning_text.store.files import write_text
 
 _FAR_BEHIND = 0.15
 
 
-class _Point(NamedTuple):
-    name: str
-    mean: float
-    low: float
-    high: float
-    milliseconds: float
-    megabytes: float
-
-    def bundle_cost(self, name: str) -> float:
-        return getattr(self, name)
-
-
 def write_report(path: Path, summary: dict[str, Any]) -> None:
-    from lightning_text.experiments.leaderboard.charts import BUNDLE_COSTS, scatter
-
-    points = _points(summary)
+    attempts, metric = _plotted(summary["attempts"]), summary["shown_metric"]
     # A model that has failed to learn would squash the rest.
-    floor = min(row["val"][summary["shown_metric"]] for row in summary["attempts"] if row["roles"]) - _FAR_BEHIND
-    shown, others = ([point for point in points if (point.mean >= floor) == near] for near in (True, False))
-    plots = [scatter(shown, cost) | {"off_scale": others} for cost in BUNDLE_COSTS if shown]
-    page = templates(__package__).get_template("report.html")
-    write_text(path, page.render(summary, plots=plots, fast=summary.get("fast"), metric_names=METRIC_NAMES))
+    floor = min(row["val"][metric] for row in summary["attempts"] if row["roles"]) - _FAR_BEHIND
+    times, sizes, off_scale = [], [], []
+    for name, row in attempts:
+        score = row["val"][metric]
+        point = Point(name, row["milliseconds"], score, score, score)
+        if score < floor:
+            off_scale.append(point)
+        else:
+            times.append(point)
+            sizes.append(point._replace(cost=row["size"] / 1e6))
+    plots = [cost_chart(times, LATENCY), cost_chart(sizes, BUNDLE_SIZE)] if times else []
+    content = {"fast": None} | summary
+    write_text(path, render("auto", **content, plots=plots, off_scale=off_scale, metric_names=METRIC_NAMES))
 
 
-def _points(summary: dict[str, Any]) -> list[_Point]:
-    """The chosen models, and the best of each family. A family's other attempts would lie on top of it."""
-    points: dict[str, _Point] = {}
-    for row in sorted(summary["attempts"], key=lambda row: not row["roles"]):
-        if row["milliseconds"] is not None and (row["roles"] or row["family"] not in points):
-            name = f"{' and '.join(row['roles'])}: {row['family']}" if row["roles"] else row["family"]
-            score = row["val"][summary["shown_metric"]]
-            point = _Point(name, score, score, score, row["milliseconds"], row["size"] / 1e6)
-            points[name if row["family"] in points else row["family"]] = point
-    return list(points.values())
+def _plotted(attempts: list[dict[str, Any]]) -> list[tuple[str, dict[str, Any]]]:
+    """The chosen models and the best of each family, with names. A family's other attempts would lie on top of it."""
+    plotted, families = [], set()
+    for row in sorted(attempts, key=lambda row: not row["roles"]):
+        if row["milliseconds"] is not None and (row["roles"] or row["family"] not in families):
+            families.add(row["family"])
+            plotted.append((f"{' and '.join(row['roles'])}: {row['family']}" if row["roles"] else row["family"], row))
+    return plotted

@@ -22,7 +22,7 @@ from lightning_text.experiments.auto.standings import NEARLY, Standings, latency
 from lightning_text.experiments.auto.summary import about_the_data, summarise
 from lightning_text.experiments.bundle_cost import typical_milliseconds
 from lightning_text.experiments.executors import Executor, Job, Outcome
-from lightning_text.experiments.leaderboard.wording import duration
+from lightning_text.reports.formats import duration
 
 log = logging.getLogger(__name__)
 _OVERRUN = 1.1

@@ -1,40 +1,20 @@
-"""leaderboard.html: one file that loads nothing else."""
+"""What leaderboard.html shows of each model's errors."""
 
 from typing import Any
 
 import numpy as np
 
-from lightning_text import __version__
-from lightning_text.experiments.leaderboard import wording
+from lightning_text.experiments.leaderboard import charts, wording
 from lightning_text.experiments.leaderboard.boards import Leaderboard, Row
-from lightning_text.experiments.leaderboard.wording import Table
-from lightning_text.safe_text import printable
+from lightning_text.reports.formats import Table, score
+from lightning_text.reports.page import render
 
 _LARGEST_MATRIX, _LISTED = 20, 15
 
 
 def as_html(leaderboard: Leaderboard) -> str:
-    return templates().get_template("leaderboard.html").render(leaderboard=leaderboard)
-
-
-def templates(*packages: str) -> Any:
-    """This package's templates, with their styles and charts, and those of any others that build on them."""
-    import jinja2
-
-    from lightning_text.experiments.leaderboard import charts
-
-    pages = jinja2.Environment(
-        loader=jinja2.ChoiceLoader([jinja2.PackageLoader(name, "templates") for name in (*packages, __package__)]),
-        autoescape=True,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        undefined=jinja2.StrictUndefined,
-        finalize=lambda value: printable(value) if type(value) is str else value,
-    )
-    pages.globals |= {"wording": wording, "charts": charts, "confusion": confusion, "errors": error_table}
-    pages.filters |= {"score": wording.score, "count": wording.count, "duration": wording.duration}
-    pages.globals["version"] = __version__
-    return pages
+    helpers = {"wording": wording, "charts": charts, "confusion": confusion, "errors": error_table}
+    return render("leaderboard", fragment=False, leaderboard=leaderboard, **helpers)
 
 
 def confusion(row: Row) -> list[tuple[str, list[tuple[int, float]]]]:
@@ -60,7 +40,7 @@ def error_table(row: Row) -> Table | None:
     commonest = sorted(reports[0], key=lambda label: -reports[0][label]["support"])[:_LISTED]
 
     def mean(label: str, name: str) -> str:
-        return wording.score(float(np.mean([report[label][name] for report in reports])))
+        return score(float(np.mean([report[label][name] for report in reports])))
 
     rows = [[k, reports[0][k]["support"], *(mean(k, n) for n in ("precision", "recall", "f1"))] for k in commonest]
     return Table(["Label", "Test rows", "Precision", "Recall", "F1"], rows)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from lightning_text.experiments.leaderboard import wording
 from lightning_text.experiments.leaderboard.boards import Board, Leaderboard
-from lightning_text.experiments.leaderboard.wording import Table, score
+from lightning_text.reports.formats import Table, count, duration, megabytes, milliseconds, score
 from lightning_text.safe_text import printable, spreadsheet_cell
 
 # An underscore within a word is not emphasis, and names such as ap_cnn read better without a backslash.
@@ -50,9 +50,9 @@ def _scores(board: Board) -> Table:
             "" if row.without_shared() is None else score(row.without_shared()),
             *(f"{score(row.low)}-{score(row.high)}", f"{wording.verdict(row.verdict)} {wording.p_value(row)}".strip()),
             *(score(row.val()), wording.published_beside(row), wording.every_seed(row)),
-            *(wording.count(row.cost("parameters")), wording.duration(row.cost("train_seconds"))),
-            *(wording.count(row.cost("predict_rows_per_s")), wording.milliseconds(row.bundle_cost("milliseconds"))),
-            *(wording.megabytes(row.bundle_cost("megabytes")), row.pretrained),
+            *(count(row.cost("parameters")), duration(row.cost("train_seconds"))),
+            *(count(row.cost("predict_rows_per_s")), milliseconds(row.bundle_cost("milliseconds"))),
+            *(megabytes(row.bundle_cost("megabytes")), row.pretrained),
         ]
         for row in board.rows
     ]

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from statistics import fmean
 
-from lightning_text.experiments.leaderboard.wording import duration
+from lightning_text.reports.formats import duration
 
 
 class Forecast:

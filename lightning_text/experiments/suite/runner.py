@@ -12,7 +12,6 @@ from lightning_text.experiments.bundle_cost import BUNDLE_COST, measure_bundle
 from lightning_text.experiments.executors import Executor, Job, Outcome
 from lightning_text.experiments.leaderboard import Leaderboard, build_leaderboard
 from lightning_text.experiments.leaderboard.runs import read_note
-from lightning_text.experiments.leaderboard.wording import duration
 from lightning_text.experiments.suite.datasets import run_layers
 from lightning_text.experiments.suite.earlier import remember, tuning_folder
 from lightning_text.experiments.suite.plan import Plan
@@ -21,6 +20,7 @@ from lightning_text.experiments.suite.trainings import Training, trainings
 from lightning_text.experiments.sweep.folder import BEST_CONFIG
 from lightning_text.experiments.sweep.plan import Plan as SweepPlan
 from lightning_text.experiments.sweep.search import search
+from lightning_text.reports.formats import duration
 from lightning_text.store.lock import locked
 from lightning_text.store.run_files import RESULT
 

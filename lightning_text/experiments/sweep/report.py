@@ -1,6 +1,6 @@
-"""report.html: one page that needs no network and runs no scripts."""
+"""What a sweep's report.html shows."""
 
-import base64
+import json
 import math
 import warnings
 from collections.abc import Sequence
@@ -8,35 +8,55 @@ from pathlib import Path
 from typing import Any
 
 import optuna
-from optuna.trial import TrialState
+from optuna.distributions import IntDistribution
+from optuna.trial import FrozenTrial, TrialState
 
-from lightning_text.experiments.sweep.space import Parameter
+from lightning_text.experiments.sweep.space import CONFIG, Parameter
 from lightning_text.experiments.sweep.summary import settings_line
+from lightning_text.reports.page import render
 from lightning_text.store.files import write_text
 
 _FEWEST_FOR_IMPORTANCE = 4
+_SCORED = (TrialState.COMPLETE, TrialState.PRUNED)
 
 
 def write_report(path: Path, summary: dict[str, Any], parameters: Sequence[Parameter], study: optuna.Study) -> None:
-    import jinja2
-    import matplotlib
+    content = summary | {"figures": _figures(summary, parameters, study)}
+    write_text(path, render("sweep", **content, settings_line=settings_line, fewest=_FEWEST_FOR_IMPORTANCE))
 
-    from lightning_text.experiments.sweep import plots
 
-    trials, metric = study.get_trials(deepcopy=False), summary["metric"]
-    best, shares = trials[summary["best"]["number"]], importances(study)
-    tried = {name for trial in trials if trial.value is not None for name in trial.params}
-    with matplotlib.rc_context(plots.STYLE), warnings.catch_warnings(action="ignore"):  # Such as a missing glyph
-        figures = {
-            "history": plots.history(trials, best, metric, summary["lower_is_better"]),
-            "curves": plots.curves(trials, best, metric),
-            "importance": plots.importance(shares) if shares else None,
-            "slices": {p.name: plots.one_slice(p, trials, best, metric) for p in parameters if p.name in tried},
-        }
-    pages = jinja2.Environment(loader=jinja2.PackageLoader(__package__, ""), autoescape=True, trim_blocks=True)
-    pages.filters |= {"settings": settings_line, "image": _data_url, "score": _score}
-    page = pages.get_template("report.html").render(**summary, figures=figures, fewest=_FEWEST_FOR_IMPORTANCE)
-    write_text(path, page)
+def _figures(summary: dict[str, Any], parameters: Sequence[Parameter], study: optuna.Study) -> dict[str, Any]:
+    from lightning_text.reports import charts
+
+    def plain(trial: FrozenTrial) -> charts.Trial:
+        best, curve = trial.number == summary["best"]["number"], sorted(trial.intermediate_values.items())
+        return charts.Trial(trial.number, trial.state.name.lower(), trial.value or 0, best, curve)
+
+    scored = [trial for trial in study.get_trials(deepcopy=False, states=_SCORED) if trial.value is not None]
+    trials, metric, shares = list(map(plain, scored)), summary["metric"], importances(study)
+    scores, slices = [trial.score for trial in trials], {}
+    for parameter in parameters:
+        name, shape = parameter.name, parameter.distribution
+        points = [(shape.to_internal_repr(each.params[name]), plain(each)) for each in scored if name in each.params]
+        if not points:
+            continue
+        if parameter.choices:
+            values: list[str] | charts.Range = [_choice_name(parameter, choice) for choice in parameter.choices]
+        else:
+            low, high = parameter.extremes()
+            values = charts.Range(low, high, getattr(shape, "log", False), isinstance(shape, IntDistribution))
+        slices[name] = charts.parameter_slice(name, values, points, scores, metric)
+    return {
+        "history": charts.trial_history(trials, summary["trials"][-1]["number"], metric, summary["lower_is_better"]),
+        "curves": charts.trial_curves(trials, metric),
+        "importance": charts.importance(shares) if shares else None,
+        "slices": slices,
+    }
+
+
+def _choice_name(parameter: Parameter, choice: Any) -> str:
+    text = choice if isinstance(choice, str) else json.dumps(choice)
+    return Path(text).stem if parameter.key == CONFIG else text[:24]
 
 
 def importances(study: optuna.Study) -> dict[str, float]:
@@ -44,7 +64,7 @@ def importances(study: optuna.Study) -> dict[str, float]:
 
     Optuna would leave pruned trials out, and with them the very settings that did harm. Here they rank last.
     """
-    trials = study.get_trials(deepcopy=False, states=(TrialState.COMPLETE, TrialState.PRUNED))
+    trials = study.get_trials(deepcopy=False, states=_SCORED)
     sign = -1 if study.direction.name == "MINIMIZE" else 1
     merits = [(trial.state == TrialState.COMPLETE, sign * (trial.value or 0)) for trial in trials]
     if len(trials) < _FEWEST_FOR_IMPORTANCE or len(set(merits)) < 2:
@@ -60,12 +80,3 @@ def importances(study: optuna.Study) -> dict[str, float]:
     if not 1e-9 < total < math.inf:
         return {}
     return {name: raw[name] / total for name in sorted(raw, key=raw.__getitem__, reverse=True)}
-
-
-def _data_url(svg: str) -> str:
-    """As an image, each figure keeps its ids and styles to itself."""
-    return "data:image/svg+xml;base64," + base64.b64encode(svg.encode()).decode()
-
-
-def _score(value: float | None) -> str:
-    return "" if value is None else f"{value:.4f}"

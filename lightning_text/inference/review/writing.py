@@ -1,25 +1,23 @@
 """Putting a review together, and writing its page and its table."""
 
 from dataclasses import dataclass
-from importlib.resources import files
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from jinja2 import Environment, StrictUndefined
 
 from lightning_text.data.copies import group_numbers
 from lightning_text.data.modules import TextDataModule
 from lightning_text.data.units import content_keys
 from lightning_text.errors import UserError
 from lightning_text.inference.review import findings
-from lightning_text.inference.review.charts import charts
 from lightning_text.inference.review.out_of_fold import FOLDS, out_of_fold
 from lightning_text.inference.review.suspects import Row, Suspect, as_csv, find_suspects
 from lightning_text.inference.trained_on import open_classifier, scored
 from lightning_text.models.base import Model
-from lightning_text.safe_text import printable
+from lightning_text.reports import charts
+from lightning_text.reports.page import render
 from lightning_text.store.files import atomic_path, write_text
 from lightning_text.text.reliability import reliability
 from lightning_text.text.roles import TEXT_JOINT
@@ -74,7 +72,8 @@ def review(
     with atomic_path(table) as partial:
         partial.write_bytes(content)
     about = {"model": model.name or type(model).__name__, "corpus": data.corpus}
-    write_text(folder / PAGE, _render(suspects=suspects, agreement=agreement, caution=caution, **about, **mistakes))
+    checked = {"suspects": suspects, "agreement": agreement, "caution": caution, "table": TABLE, "folds": FOLDS}
+    write_text(folder / PAGE, render("review", **(mistakes | about | checked), most=_SHOWN, shown=_shown))
     return Reviewed(folder / PAGE, table, suspects, caution)
 
 
@@ -97,7 +96,11 @@ def _mistakes(model: Model, data: TextDataModule) -> dict[str, Any]:
         ],
         "weakest": weak[:_WEAKEST],
         "unscored": [label["name"] for label in labels if not label["support"]],
-        "charts": charts(bands, findings.coverage_curve(decoder, evaluation), lengths),
+        "charts": {
+            "reliability": charts.reliability(bands.claimed, bands.observed, bands.counts),
+            "coverage": charts.coverage(*findings.coverage_curve(decoder, evaluation)),
+            "lengths": _length_chart(lengths),
+        },
     }
 
 
@@ -117,14 +120,16 @@ def _suspects(data: TextDataModule) -> tuple[list[Suspect], float]:
     return find_suspects(data.corpus, probabilities, train.labels), float(agreed.mean())
 
 
-def _render(**parts: Any) -> str:
-    environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
-    environment.filters |= {"shown": _shown, "count": "{:,}".format}
-    template = environment.from_string(files(__package__).joinpath("page.html.j2").read_text(encoding="utf-8"))
-    return template.render(parts | {"table": TABLE, "most": _SHOWN, "folds": FOLDS})
+def _length_chart(lengths: list[findings.Length]) -> str:
+    names = []
+    for shortest, longest, accuracy in lengths:
+        tokens = str(shortest) if shortest == longest else f"{shortest}–{longest}"
+        names.append(f"{tokens}\n{accuracy.of:,} rows")
+    shares = [length.accuracy for length in lengths]
+    return charts.accuracy_by_length(names, [share.value for share in shares], [share.interval for share in shares])
 
 
 def _shown(value: str | list[str]) -> str:
     text = value if isinstance(value, str) else ", ".join(value) or "no label"
     text = " ".join(text.replace(TEXT_JOINT, " ¶ ").split())
-    return printable(text[:_CHARACTERS]) + "…" * (len(text) > _CHARACTERS)
+    return text[:_CHARACTERS] + "…" * (len(text) > _CHARACTERS)
