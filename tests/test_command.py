@@ -14,7 +14,8 @@ import pytest
 from lightning_text.cli.main import COMMANDS
 from lightning_text.cli.misspelt import refuse_misspelt
 from lightning_text.models.registry import registry
-from lightning_text.training.command import Command
+from lightning_text.training.building import instantiate
+from lightning_text.training.parser import parse, parser
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -60,10 +61,10 @@ def test_a_misspelt_option_is_refused_before_torch_is_imported(argv, meant, tmp_
 @pytest.mark.slow
 def test_no_real_option_is_taken_for_a_misspelt_one():
     for name in ("fit", "test"):
-        actions = Command(name, []).parser._actions
+        actions = parser(name)._actions
         refuse_misspelt(name, [flag for action in actions for flag in action.option_strings])
     for entry in registry().values():
-        options = Command("fit", ["--config", entry.config]).config.model.get("init_args", {}).keys()
+        options = parse(["--config", entry.config]).group("model")
         refuse_misspelt("fit", ["--config", entry.config, *(f"--model.{option}" for option in options)])
     refuse_misspelt(
         "fit", ["--config", "configs/han.yaml", "--model", "mine.Model", "--model.hiden_size", "--data.datas"]
@@ -85,9 +86,7 @@ def test_every_command_has_help(lt_run, command):
 @pytest.mark.slow
 @pytest.mark.parametrize("path", sorted(ROOT.glob("configs/tuned/*/*.yaml")), ids=lambda p: f"{p.parent.name}-{p.stem}")
 def test_a_tuned_config_fits_over_its_model(path):
-    command = Command("fit", ["--config", f"configs/{path.parent.name}.yaml", "--config", str(path)])
-    command.instantiate()
-    data = command.config.data
+    data = instantiate(parse(["--config", f"configs/{path.parent.name}.yaml", "--config", str(path)])).data.options
     assert data.dataset + ("_phrases" if data.phrases else "") == path.stem
 
 
@@ -112,7 +111,7 @@ def test_the_docs_links_and_fit_commands_are_valid(page):
     links = re.findall(r"\]\((?!http|#)([^)#]+)", text)
     assert [link for link in links if not (page.parent / link).exists()] == []
     for line in re.findall(r"^lt-run fit (--config configs/.*)", text.replace("\\\n", ""), re.M):
-        Command("fit", shlex.split(line, comments=True)).instantiate()
+        instantiate(parse(shlex.split(line, comments=True)))
 
 
 def test_every_model_has_a_row_in_the_docs():

@@ -1,8 +1,10 @@
 """Which options need special treatment, and of what kind. An option that is not in the table needs none."""
 
+from collections.abc import Mapping
 from enum import Flag, auto
 from fnmatch import fnmatchcase
 from functools import cache
+from typing import Any
 
 
 class Trait(Flag):
@@ -30,6 +32,7 @@ _TABLE = {
     "checkpoint_minutes": Trait.NO_EFFECT | Trait.FREE_ON_RESUME,
     "init_from": Trait.PATH,
     "monitor": Trait.UNSEARCHABLE,
+    "out_of_scope_label": Trait.NOT_SAVED,
     "patience": Trait.FREE_ON_RESUME,
     "seed_everything": Trait.SET_AT_START,
     "teacher": Trait.DISTILLATION | Trait.PATH | Trait.FREE_ON_RESUME,
@@ -95,3 +98,8 @@ def has(key: str, traits: Trait) -> bool:
     """Whether an option has any of these traits. A key such as trainer.logger.name has those of its option."""
     option = ".".join(key.split(".")[:2])
     return any(row & traits and fnmatchcase(option, pattern) for pattern, row in _TABLE.items())
+
+
+def select(group: str, options: Mapping[str, Any], traits: Trait) -> dict[str, Any]:
+    """Those of one group's options, given by name alone, that have any of these traits."""
+    return {name: value for name, value in options.items() if has(f"{group}.{name}", traits)}

@@ -13,8 +13,8 @@ from lightning_text.runtime.bundle import is_bundle
 from lightning_text.tasks.base import Evaluation
 from lightning_text.tasks.classification import Classification, MultiLabel
 from lightning_text.training.answering import evaluation_of
+from lightning_text.training.building import absolute_if_path
 from lightning_text.training.checkpoints import load_model
-from lightning_text.training.command import absolute_if_path
 
 
 def open_classifier(
@@ -31,7 +31,7 @@ def open_classifier(
         )
     options = data_options(checkpoint)
     if dataset:
-        options["dataset"] = absolute_if_path(dataset, "dataset")
+        options["dataset"] = absolute_if_path(dataset, "data.dataset")
     data = TextDataModule(**options)
     data.follow(model)
     advice = "If that data has moved, say where with --data.dataset. If you have edited it, train on it again first."

@@ -14,7 +14,6 @@ from pytorch_lightning.callbacks import ProgressBar
 from pytorch_lightning.cli import LightningCLI, instantiate_class
 from pytorch_lightning.utilities.exceptions import MisconfigurationException
 
-from lightning_text.config.run_config import RunConfig
 from lightning_text.config.settings import Settings
 from lightning_text.config.traits import Trait, has
 from lightning_text.data.catalogue import NAMES
@@ -23,7 +22,7 @@ from lightning_text.errors import UserError
 from lightning_text.models.base import Model
 from lightning_text.ops.kernels import has_fast_bf16
 from lightning_text.training.checkpoints import AtomicCheckpointIO
-from lightning_text.training.parser import parse_arguments, parser
+from lightning_text.training.parser import parsing
 from lightning_text.training.progress import StderrProgress
 from lightning_text.training.trainer import RunTrainer
 from lightning_text.training.trainer_checks import Monitors, check_options, check_trainer, warn_of_idle_options
@@ -51,11 +50,12 @@ def instantiate(settings: Settings, model: Model | None = None) -> Parts:
     if model is None and "model.class_path" not in settings:
         raise UserError("Name a model with --config, such as --config configs/han.yaml (see `lt-run list models`).")
     _quieten_lightning()
-    parsed = parse_arguments(RunConfig([settings]).arguments())
+    with parsing("fit") as parser:
+        parsed = parser.parse_object(settings.nested())
     if parsed.seed_everything is not False:
         pl.seed_everything(parsed.seed_everything, workers=True, verbose=False)
     try:
-        made = parser("fit").instantiate(parsed)
+        made = parser.instantiate(parsed)
     except (ValueError, TypeError, MisconfigurationException) as error:
         cause = error.__cause__  # jsonargparse wraps a constructor's error in a dump of the whole config.
         raise UserError(str(cause if isinstance(cause, UserError) else error)) from error

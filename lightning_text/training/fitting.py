@@ -26,8 +26,8 @@ from lightning_text.store.files import CHECKPOINT_KEY
 from lightning_text.store.run import Result, Run
 from lightning_text.store.run_files import BEST, PREDICTIONS, latest
 from lightning_text.tasks.base import Evaluation
+from lightning_text.training.building import new_trainer, trainer_error
 from lightning_text.training.checkpoints import read_checkpoint, write_checkpoint
-from lightning_text.training.command import trainer_error
 from lightning_text.training.messages import describe_result
 from lightning_text.training.preemption import Preempted
 from lightning_text.training.result import build_result, write_predictions
@@ -47,20 +47,22 @@ def fit(config: RunConfig | Settings, callbacks: Sequence[pl.Callback] = ()) -> 
     session = Session()
     with session.preemption, session.resources:
         start = plan(config, session)
-        with redirect_stdout(sys.stderr), deterministic(start.command.config.trainer.deterministic):
+        with redirect_stdout(sys.stderr), deterministic(start.settings["trainer.deterministic"]):
             return _fit(start, session, callbacks)
 
 
 def _fit(start: Start, session: Session, callbacks: Sequence[pl.Callback]) -> Run:
-    command, options = start.command, start.command.config
-    model, data = prepare(start)
-    config = command.plain()
-    text, trial = yaml.safe_dump(config, sort_keys=False), bool(options.trainer.fast_dev_run)
-    run = RunFolder(start.folder, text, options.monitor, options.patience, options.checkpoint_minutes, session)
-    tracked = options.wandb and options.trainer.logger is not False and not trial
-    tracker = Tracker(options.wandb_project) if tracked else None
+    parts = prepare(start)
+    model, data, settings = parts.model, parts.data, start.settings
+    config = settings.nested()
+    text, trial = yaml.safe_dump(config, sort_keys=False), bool(settings["trainer.fast_dev_run"])
+    run = RunFolder(
+        start.folder, text, settings["monitor"], settings["patience"], settings["checkpoint_minutes"], session
+    )
+    tracked = settings["wandb"] and settings["trainer.logger"] is not False and not trial
+    tracker = Tracker(settings["wandb_project"]) if tracked else None
     ours = [run, session.preemption, _Announce(run, tracker, config), ValidationInterval()]
-    trainer = command.new_trainer([*ours, *callbacks], [tracker] if tracker else [])
+    trainer = new_trainer(parts.trainer_options, [*ours, *callbacks], [tracker] if tracker else [])
     if "val" not in data.corpus.splits:
         trainer.limit_val_batches = 0
     failed = True
@@ -69,7 +71,7 @@ def _fit(start: Start, session: Session, callbacks: Sequence[pl.Callback]) -> Ru
         if not run.trained and model.by_gradient:
             _explain_idleness(trainer, run, start)
         _finish_best(trainer, model, run)
-        scored, rows_per_s = _score(trainer, model, data, options.test)
+        scored, rows_per_s = _score(trainer, model, data, settings["test"])
         result = build_result(trainer, model, data, run, scored, rows_per_s)
         if origin := start.origin:
             result["pretrained"] = [
@@ -85,7 +87,7 @@ def _fit(start: Start, session: Session, callbacks: Sequence[pl.Callback]) -> Ru
         elif trainer.is_global_zero:
             _record(run, model, data.corpus, scored, result)
         if tracker:
-            _mirror(tracker, options, run.folder, model, data.corpus, result)
+            _mirror(tracker, settings, run.folder, model, data.corpus, result)
         failed = False
     except MisconfigurationException as error:
         raise trainer_error(error) from error
@@ -116,7 +118,7 @@ def _fit(start: Start, session: Session, callbacks: Sequence[pl.Callback]) -> Ru
 
 def _explain_idleness(trainer: pl.Trainer, run: RunFolder, start: Start) -> None:
     """No step was taken. That is a mistake if the user has just raised a limit in order to train for longer."""
-    raised = [f"--{key}" for key in start.command.changed if key.startswith("trainer.max_")]
+    raised = [f"--{key}" for key in start.changed if key.startswith("trainer.max_")]
     if 0 <= trainer.max_steps <= trainer.global_step:
         limit, reason = "--trainer.max_steps", f"the run is at --trainer.max_steps {trainer.max_steps}"
     elif 0 <= (trainer.max_epochs or 0) <= trainer.current_epoch:
@@ -189,13 +191,13 @@ def _record(run: RunFolder, model: Model, corpus: Corpus, scored: dict[str, Eval
     run.finish(result)
 
 
-def _mirror(tracker: Tracker, options: Any, folder: Path, model: Model, corpus: Corpus, result: Result) -> None:
+def _mirror(tracker: Tracker, settings: Settings, folder: Path, model: Model, corpus: Corpus, result: Result) -> None:
     split, evaluation = "test" if result["test"] else "val", model.evaluation
     tracker.send(lambda run: log_summary(run, result))
     if matrix := result["report"].get(split, {}).get("confusion"):
         tracker.send(lambda run: log_confusion(run, split, corpus.labels, matrix))
     if evaluation is not None and corpus.task != "text":
-        texts = corpus.splits[split] if options.wandb_text or not corpus.private else None
+        texts = corpus.splits[split] if settings["wandb_text"] or not corpus.private else None
         tracker.send(lambda run: log_errors(run, model, evaluation, texts, corpus.places.get(split)))
-    if options.wandb_checkpoint:
+    if settings["wandb_checkpoint"]:
         tracker.send(lambda run: log_checkpoint(run, folder / BEST))

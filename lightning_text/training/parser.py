@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytorch_lightning as pl
 import yaml
-from jsonargparse import ActionConfigFile, Namespace
+from jsonargparse import ActionConfigFile
 from pytorch_lightning.callbacks.timer import Interval
 from pytorch_lightning.cli import LightningArgumentParser, LRSchedulerTypeTuple
 from torch.optim import Optimizer
@@ -28,20 +28,23 @@ yaml.SafeDumper.add_representer(Interval, lambda dumper, interval: dumper.repres
 
 def parse(argv: Sequence[str], command: str = "fit") -> Settings:
     """Merge a command's arguments over the defaults, and check their types. Nothing is loaded or built."""
-    parsed = parse_arguments(argv, command)
+    with parsing(command) as reader:
+        parsed = reader.parse_args(_with_shipped_configs(argv))
     if parsed.seed_everything is True:
         parsed.seed_everything = pl.seed_everything(verbose=False)
     try:
-        text = parser(command).dump(parsed, skip_unset=False, skip_validation=True, format="yaml")
+        text = reader.dump(parsed, skip_unset=False, skip_validation=True, format="yaml")
     except ValueError as error:
         raise UserError(f"An option is not a plain value, so a run's config cannot keep it: {error}") from error
     return Settings.from_nested(yaml.safe_load(text))
 
 
-def parse_arguments(argv: Sequence[str], command: str = "fit") -> Namespace:
+@contextmanager
+def parsing(command: str) -> Iterator[LightningArgumentParser]:
+    """A command's parser, with its errors turned into messages for the user."""
     try:
         with _importing_from_here():
-            return parser(command).parse_args(_with_shipped_configs(argv))
+            yield parser(command)
     except ArgumentError as error:
         raise UserError(f"{error}\n`lt-run {command} --help` lists the options.") from error
     except UnicodeDecodeError as error:  # jsonargparse reads files in the locale's encoding.

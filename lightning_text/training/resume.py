@@ -1,27 +1,25 @@
 """Continuing a run: what the user typed wins, or is refused by name."""
 
-from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 
 from lightning_text.config.run_config import RunConfig, StrPath
+from lightning_text.config.settings import Settings
+from lightning_text.config.traits import Trait, has
 from lightning_text.errors import UserError
 from lightning_text.store.migrations import brought_up_to_date
-from lightning_text.store.run_files import CALIBRATION, CONFIG, CONTINUED, LAST, dotted, latest
-from lightning_text.training.command import NOT_SAVED, TEACHING, Command
+from lightning_text.store.run_files import CALIBRATION, CONFIG, CONTINUED, LAST, latest
+from lightning_text.training.parser import parse
 from lightning_text.training.trust import parse_stored
 
-# The saved weights, optimiser state and best score would not fit a change to these.
-_FIXED = ("model.", "data.", "optimizer.", "lr_scheduler.", "seed_everything", "monitor", "init_from", *TEACHING)
-# Files may move; their content is checked.
-_FREE = ("data.dataset", "data.vectors", "data.eval_batch_size", "teacher", "unlabelled")
 
-
-def resume_command(run: str, argv: Sequence[str]) -> tuple[Command, Path, Path | None]:
-    return resumed(replace(RunConfig.typed(argv), resume=run))
+class Resumed(NamedTuple):
+    settings: Settings
+    folder: Path
+    checkpoint: Path | None  # None if the run was stopped before it saved one
+    changed: list[str]  # The options that differ from the run's own
 
 
 def folder_to_resume(run: StrPath) -> Path:
@@ -46,29 +44,29 @@ def read_config(path: Path) -> dict[str, Any]:
         saved = brought_up_to_date(dict(yaml.safe_load(path.read_text(encoding="utf-8"))))
     except (yaml.YAMLError, TypeError, ValueError) as error:
         raise UserError(f"{path} is not a run's config: {error}") from error
-    return {key: value for key, value in saved.items() if key not in NOT_SAVED}
+    return {key: value for key, value in saved.items() if not has(str(key), Trait.NOT_SAVED)}
 
 
-def resumed(config: RunConfig) -> tuple[Command, Path, Path | None]:
-    """The run's own config under the user's, its folder, and its last checkpoint if it got that far."""
+def resumed(config: RunConfig) -> Resumed:
+    """The user's options over the run's own. Changes that its checkpoint would not fit are refused."""
     folder = folder_to_resume(config.resume or "")
     source, last = latest(folder, CONFIG), latest(folder, LAST)
     saved = read_config(source)
     stored = parse_stored(saved, source, config.trust)
-    if stored.config.trust:
+    if stored["trust"]:
         raise UserError(f"{source} is not a run's config: it sets --trust, which is yours to give.")
 
-    command = Command("fit", config.arguments([saved]))
-    before, after = dotted(stored.plain()), dotted(command.plain())
-    command.changed = [key for key in sorted(before | after) if before.get(key) != after.get(key)]
-    for key in command.changed:
-        if key.startswith(_FIXED) and key not in _FREE:
+    settings = parse(config.arguments([saved]))
+    before, after = Settings.from_nested(stored.nested()), Settings.from_nested(settings.nested())
+    changed = before.differences(after)
+    for key in changed:
+        if not has(key, Trait.FREE_ON_RESUME):
             raise UserError(
                 f"--{key} cannot change when a run is resumed: it was {before.get(key)!r}, "
                 f"and you gave {after.get(key)!r}. Leave it out, or start a new run."
             )
-    if command.config.run_dir and Path(command.config.run_dir).resolve() != folder.resolve():
+    if settings["run_dir"] and Path(settings["run_dir"]).resolve() != folder.resolve():
         raise UserError("--run_dir cannot change when a run is resumed. To keep the original, resume a copy of it.")
-    if command.config.trainer.fast_dev_run:
+    if settings["trainer.fast_dev_run"]:
         raise UserError("--trainer.fast_dev_run keeps nothing, so it cannot continue a run. Leave it out.")
-    return command, folder, last if last.is_file() else None
+    return Resumed(settings, folder, last if last.is_file() else None, changed)

@@ -9,21 +9,18 @@ import torch
 from torch import Tensor
 
 from lightning_text.config.run_config import RunConfig, flag_value
+from lightning_text.config.traits import Trait, has, select
 from lightning_text.data.modules import TextDataModule
 from lightning_text.errors import UserError
 from lightning_text.models.base import Model
 from lightning_text.store.files import CHECKPOINT_KEY
 from lightning_text.store.run_files import CONFIG
+from lightning_text.training.building import for_other_data
 from lightning_text.training.checkpoints import find_checkpoint, load_model
-from lightning_text.training.command import for_other_data
 from lightning_text.training.resume import read_config
 from lightning_text.training.trust import parse_stored
 
 log = logging.getLogger(__name__)
-_PER_LABEL = ("class_weights", "class_names")
-_TRAINER = ("max_epochs", "gradient_clip_val", "val_check_interval", "accumulate_grad_batches")
-_INPUTS = ("text_column", "feature_columns", "categorical_columns")
-_FIXED = ("tokenizer", "tokenizer_version", "lowercase", "vectors")
 
 
 class Origin:
@@ -35,37 +32,39 @@ class Origin:
         if not self.model.by_gradient:
             raise UserError(f"--init_from does not apply to {self.model.name}, which is fitted at once. Leave it out.")
         self.saved = checkpoint[CHECKPOINT_KEY]
+        self.model_options = {
+            name: value for name, value in self.model.hparams.items() if not has(f"model.{name}", Trait.PER_LABEL)
+        }
         self.data_options = dict(checkpoint.get("datamodule_hyper_parameters", {}))
 
     def recipe_for(self, new: RunConfig) -> dict[str, Any]:
         """The run's own recipe, to go under the new one's."""
         dataset = flag_value(new.arguments(), "--data.dataset")
-        options = {key: value for key, value in self.model.hparams.items() if key not in _PER_LABEL}
         config: dict[str, Any] = {
-            "model": {"class_path": self.saved["class_path"], "init_args": options},
+            "model": {"class_path": self.saved["class_path"], "init_args": self.model_options},
             "data": for_other_data(self.data_options, dataset),
         }
         # The weights were trained on what these columns hold together.
-        config["data"] |= {key: value for key in _INPUTS if isinstance(value := self.data_options.get(key), list)}
+        columns = select("data", self.data_options, Trait.INPUT_COLUMNS)
+        config["data"] |= {name: value for name, value in columns.items() if isinstance(value, list)}
         if (saved := find_checkpoint(self.run).with_name(CONFIG)).is_file():
-            trainer = read_config(saved).get("trainer") or {}
-            config["trainer"] = {key: trainer[key] for key in _TRAINER if key in trainer}
+            config["trainer"] = select("trainer", read_config(saved).get("trainer") or {}, Trait.INHERITED)
         parse_stored(config, Path(self.run), self.trust)
         return config
 
-    def lend_vocabulary(self, model: Model, data: TextDataModule) -> None:
+    def extend_vocabulary(self, model: Model, data: TextDataModule) -> None:
         if type(model) is not type(self.model):
             raise UserError(
                 f"{self.run} is a {type(self.model).__name__}, not a {type(model).__name__}. Drop --config."
             )
-        for key in _FIXED:
-            if data.options[key] != self.data_options.get(key, data.options[key]):
-                raise UserError(f"--data.{key} is fixed by {self.run}, at {self.data_options[key]!r}. Leave it out.")
+        for name, value in select("data", self.data_options, Trait.TOKENS).items():
+            if data.options[name] != value:
+                raise UserError(f"--data.{name} is fixed by {self.run}, at {value!r}. Leave it out.")
         data.extend(self.model.schema)
         model.origin_assets = self.model.assets
 
     @torch.no_grad()
-    def lend_weights(self, model: Model) -> None:
+    def copy_weights(self, model: Model) -> None:
         """Copy every weight that still means the same. New words and new labels start afresh."""
         old, before, after = self.model.state_dict(), self.model.schema, model.schema
         same_task = (before.kind, before.labels) == (after.kind, after.labels)
@@ -103,7 +102,7 @@ class Origin:
         if not schema.labels:
             return {}
         more = {name: [*getattr(schema, name), "?"] for name in ("labels", "label_words")}
-        probe = type(self.model)(**{key: value for key, value in self.model.hparams.items() if key not in _PER_LABEL})
+        probe = type(self.model)(**self.model_options)
         probe.restore(
             self.saved | {"schema": self.saved["schema"] | more | {"label_counts": [*schema.label_counts, 1]}}
         )

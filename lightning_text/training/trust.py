@@ -10,8 +10,9 @@ import torch
 from pytorch_lightning.loggers import Logger
 
 from lightning_text.config.run_config import RunConfig
+from lightning_text.config.settings import Settings
 from lightning_text.errors import UserError
-from lightning_text.training.command import Command
+from lightning_text.training.parser import parse
 
 _SAFE_PACKAGES = ("lightning_text.", "pytorch_lightning.", "lightning_fabric.", "torch.optim.")
 _PARTS = (pl.LightningModule, pl.Callback, Logger, torch.optim.Optimizer, torch.optim.lr_scheduler.LRScheduler)
@@ -21,15 +22,15 @@ class _Foreign(BaseException):
     """Not an Exception, which the parser would take as a reason to try the value as another type."""
 
 
-def parse_stored(config: dict[str, Any], source: Path, trust: bool) -> Command:
+def parse_stored(config: dict[str, Any], source: Path, trust: bool) -> Settings:
     """Parse a run's config on its own. Once that has passed, it imports nothing new when parsed under others."""
     arguments = RunConfig([config]).arguments()
     if trust:
-        return Command("fit", arguments)
+        return parse(arguments)
     try:
         # The parser asks this before each import, and again about where the imported thing is really defined.
         with patch("jsonargparse._common.denying_import_path_entry", _check):
-            return Command("fit", arguments)
+            return parse(arguments)
     except _Foreign as name:
         raise UserError(
             f"{source} names the class {name}, and importing it would run its code. If you trust it, add --trust true."

@@ -124,7 +124,7 @@ def freeze_experiments():
 def freeze(folder):
     folder.mkdir(parents=True)
     # Paths stay relative, so that the fixtures name no machine.
-    relative = mock.patch("lightning_text.training.command.absolute_if_path", lambda value, key: value)
+    relative = mock.patch("lightning_text.training.building.absolute_if_path", lambda value, key: value)
     with contextlib.chdir(folder), relative:
         expected = {"texts": TEXTS} | freeze_runs()
         freeze_experiments()

@@ -50,7 +50,7 @@ def write_expected(folder, expected):
 
 def freeze_runs(folder):
     folder.mkdir(parents=True)
-    relative = mock.patch("lightning_text.training.command.absolute_if_path", lambda value, key: value)
+    relative = mock.patch("lightning_text.training.building.absolute_if_path", lambda value, key: value)
     with contextlib.chdir(folder), relative:
         write_table()
         for name, case in NEW_RUNS.items():

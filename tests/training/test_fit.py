@@ -11,7 +11,8 @@ import yaml
 
 import lightning_text
 from lightning_text import HAN, ClassificationDataModule, NLIDataModule, QAMatchingDataModule
-from lightning_text.training.command import Command
+from lightning_text.training.building import build
+from lightning_text.training.parser import parse
 from tests.support import ONLY_IN_VECTORS, QUIET, WORDS, tiny_rows, write_tiny
 
 pytestmark = pytest.mark.slow
@@ -136,15 +137,15 @@ def test_scoring_refuses_what_the_checkpoint_fixes(finished, lt_run, option):
     ],
 )
 def test_the_data_picks_the_datamodule(dataset, module):
-    assert type(Command("fit", ["--config=configs/han.yaml", f"--data.dataset={dataset}"]).build()[1]) is module
+    assert type(build(parse(["--config=configs/han.yaml", f"--data.dataset={dataset}"])).data) is module
 
 
 def test_a_local_config_wins_over_the_shipped_one(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    assert Command("fit", ["--config", "configs/han.yaml"]).config.data.dataset == "sample_documents"
+    assert parse(["--config", "configs/han.yaml"])["data.dataset"] == "sample_documents"
     (tmp_path / "configs").mkdir()
     (tmp_path / "configs/han.yaml").write_text("data: {dataset: mine}")
-    assert Command("fit", ["--config", "configs/han.yaml"]).config.data.dataset == "mine"
+    assert parse(["--config", "configs/han.yaml"])["data.dataset"] == "mine"
 
 
 def test_lightnings_own_optimizer_flags_work(tiny_args, lt_run, tmp_path):

@@ -15,7 +15,7 @@ import torch
 from pytorch_lightning.tuner import Tuner
 
 from lightning_text import HAN, ClassificationDataModule
-from lightning_text.training.command import Command
+from lightning_text.training.building import new_trainer
 from tests.support import trainer, write_tiny
 from tests.training.interruptions import curve, result
 
@@ -197,13 +197,14 @@ def test_the_tables_are_complete():
 @pytest.fixture
 def check(tiny_args, lt_run, tmp_path, monkeypatch, caplog):
     def run(flags, expected):
-        watch, new_trainer = Watch(), Command.new_trainer
+        watch = Watch()
         monkeypatch.chdir(tmp_path)
         monkeypatch.setattr(pl._logger, "propagate", True)
         small = ["--trainer.max_epochs=2", "--data.eval_batch_size=5", "--trainer.accelerator=cpu", "--run_dir=run"]
         with monkeypatch.context() as patch:
             patch.setattr(
-                Command, "new_trainer", lambda self, ours, loggers: new_trainer(self, [*ours, watch], loggers)
+                "lightning_text.training.fitting.new_trainer",
+                lambda options, ours, loggers: new_trainer(options, [*ours, watch], loggers),
             )
             code, out, err = lt_run("fit", *tiny_args(), *small, *flags)
         watch.err, watch.lt_run = err + caplog.text, lt_run

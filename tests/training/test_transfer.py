@@ -61,9 +61,9 @@ def test_every_model_starts_from_its_own_weights(name, tmp_path):
     origin, second = Origin(str(tmp_path), False), type(first)(**small_options(name, tmp_path))
     options = data.options | {"dataset": str(write_new(tmp_path / "new.jsonl", {}, kind)), "split_column": "split"}
     new = TextDataModule(**options)
-    origin.lend_vocabulary(second, new)
+    origin.extend_vocabulary(second, new)
     second.build(new)
-    origin.lend_weights(second)
+    origin.copy_weights(second)
     strings = batch.text.strings(), batch.pair and batch.pair.strings()
     again = Split.from_strings(second.schema, *strings).batch(np.arange(12))
     if kind == "text":  # New words take some probability, so a language model's scores must move.

@@ -15,13 +15,11 @@ _GRACE_SECONDS = 10  # For the other ranks to close their logs once one has fail
 
 def train(argv: RunConfig | Sequence[str]) -> dict[str, Any]:
     """One training, as a job's function: a `RunConfig`, or the arguments of `lt-run fit`. Returns `Run.summary()`."""
-    from lightning_text.training.command import Command
     from lightning_text.training.fitting import fit
-    from lightning_text.training.resume import resumed
+    from lightning_text.training.start import resolve
 
     config = argv if isinstance(argv, RunConfig) else RunConfig.typed(argv)
-    command = resumed(config)[0] if config.resume else Command("fit", config.arguments())
-    return on_every_device(command.config.trainer, fit, config).summary()
+    return on_every_device(resolve(config).group("trainer"), fit, config).summary()
 
 
 def on_every_device(trainer: Mapping[str, Any], function: Callable[..., T], *args: Any) -> T:
