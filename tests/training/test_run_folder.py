@@ -129,7 +129,7 @@ def test_a_checkpoint_imports_nothing_unasked(finished, outside):
     for name in ("outside.Class", "outside.__doc__"):
         checkpoint["lightning_text"]["class_path"] = name
         write_checkpoint(checkpoint, finished / "best.ckpt")
-        for opening in (load_model, lambda run: fit(RunConfig(init_from=run))):
+        for opening in (load_model, lambda run: fit(["--init_from", str(run)])):
             with pytest.raises(UserError, match="--trust true"):
                 opening(finished)
     assert "outside" not in sys.modules
