@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from lightning_text.errors import UserError
+from lightning_text.readers.archives import DAMAGE, members
 from lightning_text.store.files import (
     atomic_path,
     cache_dir,
@@ -43,11 +44,11 @@ def find(folder: str, file: File) -> Path | None:
     """The file, plain or gzipped, in `LT_DATA_DIR/folder` or else among earlier downloads."""
     local, names = data_dir(), [name + end for name in (*file.also, file.name) for end in ("", ".gz")]
     own = (local / folder / name for name in names) if local else ()
-    earlier = (path for name in names if _is_kept(path := _download_folder(folder) / name))
+    earlier = (path for name in names if _is_cached(path := _download_folder(folder) / name))
     return next(filter(Path.is_file, own), None) or next(earlier, None)
 
 
-def _is_kept(path: Path) -> bool:
+def _is_cached(path: Path) -> bool:
     return is_whole(path, trust_unsealed=True) and path.is_file()
 
 
@@ -63,16 +64,17 @@ def fetch(folder: str, file: File) -> Path:
     served = target if file.member is None else _download_folder(folder) / file.url.rsplit("/", 1)[-1]
     make_in_cache(target.parent)
     with writing_cache(), FileLock(served.with_name(f".{served.name}.lock")):
-        if not _is_kept(served):
+        if not _is_cached(served):
             download(file.url, served, file.checksum)
             seal(served)
-        if file.member is not None and not _is_kept(target):
+        if file.member is not None and not _is_cached(target):
             _extract(served, file.member, target)
             seal(target)
     return target
 
 
 def download(url: str, target: Path, checksum: str | None = None) -> None:
+    """This avoids `pooch.retrieve`, whose files only their owner can read: a cache may be shared."""
     import pooch
     import requests
     from tqdm import tqdm
@@ -87,16 +89,13 @@ def download(url: str, target: Path, checksum: str | None = None) -> None:
         with partial.open("rb") as file:
             if file.read(1024).lstrip().lower().startswith((b"<!doctype html", b"<html")):
                 raise DownloadError(f"{url} gave a web page instead of the file")
-        if (
-            checksum
-            and (found := pooch.file_hash(str(partial), "md5" if len(checksum) == 32 else "sha256")) != checksum
-        ):
-            raise DownloadError(f"{url} has checksum {found}, not {checksum}")
+        if checksum:
+            found = pooch.file_hash(str(partial), "md5" if len(checksum) == 32 else "sha256")
+            if found != checksum:
+                raise DownloadError(f"{url} has checksum {found}, not {checksum}")
 
 
 def _extract(archive: Path, member: str, target: Path) -> None:
-    from lightning_text.readers.unpacking import DAMAGE, members
-
     try:
         with archive.open("rb") as file, atomic_path(target) as partial, partial.open("wb") as output:
             wanted = next(found for name, found in members(file).items() if f"/{name}".endswith(f"/{member}"))

@@ -11,7 +11,7 @@ from typing import IO
 import numpy as np
 
 from lightning_text.errors import UserError
-from lightning_text.readers.unpacking import DAMAGE, decompressed, is_zip, members
+from lightning_text.readers.archives import DAMAGE, decompressed, is_zip, members
 
 Block = tuple[list[str], np.ndarray]  # Some words, and their float32 rows.
 _BLOCK = 4096

@@ -6,11 +6,11 @@ from collections.abc import Iterable, Iterator
 from typing import IO, TYPE_CHECKING, Any
 
 from lightning_text.errors import UserError, require_installed
+from lightning_text.readers.archives import DAMAGE
 from lightning_text.readers.grid import Cells, grid_table
 from lightning_text.readers.names import split_named
 from lightning_text.readers.origin import Origin
 from lightning_text.readers.table import Record, Request, Table, listing
-from lightning_text.readers.unpacking import DAMAGE
 from lightning_text.safe_text import printable
 
 if TYPE_CHECKING:

@@ -6,11 +6,10 @@ from contextlib import contextmanager
 from pathlib import PurePath
 
 from lightning_text.errors import UserError
-from lightning_text.readers.archives import Entry, Packed
+from lightning_text.readers.archives import Entry, Packed, members
 from lightning_text.readers.names import natural
 from lightning_text.readers.origin import Origin, reading
 from lightning_text.readers.table import listing
-from lightning_text.readers.unpacking import members
 from lightning_text.safe_text import printable
 
 MAX_NESTING = 3

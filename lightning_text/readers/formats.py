@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from itertools import islice
 
 from lightning_text.errors import UserError
+from lightning_text.readers.archives import is_zip
 from lightning_text.readers.binary import parquet_table, sheet_tables
 from lightning_text.readers.delimited import Layout, delimited_table, sniff
 from lightning_text.readers.jsonfiles import json_tables
 from lightning_text.readers.names import position
 from lightning_text.readers.origin import Origin
 from lightning_text.readers.table import Record, Request, Table, count
-from lightning_text.readers.unpacking import is_zip
 from lightning_text.readers.yamlfiles import yaml_tables
 from lightning_text.store.migrations import applies
 

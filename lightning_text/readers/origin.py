@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from lightning_text.errors import UserError
-from lightning_text.readers import unpacking
+from lightning_text.readers import archives
 from lightning_text.readers.archives import Entry, Packed, bare_name
 from lightning_text.readers.table import MAX_RECORD_CHARS, Request, too_long
 from lightning_text.safe_text import printable
@@ -36,7 +36,7 @@ def reading(where: str) -> Iterator[None]:
         yield
     except FileNotFoundError as error:
         raise UserError(f"{where}: no such file or folder. Check the path.") from error
-    except unpacking.DAMAGE as error:
+    except archives.DAMAGE as error:
         raise UserError(f"{where}: the compressed file is damaged or cut short. Copy or make it again.") from error
     except OSError as error:
         raise UserError(f"{where}: cannot be read ({error.strerror or error}). Check the path and file.") from error
@@ -93,10 +93,10 @@ class Origin:
         return self.path.archive_size if isinstance(self.path, Packed) else self.path.stat().st_size
 
     def check_unpacked(self, size: int) -> None:
-        unpacking.check_unpacked(self.where, size, self.packed_size, self._request.max_unpacked_gb)
+        archives.check_unpacked(self.where, size, self.packed_size, self._request.max_unpacked_gb)
 
     def _unpacked(self, file: IO[bytes], start: bytes) -> IO[bytes]:
-        content = unpacking.decompressed(file, start)
+        content = archives.decompressed(file, start)
         self._compressed = content is not file
         return io.BufferedReader(_Stream(b"", content, self.check_unpacked), HEAD_BYTES) if self._compressed else file
 

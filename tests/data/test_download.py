@@ -64,6 +64,12 @@ def test_a_bad_download_leaves_nothing_and_can_be_retried(server, tmp_path, faul
     assert fetch("set", file).read_bytes() == BODY
 
 
+def test_a_download_has_the_permissions_of_any_new_file(server, tmp_path):
+    server.files["a.txt"] = BODY
+    (tmp_path / "plain").touch()
+    assert fetch("set", File("a.txt", server.url + "a.txt")).stat().st_mode == (tmp_path / "plain").stat().st_mode
+
+
 def test_a_closed_port_is_a_download_error():
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))

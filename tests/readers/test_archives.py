@@ -5,7 +5,7 @@ import lzma
 import pytest
 
 from lightning_text.errors import UserError
-from lightning_text.readers import unpacking
+from lightning_text.readers import archives
 from lightning_text.readers.inputs import read_inputs
 from tests.data.test_download import archive
 from tests.readers.conftest import to_bytes
@@ -91,7 +91,7 @@ BOMBS = {
 
 @pytest.mark.parametrize("kind", BOMBS)
 def test_the_limit_on_unpacked_size_can_be_raised(files, pipe, monkeypatch, kind):
-    monkeypatch.setattr(unpacking, "ALWAYS_ALLOWED_GB", 0.001)
+    monkeypatch.setattr(archives, "ALWAYS_ALLOWED_GB", 0.001)
     content = BOMBS[kind]()
     assert "--data.max_unpacked_gb" in files.error(content, encoding="utf-8")
     assert files.rows(content, max_unpacked_gb=0.003)[:2] == ROWS
@@ -102,7 +102,7 @@ def test_the_limit_on_unpacked_size_can_be_raised(files, pipe, monkeypatch, kind
 
 
 def test_ordinary_text_of_any_size_is_within_the_limit(files, monkeypatch):
-    monkeypatch.setattr(unpacking, "ALWAYS_ALLOWED_GB", 1e-9)
+    monkeypatch.setattr(archives, "ALWAYS_ALLOWED_GB", 1e-9)
     table = [*TABLE, *((f"review number {n}", "pos") for n in range(999))]
     assert len(files.rows(table, "data.csv.gz")) == 1001
     assert "limit of 1e-06 GB" in files.error(archive("zip", {"a.csv": to_bytes("csv", table)}), max_unpacked_gb=1e-6)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from lightning_text.data.catalogue.cleaning import Row
 from lightning_text.data.catalogue.line_parsers import decode, lines
-from lightning_text.readers.unpacking import members
+from lightning_text.readers.archives import members
 
 
 def _documents(path: Path, pattern: str) -> Iterator[tuple[str, str]]:

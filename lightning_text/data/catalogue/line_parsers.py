@@ -1,11 +1,12 @@
 """Parsers for benchmarks kept as one row a line."""
 
 import csv
-import gzip
 import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
+
+import fsspec
 
 from lightning_text.data.catalogue.cleaning import Row, questions_with
 
@@ -20,7 +21,7 @@ def decode(raw: bytes) -> str:
 
 def lines(path: Path) -> Iterator[str]:
     """The lines that are not blank. Only a line feed ends one: several sets have U+0085 within their text."""
-    with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
+    with fsspec.filesystem("file").open(path, compression="infer") as file:
         yield from (decode(line).lstrip("\ufeff").rstrip("\r\n") for line in file if not line.isspace())
 
 

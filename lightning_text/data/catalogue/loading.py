@@ -14,7 +14,7 @@ from lightning_text.data.catalogue.cleaning import Row
 from lightning_text.data.catalogue.entry import Entry
 from lightning_text.data.corpus import Corpus, Source
 from lightning_text.errors import UserError
-from lightning_text.readers.unpacking import DAMAGE
+from lightning_text.readers.archives import DAMAGE
 from lightning_text.text.schema import TaskName
 
 

@@ -5,10 +5,9 @@ from itertools import islice
 from pathlib import PurePath
 
 from lightning_text.errors import UserError
-from lightning_text.readers.archives import Packed
+from lightning_text.readers.archives import Member, Packed
 from lightning_text.readers.columns import column_list
 from lightning_text.readers.inputs import InputRow, read_inputs
-from lightning_text.readers.unpacking import Member
 from lightning_text.runtime.answer_ranks import ranked_in_memory
 from lightning_text.runtime.output import Columns
 from lightning_text.text.records import Record
