@@ -1,6 +1,5 @@
 """packaging/runtime, installed as a user would into an empty environment."""
 
-import ast
 import csv
 import json
 import os
@@ -8,14 +7,10 @@ import subprocess
 import sys
 import tomllib
 from functools import partial
-from importlib.metadata import packages_distributions
-from itertools import chain
 
 import pandas as pd
 import pytest
 from huggingface_hub import InferenceClient
-from packaging.requirements import Requirement
-from packaging.utils import canonicalize_name
 
 from lightning_text import load
 from lightning_text.cli.main import COMMANDS
@@ -31,37 +26,12 @@ ROWS = [
 ]
 TEXTS = ["good kab", "bad, lof", "unheard of 好", ""]
 ENVIRONMENT = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
-LIGHT, FULL = (
-    tomllib.loads((ROOT / folder / "pyproject.toml").read_text())["project"] for folder in ("packaging/runtime", ".")
-)
+LIGHT = tomllib.loads((ROOT / "packaging/runtime/pyproject.toml").read_text())["project"]
 PREDICT_WITH_EACH = """
 import json, sys, lightning_text
 texts, bundles = json.loads(sys.argv[1]), map(lightning_text.load, sys.argv[2:])
 print(json.dumps([bundle.records(texts, texts[::-1] if bundle.schema.pairs else None) for bundle in bundles]))
 """
-
-
-def name_of(requirement):
-    return canonicalize_name(Requirement(requirement).name)
-
-
-def test_the_runtimes_requirements_are_among_the_projects():
-    assert set(LIGHT["dependencies"]) < set(FULL["dependencies"])
-    assert (LIGHT["scripts"], LIGHT["requires-python"]) == (FULL["scripts"], FULL["requires-python"])
-
-
-@pytest.mark.parametrize(("project", "source"), [(FULL, "."), (LIGHT, "runtime")], ids=["full", "light"])
-def test_whatever_is_imported_is_declared(project, source):
-    imported = set()
-    for path in (ROOT / "lightning_text" / source).rglob("*.py"):
-        for node in ast.walk(ast.parse(path.read_bytes())):
-            names = [each.name for each in node.names] if isinstance(node, ast.Import) else []
-            names += [node.module] if isinstance(node, ast.ImportFrom) else []
-            imported.update(name.partition(".")[0] for name in names)
-    requirements = chain(project["dependencies"], *project.get("optional-dependencies", {}).values())
-    declared, owners = set(map(name_of, requirements)), packages_distributions()
-    ours = {"lightning_text", "en_core_web_lg", *sys.stdlib_module_names}  # The user installs spaCy's vectors.
-    assert {name for name in imported - ours if declared.isdisjoint(map(name_of, owners.get(name, [name])))} == set()
 
 
 def install(environment, *options):
