@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 PYTEST := $(BIN)/pytest -n 2 --dist loadgroup
 
-.PHONY: demo install lint test test-fast docs bench gpu-check bench-peers leaderboard
+.PHONY: demo install lint test test-fast docs manifest bench gpu-check bench-peers leaderboard
 
 demo: install
 	$(BIN)/lt-run fit --config configs/han.yaml
@@ -23,6 +23,10 @@ lint: install
 
 docs: install
 	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build
+
+# After adding or changing a model or an option
+manifest: install
+	$(BIN)/python -m lightning_text.cli.write_manifest
 
 test: lint docs
 	$(PYTEST)

@@ -1,25 +1,24 @@
-"""Catch a misspelt option of `fit`, `validate` or `test` at once, by reading source files rather than importing torch.
+"""Catch a misspelt option of `fit`, `validate` or `test` at once, from the manifest, before torch is imported.
 
 It refuses only what is certainly wrong and has a likely correction. The real parser judges everything else.
 """
 
-import ast
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from difflib import get_close_matches
-from functools import cache
-from importlib.util import find_spec
 from itertools import pairwise
 from pathlib import Path
 
 import yaml
 
+from lightning_text.config.manifest import option_names
 from lightning_text.config.run_config import split_flags
 from lightning_text.errors import UserError
 from lightning_text.store.files import shipped
 
 _PACKAGE = Path(__file__).parents[1]
-_LIGHTNINGS = ("help", "config", "print_config", "seed_everything", "optimizer", "lr_scheduler")
+_OF_THE_PARSER = ("help", "config", "print_config", "optimizer", "lr_scheduler")
 _OF_ANY_GROUP = ("help", "class_path", "init_args", "dict_kwargs")
 _GROUPS = ("trainer", "data", "model")
 
@@ -44,11 +43,13 @@ def refuse_misspelt(command: str, argv: Sequence[str]) -> None:
             if group == "model" and not ours:
                 continue
             known = _options(group)
-            # The parser takes abbreviations.
-            if not any(option.startswith(name) for option in known) and (close := get_close_matches(name, known, 1)):
-                meant = f"{'' if place else '--'}{group}{'.' * bool(group)}{close[0]}"
+            if any(option.startswith(name) for option in known):  # The parser takes abbreviations.
+                continue
+            if (close := get_close_matches(name, known, 1)) and not (group and _is_in_source(name)):
+                dashes = "" if place else "--"
+                meant = f"{group}.{close[0]}" if group else close[0]
                 raise UserError(
-                    f"{place}There is no option {'' if place else '--'}{key}. Did you mean {meant}? "
+                    f"{place}There is no option {dashes}{key}. Did you mean {dashes}{meant}? "
                     f"`lt-run {command} --help` lists the options."
                 )
 
@@ -74,27 +75,11 @@ def _keys(config: dict) -> Iterator[str]:
             yield f"{key}.{name}".removesuffix("+")
 
 
-@cache
 def _options(group: str) -> list[str]:
-    if not group:
-        words = (node.value for node in _nodes(_PACKAGE / "training/command.py") if isinstance(node, ast.Constant))
-        return [
-            *_LIGHTNINGS,
-            *_GROUPS,
-            *(word[2:] for word in words if isinstance(word, str) and word[:2] == "--" and " " not in word),
-        ]
-    lightning = find_spec("pytorch_lightning")
-    assert lightning and lightning.origin
-    files = {
-        "trainer": [Path(lightning.origin).with_name("trainer") / "trainer.py"],
-        "data": [_PACKAGE / "data/modules.py"],
-        "model": sorted((_PACKAGE / "models").glob("*.py")),
-    }[group]
-    found = (
-        node for file in files for node in _nodes(file) if isinstance(node, ast.FunctionDef) and node.name == "__init__"
-    )
-    return [*_OF_ANY_GROUP, *(each.arg for node in found for each in (*node.args.args[1:], *node.args.kwonlyargs))]
+    return [*(_OF_ANY_GROUP if group else (*_OF_THE_PARSER, *_GROUPS)), *option_names(group)]
 
 
-def _nodes(file: Path) -> Iterator[ast.AST]:
-    return ast.walk(ast.parse(file.read_bytes()))
+def _is_in_source(name: str) -> bool:
+    """Whether a constructor may have gained this option since the manifest was written."""
+    files = [_PACKAGE / "data/modules.py", *_PACKAGE.glob("models/*.py")]
+    return any(re.search(rf"\b{re.escape(name)}: ".encode(), file.read_bytes()) for file in files)

@@ -11,9 +11,10 @@ def __getattr__(name: str) -> Any:
     if name in _BASES:
         return getattr(importlib.import_module(f"{__name__}.{_BASES[name]}"), name)
     if name[:1].isupper():
-        from lightning_text.models.registry import registry
+        from lightning_text.models.registry import registry, shipped_models
 
-        for entry in registry().values():
-            if entry.class_name == name:
-                return entry.load()
+        # A file that is new here may import a shipped model, while `registry` is importing that file.
+        found = [entry for entry in shipped_models() if entry.class_name == name]
+        if found := found or [entry for entry in registry().values() if entry.class_name == name]:
+            return found[0].load()
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,15 +1,16 @@
-"""The shipped models, found by reading this package's source so that listing them does not import torch.
+"""The models in this folder. A model is a subclass of `Model` that sets its own `name`.
 
-A class in this folder that assigns `name` is a model; it inherits `tasks` as it does at run time.
+They are listed from the manifest, so that torch is not imported. A file that the manifest lacks is imported instead.
 """
 
-import ast
 import importlib
+import inspect
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+from lightning_text.config.manifest import lines_with
 from lightning_text.errors import UserError
 
 TASK_KINDS = ("classification", "multilabel", "nli", "paraphrase", "qa", "regression", "pair_regression")
@@ -38,30 +39,10 @@ class Entry:
 
 @cache
 def registry() -> dict[str, Entry]:
-    classes = {
-        node.name: (path.stem, node)
-        for path in Path(__file__).parent.glob("*.py")
-        for node in ast.parse(path.read_bytes()).body
-        if isinstance(node, ast.ClassDef)
-    }
-
-    def inherited(node: ast.ClassDef, attribute: str) -> Any:
-        own = _assigned(node, attribute)
-        parents = [classes[base.id][1] for base in node.bases if isinstance(base, ast.Name) and base.id in classes]
-        return inherited(parents[0], attribute) if own is None and parents else own
-
-    entries = [
-        Entry(
-            name,
-            f"{__package__}.{module}",
-            node.name,
-            (ast.get_docstring(node) or "").partition("\n")[0],
-            inherited(node, "tasks"),
-            inherited(node, "baseline"),
-        )
-        for module, node in classes.values()
-        if (name := _assigned(node, "name"))
-    ]
+    known = {line["module"] for line in lines_with("module")}
+    present = modules()
+    entries = [entry for entry in shipped_models() if entry.module in present]
+    entries += [entry for module in present if module not in known for entry in entries_in(module)]
     return {entry.name: entry for entry in sorted(entries, key=lambda entry: entry.name)}
 
 
@@ -71,10 +52,26 @@ def find_model(name: str) -> Entry:
     return registry()[name]
 
 
-def _assigned(node: ast.ClassDef, attribute: str) -> Any:
-    for statement in node.body:
-        if isinstance(statement, ast.Assign | ast.AnnAssign) and statement.value is not None:
-            target = statement.targets[0] if isinstance(statement, ast.Assign) else statement.target
-            if isinstance(target, ast.Name) and target.id == attribute:
-                return ast.literal_eval(statement.value)
-    return None
+def shipped_models() -> list[Entry]:
+    models = (line["model"] for line in lines_with("model"))
+    return [Entry(**model | {"tasks": tuple(model["tasks"])}) for model in models]
+
+
+def modules() -> list[str]:
+    return sorted(f"{__package__}.{path.stem}" for path in Path(__file__).parent.glob("[!_.]*.py"))
+
+
+def entries_in(module: str) -> list[Entry]:
+    return [
+        Entry(cls.name, module, cls.__name__, (cls.__doc__ or "").strip().partition("\n")[0], cls.tasks, cls.baseline)
+        for cls in classes_in(module)
+        if vars(cls).get("name")
+    ]
+
+
+def classes_in(module: str) -> list[Any]:
+    """The subclasses of `Model` that a module defines. This imports it, and so torch."""
+    from lightning_text.models.base import Model
+
+    classes = inspect.getmembers(importlib.import_module(module), inspect.isclass)
+    return [cls for _, cls in classes if issubclass(cls, Model) and cls.__module__ == module]
