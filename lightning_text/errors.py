@@ -1,4 +1,4 @@
-"""The one exception that reaches users as a message instead of a traceback."""
+"""The exceptions that are not faults in this program, and so never reach users as a traceback."""
 
 import importlib
 from importlib.util import find_spec
@@ -7,6 +7,10 @@ from types import ModuleType
 
 class UserError(ValueError):
     """A mistake the user can fix. The message says what is wrong, where, and what to do."""
+
+
+class TrainingStopped(Exception):
+    """Raised by a callback that ends a training on purpose, as a pruner does. It does not count as a failure."""
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

@@ -10,7 +10,7 @@ from lightning_text.errors import UserError
 from lightning_text.experiments.leaderboard import Board, build_leaderboard
 from lightning_text.experiments.leaderboard.tables import csv_text, records
 from lightning_text.experiments.leaderboard.wording import machine
-from lightning_text.experiments.suite.earlier import TUNING
+from lightning_text.experiments.suite.folder import TUNING
 from lightning_text.experiments.suite.spec import load_suite
 from lightning_text.experiments.sweep import load_spec
 from lightning_text.store.files import write_text

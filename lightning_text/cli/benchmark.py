@@ -42,8 +42,10 @@ def main(argv: list[str]) -> None:
     args, rest = _parser().parse_known_args(argv)
     suite, typed = _suite(args), Layer(tuple(args.config[1:]), fit_options(rest, "benchmark"))
     with executor_from(args) as executor:
+        from lightning_text.experiments.runner import Runner
         from lightning_text.experiments.suite.plan import Plan
-        from lightning_text.experiments.suite.runner import run_suite, trainings, wandb_group
+        from lightning_text.experiments.suite.run import run_suite
+        from lightning_text.experiments.suite.trainings import trainings
         from lightning_text.training.wandb_state import say_unless_online
 
         plan = Plan(suite, typed)
@@ -54,15 +56,16 @@ def main(argv: list[str]) -> None:
             for training in trainings(plan, folder):
                 print(printable(f"{training}: {'finished' if training.finished else 'to run'}"))
             return
-        if tracked := next((entry.checked for entry in plan.entries if entry.checked.wandb), None):
+        if tracked := next((entry.settings for entry in plan.entries if entry.settings["wandb"]), None):
             say_unless_online(executor.remote)
-        leaderboard = run_suite(plan, folder, executor)
+        runner = Runner(executor, folder, folder.name)
+        leaderboard = run_suite(plan, runner)
     show(leaderboard, folder, args.pdf)
     if tracked:
         from lightning_text.experiments.leaderboard.wandb_summary import log_to_wandb
 
         try:
-            log_to_wandb(leaderboard, folder, tracked.wandb_project, wandb_group(folder))
+            log_to_wandb(leaderboard, folder, tracked["wandb_project"], runner.wandb_group)
         except Exception as error:
             log.warning("The leaderboard is written, but W&B does not have all of it: %s", error)
     if failed := sum(entry.failed for entry in leaderboard.unranked):

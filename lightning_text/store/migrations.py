@@ -5,6 +5,8 @@
 | Checkpoints and result.json | 2 added the tokeniser's version, feature columns and hashes of the training rows. |
 | | 3 added number formats, label types and rare classes, and its hashes ignore case and punctuation. |
 | Bundles | 2 added what checkpoints gained in 3. |
+| Records of studies and suites | The first release stored no shipped files, so first_release.json has them. |
+| | The second stored every default, and in suites no settings: their runs' configs have those. |
 | Downloads in the cache | The oldest have no seal. They are used as they are (`trust_unsealed` in files.py). |
 
 Some things cannot be converted. A model must split text as it did in training, so `text` keeps each tokeniser version.
@@ -12,11 +14,16 @@ A model with no hashes of its training rows, or no decimal mark for a feature, h
 that. No torch here: leaderboards and the light runtime use this too.
 """
 
+import json
+from collections.abc import Mapping
+from functools import cache
+from glob import escape
 from pathlib import Path
 from typing import Any, Literal
 
 from lightning_text.errors import UserError
 from lightning_text.store.files import CHECKPOINT_KEY
+from lightning_text.store.run_files import CONFIG, dotted
 
 # Raise a number whenever an earlier release would misread what is written, and add a fixture of the new format.
 FORMAT = 3  # Of checkpoints and result.json
@@ -106,6 +113,64 @@ def format_2_row_form(text: str) -> bytes:
 def applies(rule: ReaderRule, version: int) -> bool:
     """Whether files are read by this rule at a `--data.tokenizer_version`. Stored work keeps its version and rows."""
     return version >= (2 if rule == "fractions are scores" else 3)
+
+
+@cache
+def first_release() -> dict[str, Any]:
+    """Its shipped `files` and its options' `defaults`, which its studies and suites did not store."""
+    return json.loads(Path(__file__).with_name("first_release.json").read_bytes())
+
+
+def upgraded_record(record: Mapping[str, Any]) -> dict[str, Any]:
+    """The record of a study, or of a model in a suite, with the options that have been added since."""
+    settings = dict(record["settings"])
+    if "defaulted" not in record:
+        release = record.get("edition") or first_release()
+        defaulted = [key for key in settings if _had_its_default(key, settings, release["defaults"])]
+        record = {"files": release["files"], "defaulted": defaulted}
+    added = {}
+    for key in (key for key in settings if key.endswith("model.class_path") and not key.startswith("space: ")):
+        prefix = key.removesuffix("model.class_path")  # A sweep among several configs has the options of each.
+        implied = dotted(brought_up_to_date({"model": {"class_path": settings[key]}}), prefix, nulls=True)
+        added |= {name: value for name, value in implied.items() if name not in settings}
+    return {"settings": settings | added, "defaulted": [*record["defaulted"], *added], "files": record["files"]}
+
+
+def upgraded_suite_record(record: dict[str, Any] | None, stem: Path) -> dict[str, Any]:
+    """For the runs `<stem>-seed<N>`. Earlier releases named them by the hash of the request, not of the settings."""
+    import yaml
+
+    if record is not None and "request" in record:
+        return record
+    release = record or first_release()
+    settings = {VERSION: release["defaults"]["data"].get("tokenizer_version", 1)}
+    if configs := sorted(stem.parent.glob(f"{escape(stem.name)}-seed*/{CONFIG}")):
+        try:
+            settings |= dotted(yaml.safe_load(configs[0].read_bytes()), nulls=True)
+        except (AttributeError, yaml.YAMLError) as error:
+            raise UserError(f"{configs[0]} is damaged. Restore it, or remove its folder.") from error
+    upgraded = upgraded_record({"settings": settings, "edition": release})
+    return upgraded | {"defaulted": [*upgraded["defaulted"], VERSION], "request": stem.name[-6:]}
+
+
+def notes_have_source(stem: Path, request: str) -> bool:
+    """Not in a suite that an earlier release began. Further seeds must match the first, to share their row."""
+    return not stem.name.endswith(request)
+
+
+def upgraded_search(record: dict[str, Any]) -> dict[str, Any]:
+    """The auto.json of `lt-run auto`. The first searches noted neither their tokeniser's version nor checksums."""
+    return {"checksums": {}} | record | {"kept": {VERSION: 2} | record["kept"]}
+
+
+def _had_its_default(key: str, settings: Mapping[str, Any], defaults: Defaults) -> bool:
+    config, separator, option = key.rpartition(": ")
+    group, _, name = option.rpartition(".")
+    owners = [group]
+    if group == "model":  # The option is its class's own, or else it is inherited from another.
+        own = str(settings.get(f"{config}{separator}model.class_path")).rpartition(".")[2]
+        owners = [own] if name in defaults.get(own, {}) else [owner for owner in defaults if owner not in GROUPS]
+    return any(name in defaults.get(owner, {}) and defaults[owner][name] == settings[key] for owner in owners)
 
 
 def flat_defaults(defaults: Defaults) -> dict[str, Any]:

@@ -19,7 +19,7 @@ from lightning_text.config.run_config import RunConfig
 from lightning_text.config.settings import Settings
 from lightning_text.data.corpus import Corpus
 from lightning_text.data.modules import TextDataModule
-from lightning_text.errors import UserError
+from lightning_text.errors import TrainingStopped, UserError
 from lightning_text.models.base import Model
 from lightning_text.ops.precision import deterministic
 from lightning_text.store.files import CHECKPOINT_KEY
@@ -100,14 +100,12 @@ def _fit(start: Start, session: Session, callbacks: Sequence[pl.Callback]) -> Ru
             raise
         raise KeyboardInterrupt from None  # Lightning exits on Ctrl-C, which would end a notebook.
     except Exception as error:
-        from optuna import TrialPruned
-
         if isinstance(error, RuntimeError) and (found := re.match("(.+) does not have a deterministic", str(error))):
             raise UserError(
                 f"--trainer.deterministic true cannot be kept: torch has no such form of {found[1]} on this device. "
                 "Train on the CPU, or use --trainer.deterministic warn."
             ) from error
-        failed = not isinstance(error, TrialPruned)  # A sweep stopped this run on purpose.
+        failed = not isinstance(error, TrainingStopped)
         raise
     finally:
         if tracker:

@@ -225,7 +225,7 @@ def test_every_task_has_each_role_and_every_recipe_and_search_space_is_valid():
         point = next_point(recipe.sweep, (), [], 0) if recipe.sweep else {}
         teacher, copies = ("runs/teacher", 10) if recipe.as_student else (None, 0)
         options = setting().fit_options(Candidate(recipe.name, 2, copies=copies, tuned=point), "run", teacher)
-        assert checked(RunConfig([recipe.config, options])).config_init.model.name == recipe.model.name
+        assert checked(RunConfig([recipe.config, options])).model.name == recipe.model.name
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ import sys
 import pytest
 import yaml
 
+from lightning_text.experiments.identity import SOURCE
 from lightning_text.experiments.own_source import source_digest
 from lightning_text.experiments.suite import plan as suite_plan
 from lightning_text.experiments.sweep import plan as sweep_plan
@@ -109,6 +110,10 @@ def test_a_suite_trains_only_the_edited_model_again_and_an_unhashed_one_continue
     with monkeypatch.context() as released:
         released.setattr(suite_plan, "source_digest", lambda config: None)
         assert runs() == ["Mine", "majority", "tfidf"]
+    for file in project.glob("out/begun_with/*/*.json"):  # An earlier release noted nothing about the source.
+        record = json.loads(file.read_bytes())
+        del record["settings"][SOURCE]
+        file.write_text(json.dumps(record))
     assert runs() == ["Mine", "majority", "tfidf"]
     edit(project / "my_parts/pooling.py", "mean", "max")
     assert runs() == runs() == ["Mine", "Mine", "majority", "tfidf"]

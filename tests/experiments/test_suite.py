@@ -9,11 +9,10 @@ import yaml
 from lightning_text.errors import UserError
 from lightning_text.experiments.suite.plan import Plan
 from lightning_text.experiments.suite.progress import Forecast
-from lightning_text.experiments.suite.runner import trainings
 from lightning_text.experiments.suite.spec import Layer, load_suite
+from lightning_text.experiments.suite.trainings import trainings
 from lightning_text.experiments.sweep import spec_for
 from lightning_text.models.registry import registry
-from lightning_text.training.command import Command
 
 ROOT = Path(__file__).parents[2]
 SUITES = sorted((ROOT / "configs" / "suites").glob("*.yaml"))
@@ -41,7 +40,7 @@ def test_each_shipped_suite_is_valid_and_uses_all_its_models(path):
     suite = load_suite(path)
     made = Plan(suite, Layer(set={} if suite.datasets else {"data.dataset": "sample_qa"}))
     assert made.notes == []
-    added = {entry.name for entry in made.entries if entry.checked.baseline} - suite.models.keys()
+    added = {entry.name for entry in made.entries if entry.baseline} - suite.models.keys()
     assert {entry.name for entry in made.entries} - added == suite.models.keys()
     assert {entry.dataset.key for entry in made.entries if entry.name == "tfidf"} >= suite.datasets.keys()
 
@@ -54,7 +53,7 @@ def test_the_all_suite_has_every_architecture():
 def test_the_example_in_the_docs_is_a_valid_suite(tmp_path):
     text = (ROOT / "docs" / "comparing.md").read_text(encoding="utf-8")
     (tmp_path / "suite.yaml").write_text(text.partition("```yaml")[2].partition("```")[0])
-    entries = [entry for entry in Plan(load_suite(tmp_path / "suite.yaml")).entries if not entry.checked.baseline]
+    entries = [entry for entry in Plan(load_suite(tmp_path / "suite.yaml")).entries if not entry.baseline]
     assert [(entry.name, len(entry.seeds)) for entry in entries] == [("textcnn", 3), ("small_lstm", 5), ("textcnn", 3)]
 
 
@@ -70,12 +69,10 @@ def test_the_narrower_setting_wins(tmp_path):
     )
     found = {}
     for entry in (entry for entry in made.entries if entry.name == "mine"):
-        config = Command("fit", entry.argv).config
-        model = config.model.init_args
-        options = config.patience, config.data.batch_size, model.embedding_dim, model.ngrams, model.lr
-        found[config.data.dataset] = *options, entry.seeds
+        keys = "patience", "data.batch_size", "model.embedding_dim", "model.ngrams", "model.lr"
+        found[entry.settings["data.dataset"]] = *(entry.settings[key] for key in keys), entry.seeds
     assert found == {"trec": (1, 2, 3, 3, 0.5, (0, 1)), "sst2": (1, 1, 3, 1, 0.5, (7,))}
-    assert not any("--model." in word for entry in made.entries if entry.checked.baseline for word in entry.argv)
+    assert not any("--model." in word for entry in made.entries if entry.baseline for word in entry.config.arguments())
 
 
 @pytest.mark.parametrize(
@@ -97,7 +94,7 @@ def test_a_file_replaces_the_datasets_and_unfit_models_are_skipped(tmp_path):
     assert [entry.name for entry in made.entries] == ["majority", "tfidf", "fasttext"]
     assert made.notes == ["Skipped on my reviews, as they cannot do classification: esim."]
     assert made.default_folder == Path("runs/suite-my_reviews")
-    assert "--data.task=classification" in made.entries[-1].argv and "--patience=9" not in made.entries[-1].argv
+    assert (made.entries[-1].settings["data.task"], made.entries[-1].settings["patience"]) == ("classification", 5)
     with pytest.raises(UserError, match="only baselines"):
         plan(tmp_path, typed, models=["esim"])
 
@@ -143,7 +140,7 @@ def test_a_typed_budget_goes_to_every_models_own_space(tmp_path):
 def test_folds_leave_out_students_and_a_datasets_budget_and_say_so(tmp_path):
     models = {"han": {}, "leam": {"teacher": "han"}}
     made = plan(tmp_path, {"data.folds": "3"}, datasets={"mr": {"trials": 3}}, models=models)
-    assert ([entry.name for entry in made.entries if not entry.checked.baseline], budgets(made)) == (["han"], {})
+    assert ([entry.name for entry in made.entries if not entry.baseline], budgets(made)) == (["han"], {})
     assert "Nothing is tuned on mr" in made.notes[0] and made.notes[1].endswith("cannot go with folds: leam.")
 
 
@@ -151,11 +148,11 @@ def test_a_student_brings_its_teacher_and_follows_its_settings(tmp_path):
     def runs(**teacher):
         models = {"fasttext": {"teacher": "han"}, "han": {"seeds": [4, 2], "set": teacher}}
         made = plan(tmp_path, models=models, datasets={"trec": {"models": ["fasttext"]}}, seeds=2)
-        return [each for each in trainings(made, tmp_path) if not each.entry.checked.baseline]
+        return [each for each in trainings(made, tmp_path) if not each.entry.baseline]
 
     first, second, *students = runs()
     assert [(each.entry.name, each.seed) for each in (first, second)] == [("han", 4), ("han", 2)]
-    assert [Command("fit", each.argv).config.teacher for each in students] == [str(first.folder)] * 2
+    assert [each.settings()["teacher"] for each in students] == [str(first.folder)] * 2
     assert runs(**{"model.lr": 0.5})[-1].folder != students[-1].folder
 
 

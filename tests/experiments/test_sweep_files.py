@@ -10,6 +10,7 @@ from lightning_text.experiments.sweep.plan import Plan
 from lightning_text.experiments.sweep.space import grid_points, parse_space
 from lightning_text.models.registry import registry
 from lightning_text.training.command import Command
+from lightning_text.training.start import resolve
 
 ROOT = Path(__file__).parents[2]
 SGD = "model.optimizer: {choice: [adam, sgd]}"
@@ -99,14 +100,14 @@ def test_times_multiplies_the_configs_own_value():
 def test_the_command_line_wins_over_the_space():
     plan = Plan(Spec(BRANCHING, "configs/han.yaml", sampler="grid"), ["--model.optimizer", "sgd"])
     assert plan.trials == 4 and all(point["model.lr"] == 0.1 for point in plan.listed)
-    assert Command("fit", plan.argv(plan.listed[0])).config.model.init_args.optimizer == "sgd"
+    assert resolve(plan.run_config(plan.listed[0]))["model.optimizer"] == "sgd"
 
 
 def test_editing_the_base_config_does_not_change_a_sweep_under_way(tmp_path):
     (tmp_path / "more.yaml").write_text("patience: 2")
     plan = Plan(Spec(BRANCHING, ["configs/han.yaml", str(tmp_path / "more.yaml")]))
     (tmp_path / "more.yaml").write_text("patience: 3")
-    assert Command("fit", plan.argv({})).config.patience == 2
+    assert resolve(plan.run_config({}))["patience"] == 2
 
 
 def test_a_file_can_extend_another(tmp_path):

@@ -15,23 +15,23 @@ import regex
 from lightning_text.config.run_config import StrPath
 from lightning_text.errors import UserError
 from lightning_text.experiments.auto.candidates import Setting
-from lightning_text.experiments.auto.folder import BUNDLE, REPORT, AutoFolder, begun_with_version
+from lightning_text.experiments.auto.folder import BUNDLE, FINGERPRINT, REPORT, AutoFolder, begun_with, deciding
 from lightning_text.experiments.auto.request import Request, flat_options, seconds_in
 from lightning_text.experiments.auto.search import Search
 from lightning_text.experiments.auto.survey import Survey, survey
 from lightning_text.experiments.executors import Executor, Job, open_executor
 from lightning_text.experiments.executors.placement import usual_workers
 from lightning_text.experiments.executors.process import start_fork_server
+from lightning_text.experiments.runner import Runner
 from lightning_text.store.files import digest
 from lightning_text.store.lock import locked
-from lightning_text.store.migrations import NO_EFFECT_ON_SCORES, VERSION
+from lightning_text.store.migrations import VERSION
 from lightning_text.store.run import Run
 from lightning_text.store.run_files import RUNS
 from lightning_text.text.tokenizer import NEWEST_VERSION
 
 log = logging.getLogger(__name__)
 _PRELOADED = (f"{__package__}.work", "transformers.models.bert.modeling_bert", "transformers.models.auto.modeling_auto")
-_FREE_TO_CHANGE = (*NO_EFFECT_ON_SCORES, "data.dataset", "test", "trainer.accelerator", "trainer.devices")
 
 
 @dataclass(frozen=True)
@@ -95,33 +95,32 @@ def auto(
             folder = AutoFolder(path, _identity(settings, found))
             folder.kept[VERSION] = request.options.get(VERSION, NEWEST_VERSION)
             found = replace(found, held_out_rows=folder.kept.setdefault("held_out_rows", found.held_out_rows))
-            summary = Search(request, Setting(found, request.options), folder, executor, started).run()
+            runner = Runner(executor, path, path.name)
+            summary = Search(request, Setting(found, request.options), folder, runner, started).run()
     return Found(path, Run.at(path / "best"), Run.at(path / "fast"), summary)
 
 
-def _identity(settings: dict[str, Any], found: Survey) -> dict[str, Any]:
-    decisive = {key: value for key, value in settings.items() if not key.startswith(_FREE_TO_CHANGE)}
-    return decisive | {"the data's fingerprint": found.fingerprint}
+def _identity(options: dict[str, Any], found: Survey) -> dict[str, Any]:
+    return deciding(options) | {FINGERPRINT: found.fingerprint}
 
 
 def _located(request: Request, run_dir: StrPath | None, executor: Executor) -> tuple[Path, Request, Survey]:
     """The search's folder. One that an earlier release began reads and splits its data as that release did."""
-
-    def place(found: Survey) -> Path:
-        name = regex.sub(r"[^\w-]+", "_", found.name)[:60]
-        default = RUNS / f"auto-{name}-{digest(_identity(request.options, found))[:6]}"
-        return Path(run_dir or default).expanduser().absolute()
-
-    found = _surveyed(request, executor)
-    path = place(found)
-    alike = [path] if run_dir or path.exists() else path.parent.glob(f"{path.name[:-6]}??????")
-    for version in {begun_with_version(each) for each in alike} - {None, NEWEST_VERSION}:
-        earlier = replace(request, options={VERSION: version} | request.options)
-        with suppress(UserError):  # Then that release could not have begun a search on this data.
-            then = _surveyed(earlier, executor)
-            if begun_with_version(place(then)) == version:
-                return place(then), earlier, then
-    return path, request, found
+    today = _surveyed(request, executor)
+    stem = "auto-" + regex.sub(r"[^\w-]+", "_", today.name)[:60]
+    default = RUNS / f"{stem}-{digest(_identity(request.options, today))[:6]}"
+    path = Path(run_dir or default).expanduser().absolute()
+    for folder in [path] if run_dir or path.exists() else sorted(path.parent.glob(f"{stem}-??????")):
+        identity, version = begun_with(folder) or ({}, NEWEST_VERSION)
+        same_options = identity | {FINGERPRINT: today.fingerprint} == _identity(request.options, today)
+        if not (run_dir or same_options):
+            continue
+        begun = replace(request, options={VERSION: version} | request.options) if version != NEWEST_VERSION else request
+        with suppress(UserError):  # If so, that release could not have begun a search on this data.
+            found = today if begun is request else _surveyed(begun, executor)
+            if run_dir or identity.get(FINGERPRINT) == found.fingerprint:
+                return folder, begun, found
+    return path, request, today
 
 
 def _surveyed(request: Request, executor: Executor) -> Survey:

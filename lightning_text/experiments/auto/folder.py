@@ -10,23 +10,25 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
+from lightning_text.config.traits import Trait, has
 from lightning_text.errors import UserError
 from lightning_text.experiments.auto.candidates import WHOLE, Attempt
-from lightning_text.experiments.editions import in_words
+from lightning_text.experiments.identity import as_json, differences, in_words
 from lightning_text.store.files import checksum, new_folder_path, write_json
-from lightning_text.store.migrations import VERSION
+from lightning_text.store.migrations import VERSION, upgraded_search
 from lightning_text.store.run_files import BEST, LOCK, PREDICTIONS
 
 log = logging.getLogger(__name__)
 RECORD, REPORT, BUNDLE, FINAL = "auto.json", "report.html", "bundle", "final"
 VAL_PREDICTIONS = "val_predictions.jsonl"
+FINGERPRINT = "the data's fingerprint"  # In a search's identity, beside the user's options
 _FORMAT = 1
 
 
 class AutoFolder:
     def __init__(self, path: Path, identity: dict[str, Any]) -> None:
         """`identity` has what must stay the same for the scores of two commands to be compared."""
-        self.path, self.identity = path, json.loads(json.dumps(identity, default=str))
+        self.path, self.identity = path, identity
         self.attempts: list[Attempt] = []
         self.delivered: dict[str, str] = {}  # What best, fast and bundle are copies of, within `candidates`
         self.checksums: dict[str, dict[str, str]] = {}  # Of the files of those three, as they were delivered
@@ -40,13 +42,11 @@ class AutoFolder:
     def candidate(self, name: str) -> Path:
         return self.path / "candidates" / name
 
-    def log(self, name: str) -> Path:
-        return self.path / "logs" / f"{name}.log"
-
     def is_final(self, attempt: Attempt, with_bundle: bool, tested: bool = False) -> bool:
         final = self.candidate(attempt.candidate.name) / FINAL
-        wanted = [WHOLE, *[BUNDLE] * with_bundle, *[f"{WHOLE}/{PREDICTIONS}"] * tested]
-        return all((final / name).exists() for name in wanted)
+        if with_bundle and not (final / BUNDLE).exists():
+            return False
+        return (final / WHOLE / PREDICTIONS if tested else final / WHOLE).exists()
 
     def save(self, seconds: float) -> None:
         record = {"format": _FORMAT, "identity": self.identity, "kept": self.kept, "delivered": self.delivered}
@@ -104,21 +104,22 @@ class AutoFolder:
     def _read(self) -> None:
         file = self.path / RECORD
         try:
-            record = json.loads(file.read_bytes())
+            record = upgraded_search(json.loads(file.read_bytes()))
             if record["format"] > _FORMAT:
                 raise UserError(f"{self.path} was written by a newer release. Upgrade to continue it.")
             attempts = list(map(Attempt.from_plain, record["attempts"]))
-            identity, self.kept, self.delivered = record["identity"], record["kept"], record["delivered"]
+            identity, self.kept, self.delivered = deciding(record["identity"]), record["kept"], record["delivered"]
             self.earlier_seconds = record["seconds"]
         except (ValueError, KeyError, TypeError) as error:
             raise UserError(f"{file} is damaged. Restore it, or choose another --run_dir.") from error
         if identity != self.identity:
+            changes = in_words(identity, self.identity, differences(identity, self.identity))
             raise UserError(
-                f"{self.path} holds a search with other data or options ({in_words(identity, self.identity)}). "
+                f"{self.path} holds a search with other data or options ({changes}). "
                 "Give the same ones, or choose another --run_dir."
             )
-        # Earlier releases kept no checksums. The files that they copied from are still among the candidates.
-        self.checksums = record.get("checksums") or {
+        # Without stored checksums, take those of the candidates that the delivered folders were copied from.
+        self.checksums = record["checksums"] or {
             name: _checksums(self.candidate(source)) for name, source in self.delivered.items()
         }
         # What failed is tried again, since the network may be back; and what was too slow, since there may be time.
@@ -133,10 +134,17 @@ class AutoFolder:
         return bool(gone)
 
 
-def begun_with_version(path: Path) -> int | None:
-    """The `--data.tokenizer_version` of the search in this folder, if there is one. The first searches all had 2."""
+def deciding(options: dict[str, Any]) -> dict[str, Any]:
+    """Those of the user's options that must stay the same for a search to continue."""
+    free = ("data.dataset", "trainer.accelerator", "trainer.devices")
+    return as_json({key: value for key, value in options.items() if key not in free and not has(key, Trait.NO_EFFECT)})
+
+
+def begun_with(path: Path) -> tuple[dict[str, Any], int] | None:
+    """The identity and the `--data.tokenizer_version` of the search in this folder, if there is one."""
     try:
-        return json.loads((path / RECORD).read_bytes())["kept"].get(VERSION, 2)
+        record = upgraded_search(json.loads((path / RECORD).read_bytes()))
+        return deciding(record["identity"]), record["kept"][VERSION]
     except (OSError, ValueError, KeyError, TypeError):
         return None
 

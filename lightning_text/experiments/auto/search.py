@@ -2,12 +2,10 @@
 
 import logging
 import math
-import os
 import signal
 import textwrap
 import time
 from collections.abc import Iterator
-from contextlib import closing
 from typing import Any
 
 from lightning_text.config.run_config import RunConfig
@@ -21,7 +19,8 @@ from lightning_text.experiments.auto.request import Request
 from lightning_text.experiments.auto.standings import NEARLY, Standings, latency
 from lightning_text.experiments.auto.summary import about_the_data, summarise
 from lightning_text.experiments.bundle_cost import typical_milliseconds
-from lightning_text.experiments.executors import Executor, Job, Outcome
+from lightning_text.experiments.executors import Job, Outcome
+from lightning_text.experiments.runner import Runner
 from lightning_text.reports.formats import duration
 
 log = logging.getLogger(__name__)
@@ -29,20 +28,12 @@ _OVERRUN = 1.1
 
 
 class Search:
-    def __init__(
-        self, request: Request, setting: Setting, folder: AutoFolder, executor: Executor, started: float
-    ) -> None:
-        self.request, self.setting, self.folder, self.executor, self.started = (
-            request,
-            setting,
-            folder,
-            executor,
-            started,
-        )
+    def __init__(self, request: Request, setting: Setting, folder: AutoFolder, runner: Runner, started: float) -> None:
+        self.request, self.setting, self.folder, self.runner, self.started = request, setting, folder, runner, started
         self.standings = Standings(folder.attempts, setting.survey.metric, request.max_ms)
         while folder.forget_missing(self.standings.kept):
             pass
-        self.policy = Policy(setting, self.standings, request.seconds, executor.workers)
+        self.policy = Policy(setting, self.standings, request.seconds, runner.executor.workers)
         self.running: dict[str, tuple[Candidate, float]] = {}  # With the time at which each should end
         self.guesses: dict[str, float] = {}
 
@@ -59,9 +50,7 @@ class Search:
         self._introduce()
         try:
             self._deliver()
-            with closing(self.executor.run(self._jobs())) as outcomes:
-                for outcome in outcomes:
-                    self._record(outcome)
+            self.runner.run(self._jobs(), self._record)
             self._require_models()
             self._time_again()
             self._finish()
@@ -85,15 +74,15 @@ class Search:
         if survey.wandb:
             from lightning_text.training.wandb_state import say_unless_online
 
-            say_unless_online(self.executor.remote)
+            say_unless_online(self.runner.executor.remote)
         earlier = f", after {len(self.folder.attempts)} earlier candidates" if self.folder.attempts else ""
-        log.info("Searching in %s%s, %d at a time.", self.folder.path, earlier, self.executor.workers)
+        log.info("Searching in %s%s, %d at a time.", self.folder.path, earlier, self.runner.executor.workers)
 
-    def _jobs(self) -> Iterator[Job | None]:
+    def _jobs(self) -> Iterator[tuple[Candidate, Job] | None]:
         while True:
             running = {name: (each, max(end - self.spent, 0)) for name, (each, end) in self.running.items()}
             candidate = self.policy.next(self.left, running)
-            yield self._job(candidate) if candidate else None
+            yield (candidate, self._job(candidate)) if candidate else None
 
     def _job(self, candidate: Candidate) -> Job:
         name, costs, parts = candidate.name, self.policy.costs, {}
@@ -119,11 +108,11 @@ class Search:
         )
         self.running[name] = candidate, self.spent + expected
         log.info("%s Starting %s, for about %s.", self._clock(), candidate, duration(expected))
-        env = {"WANDB_RUN_GROUP": os.environ.get("WANDB_RUN_GROUP") or self.folder.path.name, "WANDB_JOB_TYPE": "auto"}
-        return Job(name, jobs.attempt, (work,), env, self.folder.log(name))
+        return self.runner.job(name, "auto", jobs.attempt, work)
 
-    def _record(self, outcome: Outcome) -> None:
-        candidate, _ = self.running.pop(name := outcome.job.name)
+    def _record(self, candidate: Candidate, outcome: Outcome) -> None:
+        name = candidate.name
+        del self.running[name]
         attempt = outcome.value or Attempt(candidate, 0, error=outcome.error)
         if str(signal.strsignal(signal.SIGALRM)) in (attempt.error or ""):
             attempt = Attempt(candidate, 0, max(2 * outcome.seconds / self.guesses[name], 1), too_slow=True)
@@ -169,7 +158,7 @@ class Search:
         for attempt in near:
             name = attempt.candidate.name
             args = self.folder.candidate(name) / BUNDLE, rows, standings.max_ms
-            (outcome,) = self.executor.run([Job(name, typical_milliseconds, args, log=self.folder.log(name))])
+            outcome = self.runner.run_all({name: self.runner.job(name, "auto", typical_milliseconds, *args)})[name]
             attempt.milliseconds = min(latency(attempt), outcome.value or math.inf)
             if standings.in_time(attempt):
                 return
@@ -178,16 +167,16 @@ class Search:
         survey, best, fast = self.setting.survey, self.standings.best, self.standings.fast
         assert best and fast
         device = "cpu" if self.setting.options.get("trainer.accelerator") == "cpu" else "auto"
-        waiting = []
+        waiting = {}
         for attempt in [best] if best is fast else [best, fast]:
             if not self.folder.is_final(attempt, with_bundle=attempt is fast, tested=survey.test):
                 name, classifier = attempt.candidate.name, survey.labels > 0 and survey.kind != "qa"
                 args = self.folder.candidate(name), self.setting.folds, classifier, survey.test, attempt is fast, device
-                waiting.append(Job(name, jobs.finish, args, log=self.folder.log(name)))
+                waiting[name] = self.runner.job(name, "auto", jobs.finish, *args)
                 self.folder.deliver_again(name)
         if waiting:
             log.info("%s Finishing the chosen models.", self._clock())
-        if failed := [outcome for outcome in self.executor.run(waiting) if outcome.error]:
+        if failed := [outcome for outcome in self.runner.run_all(waiting).values() if outcome.error]:
             self._deliver()
             raise UserError(
                 f"{failed[0].job.name} could not be finished: {failed[0].error} Its log is {failed[0].job.log}. "

@@ -53,10 +53,12 @@ def survey(options: dict[str, Any], seconds: float) -> Survey:
     from lightning_text.data.modules import TextDataModule
     from lightning_text.experiments.sweep.checks import checked
     from lightning_text.text.schema import task_kind
-    from lightning_text.training.command import absolute_if_path
+    from lightning_text.training.command import Command, absolute_if_path
 
     general = {key: value for key, value in options.items() if not key.startswith("model.")}
-    config = (command := checked(RunConfig(["configs/textcnn.yaml", general]))).config
+    command = Command("fit", checked(RunConfig(["configs/textcnn.yaml", general])).config.arguments())
+    command.instantiate()
+    config = command.config
     command.choose_precision()
     if not config.data.val_fraction:
         raise UserError("`lt-run auto` chooses by validation, so --data.val_fraction must be above 0.")

@@ -11,30 +11,34 @@ from statistics import fmean, median
 from typing import Any, NamedTuple
 
 import numpy as np
-import optuna
 import pytorch_lightning as pl
 
-from lightning_text.errors import UserError
+from lightning_text.config.settings import Settings
+from lightning_text.errors import TrainingStopped, UserError
 from lightning_text.experiments.auto.candidates import WHOLE, Attempt
 from lightning_text.experiments.auto.folder import BUNDLE, VAL_PREDICTIONS
 from lightning_text.experiments.auto.jobs import Work
 from lightning_text.experiments.auto.standings import gain, latency
 from lightning_text.experiments.bundle_cost import typical_milliseconds
 from lightning_text.experiments.executors.training import between_trainings
-from lightning_text.experiments.sweep.trial import run_training
+from lightning_text.experiments.runner import train_or_resume
 from lightning_text.inference.export import export
-from lightning_text.store.files import write_text
+from lightning_text.store.run import Result
 from lightning_text.store.run_files import LAST
-from lightning_text.training.command import Command
 from lightning_text.training.result import write_predictions
+from lightning_text.training.start import resolve
 
 _TIMED_STEPS = range(12, 24)  # The first steps also compile kernels.
 _OPENING = 40  # Letters
-_NEEDED = "seconds_needed.txt"
 
 
-class _TooSlow(Exception):
-    """With the seconds that the whole job would have taken."""
+class _TooSlow(TrainingStopped):
+    def __init__(self, seconds_needed: float) -> None:
+        super().__init__(seconds_needed)
+        self.seconds_needed = seconds_needed  # For the whole job
+
+    def __str__(self) -> str:
+        return f"Stopped, because the job would take about {self.seconds_needed:.0f} s."
 
 
 class _Export(NamedTuple):
@@ -59,8 +63,7 @@ class _Watch(pl.Callback):
             steps = trainer.estimated_stepping_batches - trainer.global_step
             needed = self.spent + (now - self.started + steps * median(np.diff(self.ends))) * self.runs_left
             if (needed := trainer.strategy.broadcast(needed)) > self.seconds:
-                write_text(self.folder / _NEEDED, str(needed))  # Under DDP this is not the job's own process.
-                raise optuna.TrialPruned
+                raise _TooSlow(needed)
 
     def on_validation_end(self, trainer: Any, model: Any) -> None:
         if trainer.state.fn == "validate" and trainer.is_global_zero:
@@ -76,7 +79,7 @@ def try_candidate(work: Work) -> Attempt:
     try:
         share = _fill(attempt, work, started)
     except _TooSlow as slow:
-        return Attempt(work.candidate, 0, slow.args[0] / work.guess, too_slow=True)
+        return Attempt(work.candidate, 0, slow.seconds_needed / work.guess, too_slow=True)
     attempt.pace = (time.monotonic() - started) / share / work.guess
     return attempt
 
@@ -85,21 +88,21 @@ def _fill(attempt: Attempt, work: Work, started: float) -> float:
     """Returns the share of its runs that it made."""
 
     @cache
-    def config(part: str) -> dict[str, Any]:
-        return Command("fit", work.parts[part].arguments()).plain() | {"test": False}
+    def settings(part: str) -> Settings:
+        return resolve(work.parts[part]).replace({"test": False})
 
-    def train(part: str) -> dict[str, Any]:
+    def train(part: str) -> Result:
         runs_left = (len(work.parts) - [*work.parts].index(part)) * work.beyond_steps
         watch = _Watch(work.folder / part, work.patience, time.monotonic() - started, runs_left)
-        result = run_training(config(part), work.folder / part, [watch])
+        run = train_or_resume(settings(part), work.folder / part, [watch])
         (work.folder / part / LAST).unlink(missing_ok=True)  # It is three times the weights, and only for resuming.
-        if result is None:
-            raise _TooSlow(float((work.folder / part / _NEEDED).read_text()))
-        return result
+        if isinstance(run, TrainingStopped):
+            raise run
+        return run.result
 
     def bundle(part: str) -> None:
         rows = work.rows if attempt.milliseconds is None else None
-        made = between_trainings(config(part)["trainer"], _export, work.folder, part, rows)
+        made = between_trainings(settings(part).group("trainer"), _export, work.folder, part, rows)
         attempt.size = made.size
         attempt.milliseconds = None if made.error else attempt.milliseconds or made.milliseconds
         if made.error:  # It may still be the best model, or a teacher.
@@ -123,7 +126,7 @@ def _fill(attempt: Attempt, work: Work, started: float) -> float:
     return 1
 
 
-def _warnings(results: list[dict[str, Any]]) -> list[str]:
+def _warnings(results: list[Result]) -> list[str]:
     """One of each kind that the folds have. Their figures differ, but they begin alike."""
     if len(results) == 1:
         return results[0]["warnings"]

@@ -12,7 +12,8 @@ os.environ["WANDB_MODE"] = "offline"  # No telemetry from the server. Each job b
 
 for _module in (
     "lightning_text.training.fitting",
-    "lightning_text.experiments.sweep.trial",
+    "lightning_text.experiments.runner",
+    "lightning_text.experiments.sweep.pruning",
     "sklearn.metrics",
     "torch._dynamo",
     "wandb",
@@ -21,9 +22,9 @@ for _module in (
         importlib.import_module(_module)
 
 with suppress(Exception):
-    from lightning_text.training.command import Command
+    from lightning_text.training.parser import parse
 
-    Command("fit", ["--config", "configs/han.yaml"])  # Fills the parser's caches.
+    parse(["--config", "configs/han.yaml"])  # Fills the parser's caches.
 
 with suppress(Exception):
     from optuna.storages import RDBStorage

@@ -3,11 +3,12 @@
 import ast
 from contextlib import suppress
 from functools import cache
+from pathlib import Path
 from typing import Any
 
-from lightning_text.experiments.editions import PACKAGE
 from lightning_text.store.migrations import BEFORE_THEY_EXISTED, Defaults, flat_defaults
 
+PACKAGE = Path(__file__).parents[2]
 _BASES = ("TextModel", "PairModel")  # A class of the user's own gets its newer options from these and their bases.
 
 

@@ -13,10 +13,10 @@ import yaml
 
 from lightning_text.errors import UserError
 from lightning_text.experiments.bundle_cost import BUNDLE_COST
-from lightning_text.experiments.editions import Edition, recipe_digests
 from lightning_text.experiments.leaderboard.defaults import unstated
+from lightning_text.experiments.yaml_files import recipe_digests
 from lightning_text.store.files import digest
-from lightning_text.store.migrations import NO_EFFECT_ON_SCORES
+from lightning_text.store.migrations import NO_EFFECT_ON_SCORES, first_release
 from lightning_text.store.run import Run, is_finished, read_result
 from lightning_text.store.run_files import CALIBRATION, CONFIG, METRICS, RESULT, dotted
 
@@ -96,8 +96,8 @@ class RankedRun(Run):
     def arguments(self) -> list[str]:
         """The `fit` arguments that a suite noted, unless a shipped recipe among them has changed since."""
         argv = list(map(str, self.note.get("argv") or ()))
-        then = self.note.get("recipes", recipe_digests(argv, Edition.stored(None)))
-        return argv if then == recipe_digests(argv, Edition()) else []
+        then = self.note.get("recipes", recipe_digests(argv, first_release()["files"]))
+        return argv if then == recipe_digests(argv) else []
 
     @cached_property
     def bundle_cost(self) -> dict[str, Any]:

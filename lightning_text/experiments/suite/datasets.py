@@ -14,7 +14,8 @@ from lightning_text.experiments.sweep.configs import options as option_layer
 from lightning_text.store.migrations import VERSION
 from lightning_text.text.schema import task_kind
 from lightning_text.text.tokenizer import NEWEST_VERSION
-from lightning_text.training.command import Command, absolute_if_path
+from lightning_text.training.command import absolute_if_path
+from lightning_text.training.start import resolve
 
 log = logging.getLogger(__name__)
 
@@ -45,11 +46,6 @@ def run_layers(layers: Sequence[Layer]) -> list[config.Layer]:
     return parts
 
 
-def arguments(layers: Sequence[Layer]) -> list[str]:
-    """The same for the parser."""
-    return config.RunConfig(run_layers(layers)).arguments()
-
-
 def choose_datasets(suite: Suite, typed: Layer) -> list[Dataset]:
     """All the suite's; or the one that `--data.dataset` names, which keeps its settings if it is one of them."""
     wanted = typed.set.get("data.dataset") or suite.shared.set.get("data.dataset")
@@ -64,7 +60,7 @@ def _dataset(key: str, layer: Layer, layers: list[Layer], tell: bool = True) -> 
     given = {name: value for each in layers for name, value in each.set.items() if name.startswith("data.")}
     source = str(absolute_if_path(str(layer.set.get("data.dataset", key)), "dataset"))
     only_data = [Layer(each.config, {k: v for k, v in each.set.items() if k in given}) for each in layers]
-    options = Command("fit", arguments([*only_data, Layer(set={"data.dataset": source})])).plain()["data"]
+    options = resolve(config.RunConfig([*run_layers(only_data), {"data.dataset": source}])).group("data")
     pinned = {"data.dataset": source}
     if source in NAMES:  # Known without a download, which is left to the runs
         facts = ENTRIES.get(source) or SAMPLES[source]

@@ -3,45 +3,34 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import regex
 
 from lightning_text.config.run_config import RunConfig
+from lightning_text.config.settings import Settings
+from lightning_text.config.traits import Trait, has
 from lightning_text.errors import UserError
-from lightning_text.experiments.editions import Edition
-from lightning_text.experiments.leaderboard.runs import INCIDENTAL
+from lightning_text.experiments.identity import SOURCE, Record, as_json, deciding
 from lightning_text.experiments.own_source import source_digest
 from lightning_text.experiments.suite.datasets import Dataset, choose_datasets, run_layers
 from lightning_text.experiments.suite.spec import Layer, Suite
 from lightning_text.experiments.sweep import Spec, load_spec, spec_for
-from lightning_text.experiments.sweep.checks import checked
-from lightning_text.experiments.sweep.configs import defaults_of, set_one_by_one
+from lightning_text.experiments.sweep.checks import checked_as_begun
+from lightning_text.experiments.sweep.configs import left_to_default, set_one_by_one
 from lightning_text.experiments.sweep.space import parse_space, without
 from lightning_text.experiments.sweep.spec import ANY_MODEL
+from lightning_text.experiments.yaml_files import ShippedFiles, read_as_begun
 from lightning_text.models.registry import registry
 from lightning_text.store.files import digest
-from lightning_text.store.migrations import Defaults
 from lightning_text.store.run_files import dotted
+from lightning_text.training.start import resolve
 
-# What tells one tuning from another. Folder names hold a hash of these, so the list must never change.
+# What tells one tuning from another. Stored suites hold a hash of these, so the list must never change.
 _OF_A_SWEEP = (
     *("space", "config", "set", "metric", "sampler", "pruner", "trials"),
     *("minutes", "defaults_first", "seed", "seeds", "keep", "name"),
 )
-
-
-class Checked(NamedTuple):
-    """What a config that the parser has accepted says."""
-
-    model: str
-    tasks: tuple[str, ...]
-    baseline: bool
-    wandb: bool
-    wandb_project: str | None
-    settings: dict[str, Any]  # Every option, by its dotted key
-    defaults: Defaults
-    source: str | None  # The hash of the user's own code, if it names any
 
 
 @dataclass(eq=False)
@@ -50,20 +39,23 @@ class Entry:
 
     name: str
     dataset: Dataset
-    layers: list[Layer]  # The first is the model's recipe.
-    config: RunConfig  # The layers, as `edition` has them
     seeds: Sequence[int]
-    checked: Checked
+    layers: list[Layer]  # What the suite and the command line give it. The first is the model's recipe.
+    config: RunConfig  # The same, as a command that a reader can repeat
+    settings: Settings  # The same, resolved. Each run adds its seed, and any fold, teacher or tuned values.
+    baseline: bool
+    tasks: tuple[str, ...]
     sweep: Spec | None
-    folder: Path  # The stem of its run folders, within the suite's. Other settings, data or code give another.
-    edition: Edition
-    source: str | None  # The hash of any code of the user's own, its teacher's included
-    folder_without_source: Path  # What `folder` was called by releases that did not hash that code
-    teacher: str | None = None  # Another entry's name
+    teacher: str | None  # Another entry's name
+    begun: Record  # What it was resolved with. Its settings are empty unless it continues or joins earlier runs.
+    record: Record  # Its identity
+    request: str  # A hash of the layers, the data and the tuning, which no change to a default affects
+    folder: Path  # The stem of its run folders, within the suite's
 
     @property
-    def argv(self) -> list[str]:
-        return self.config.arguments()
+    def source(self) -> str | None:
+        """The hash of any code of the user's own, its teacher's included."""
+        return self.record.settings.get(SOURCE)
 
 
 class Plan:
@@ -72,22 +64,21 @@ class Plan:
         self.suite, self.typed = suite, typed or Layer()
         self.entries: list[Entry] = []
         self.notes: list[str] = []
-        self._checked: dict[str, Checked] = {}
         self.datasets = choose_datasets(suite, self.typed)
         for dataset in self.datasets:
             names = list(self._models(dataset))
             if len(dataset.folds) > 1:
                 names = self._for_folds(names, dataset)
-            entries = [self.entry(name, dataset, Edition()) for name in names]
-            if unable := [entry.name for entry in entries if dataset.kind not in entry.checked.tasks]:
+            entries = [self.entry(name, dataset, Record()) for name in names]
+            if unable := [entry.name for entry in entries if dataset.kind not in entry.tasks]:
                 self.notes.append(f"Skipped on {dataset.name}, as they cannot do {dataset.kind}: {', '.join(unable)}.")
             able = [entry for entry in entries if entry.name not in unable]
-            self.entries += sorted(able, key=lambda entry: not entry.checked.baseline)
+            self.entries += sorted(able, key=lambda entry: not entry.baseline)
         self.entries = list({entry.folder: entry for entry in self.entries}.values())  # A dataset may be listed twice.
         skipped = [note for note in self.notes if note.startswith("Skipped")]
         if not self.entries:
             raise UserError(f"The suite {suite.name} runs none of these models on this data. Check --models.")
-        if all(entry.checked.baseline for entry in self.entries) and skipped:
+        if all(entry.baseline for entry in self.entries) and skipped:
             raise UserError(f"{skipped[0]} That leaves only baselines. Try configs/suites/general.yaml.")
 
     @property
@@ -118,62 +109,67 @@ class Plan:
             self.notes.append(f"Skipped on {dataset.name}, as students cannot go with folds: {', '.join(students)}.")
         return [name for name in names if name not in students]
 
-    def entry(self, name: str, dataset: Dataset, edition: Edition) -> Entry:
-        """One model on one dataset, with that edition's shipped files and defaults."""
-        suite = self.suite.as_of(edition)
+    def entry(self, name: str, dataset: Dataset, begun: Record) -> Entry:
+        """One model on one dataset, with any shipped files and default values that `begun` holds."""
+        suite = self.suite.as_begun(begun.files)
         model = suite.models.get(name) or Layer((registry()[name].config,))
-        pair = suite.pairs.get((name, dataset.key), Layer())
-        common = [suite.shared, suite.datasets.get(dataset.key, dataset.layer), self.typed]
+        pair, on_dataset = suite.pairs.get((name, dataset.key), Layer()), suite.datasets.get(dataset.key, dataset.layer)
+        common = [suite.shared, on_dataset, self.typed]
         if name in registry() and registry()[name].baseline:  # It has no optimiser and no epochs.
             common = [_without(layer, ("model.", "trainer.", "optimizer", "lr_scheduler")) for layer in common]
         layers = [Layer(model.config), *common[:2], Layer(set=model.set), pair, common[2]]
         layers = [_without(layer, ("data.dataset",)) for layer in layers]
-        settings = [(_contents(layer.config, edition), _decisive(layer.set)) for layer in layers]
-        given = list(map(edition.layer, run_layers(layers)))
+        stated = [(_contents(layer.config, begun.files), _decisive(layer.set)) for layer in layers]
+        layers.append(Layer(set=dataset.pinned))
+        trials, space = suite.tuning(model, on_dataset)
         try:
-            facts = self._check(RunConfig(given))
-            given = edition.under(facts.defaults, facts.settings["model.class_path"]) + given
-            facts = self._check(RunConfig(given))
-            trials, space = suite.tuning(model, suite.datasets.get(dataset.key, dataset.layer))
-            tuned = trials and len(dataset.folds) == 1 and not facts.baseline
-            sweep = _sweep(replace(model, sweep=space), trials, facts, edition, layers[1:]) if tuned else None
+            config, settings, built = checked_as_begun(RunConfig(run_layers(layers)), begun)
+            if not settings["test"]:
+                raise UserError("its config turns `test` off, and a suite scores every run on test. Remove that line.")
+            sweep = None
+            if trials and len(dataset.folds) == 1 and not built.baseline:
+                sweep = _sweep(replace(model, sweep=space), built.name, trials, begun.files, layers[1:-1])
+            if not (sweep or built.baseline) and any(layer.set.get("init_from") for layer in layers):
+                # As on the command line of `fit`, the recipe of that run goes under the layers.
+                settings = resolve(replace(config, init_from=settings["init_from"], trust=settings["trust"]))
         except UserError as error:
             raise UserError(f"{name} on {dataset.name}: {error}") from error
-        layers.append(Layer(set=dataset.pinned))
+
         search = sweep and {key: getattr(sweep, key) for key in _OF_A_SWEEP}
-        teacher = self.entry(model.teacher, dataset, edition) if model.teacher else None
-        taught = [teacher.folder_without_source.name] if teacher else []
-        identity = digest([each for each in settings if any(each)], name, dataset.identity, search, *taught)[:6]
-        plain = Path(_safe(dataset.name), f"{_safe(name)}-{identity}")
-        source = digest(facts.source, teacher.source) if teacher and teacher.source else facts.source
-        folder = plain.with_name(f"{_safe(name)}-{digest(identity, source)[:6]}") if source else plain
-        seeds = pair.seeds or model.seeds or self.suite.seeds
-        config = RunConfig([*given, dataset.pinned])
-        return Entry(name, dataset, layers, config, seeds, facts, sweep, folder, edition, source, plain, model.teacher)
+        teacher = self.entry(model.teacher, dataset, replace(begun, defaulted=[])) if model.teacher else None
+        taught_by = [f"{_safe(teacher.name)}-{teacher.request}"] if teacher else []
+        request = digest([each for each in stated if any(each)], name, dataset.identity, search, *taught_by)[:6]
+        options = deciding(settings)
+        facts = {"name": name, "data": dataset.identity, "taught by": taught_by} | dotted({"tuning": search})
+        source = source_digest(settings.nested())
+        facts[SOURCE] = digest(source, teacher.source) if teacher and teacher.source else source
+        defaulted = left_to_default(options, begun.with_stored_files(RunConfig(run_layers(layers))).layers)
+        record = Record(options | as_json(facts), defaulted, begun.files)
+        return Entry(
+            name=name,
+            dataset=dataset,
+            seeds=pair.seeds or model.seeds or self.suite.seeds,
+            layers=layers,
+            config=config,
+            settings=settings,
+            baseline=built.baseline,
+            tasks=built.tasks,
+            sweep=sweep,
+            teacher=model.teacher,
+            begun=begun,
+            record=record,
+            request=request,
+            folder=Path(_safe(dataset.name), f"{_safe(name)}-{digest(record.settings)[:6]}"),
+        )
 
-    def _check(self, config: RunConfig) -> Checked:
-        if (key := digest(config.arguments())) not in self._checked:  # Parsing is slow.
-            self._checked[key] = _check(config)
-        return self._checked[key]
 
-
-def _sweep(model: Layer, trials: int, facts: Checked, edition: Edition, over: Sequence[Layer]) -> Spec | None:
+def _sweep(model: Layer, model_name: str, trials: int, files: ShippedFiles, over: Sequence[Layer]) -> Spec | None:
     """None if the layers `over` the recipe leave nothing to search."""
-    own = spec_for(facts.model) if facts.model in registry() and not model.sweep else None
-    spec = (own or load_spec(model.sweep or ANY_MODEL)).as_of(edition)
+    own = spec_for(model_name) if model_name in registry() and not model.sweep else None
+    spec = (own or load_spec(model.sweep or ANY_MODEL)).as_begun(files)
     if not without(parse_space(spec.space), set_one_by_one(run_layers(over))):
         return None
     return replace(spec, config=model.config, trials=trials, minutes=None, keep=0, source=None)
-
-
-def _check(run: RunConfig) -> Checked:
-    command = checked(run)
-    model, config = command.config_init.model, command.config
-    if not config.test:
-        raise UserError("its config turns `test` off, and a suite scores every run on test. Remove that line.")
-    plain = command.plain()
-    known = dotted(plain), defaults_of(command), source_digest(plain)
-    return Checked(model.name, model.tasks, model.baseline, config.wandb, config.wandb_project, *known)
 
 
 def _without(layer: Layer, prefixes: tuple[str, ...]) -> Layer:
@@ -181,11 +177,12 @@ def _without(layer: Layer, prefixes: tuple[str, ...]) -> Layer:
 
 
 def _decisive(settings: Any) -> dict[str, Any]:
-    return {key: value for key, value in settings.items() if not key.startswith(INCIDENTAL)}
+    ignored = ("seed_everything", "data.dataset")  # The suite sets these itself.
+    return {key: value for key, value in settings.items() if key not in ignored and not has(key, Trait.NO_EFFECT)}
 
 
-def _contents(paths: Sequence[str], edition: Edition) -> list[dict[str, Any]]:
-    contents = [edition.read(path) or {} for path in paths]
+def _contents(paths: Sequence[str], files: ShippedFiles) -> list[dict[str, Any]]:
+    contents = [read_as_begun(path, files) or {} for path in paths]
     for path, content in zip(paths, contents):
         if not isinstance(content, dict):
             raise UserError(f"{path} cannot be read as a config: it must map options to values.")

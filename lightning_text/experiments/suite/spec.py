@@ -7,9 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from lightning_text.errors import UserError
-from lightning_text.experiments.editions import Edition, shipped_name
 from lightning_text.experiments.leaderboard.scores import METRIC_NAMES
-from lightning_text.experiments.yaml_files import near
+from lightning_text.experiments.yaml_files import ShippedFiles, near, read_as_begun, shipped_name
 from lightning_text.models.registry import find_model
 from lightning_text.store.files import shipped
 from lightning_text.store.run_files import dotted
@@ -67,11 +66,11 @@ class Suite:
         trials = next(count for count in (model.trials, dataset.trials, self.trials) if count is not None)
         return trials, model.sweep or dataset.sweep
 
-    def as_of(self, edition: Edition) -> "Suite":
-        """With the settings that its shipped file gave then. What runs, and on which seeds, stays as it is."""
+    def as_begun(self, files: ShippedFiles) -> "Suite":
+        """With the options that its shipped file has in `files`. What runs, and on which seeds, stays as it is."""
         if not self.source:
             return self
-        now, then = load_suite(self.source), load_suite(self.source, edition)
+        now, then = load_suite(self.source), load_suite(self.source, files)
 
         def layers(part: str) -> dict[Any, Layer]:
             mine, new, old = (getattr(suite, part) for suite in (self, now, then))
@@ -82,14 +81,14 @@ class Suite:
         return replace(self, shared=shared, datasets=layers("datasets"), models=layers("models"), pairs=pairs)
 
 
-def load_suite(path: str | Path, edition: Edition | None = None) -> Suite:
+def load_suite(path: str | Path, files: ShippedFiles | None = None) -> Suite:
     """Read a suite file, local or shipped."""
     try:
         file = shipped(path)
     except UserError:
         suites = ", ".join(sorted(file.name for file in shipped("configs/suites/quick.yaml").parent.glob("*.yaml")))
         raise UserError(f"{path}: no such file. The suites in configs/suites/ are: {suites}.") from None
-    settings = (edition or Edition()).read(path)
+    settings = read_as_begun(path, {} if files is None else files)
     try:
         return replace(_suite(settings, file), source=shipped_name(path) and str(path))
     except UserError as error:

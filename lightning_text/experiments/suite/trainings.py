@@ -1,4 +1,4 @@
-"""A suite's single runs: the folder, config and job of each, and the order in which they start."""
+"""A suite's single runs: the folder, settings and note of each, and the order in which they start."""
 
 import json
 from dataclasses import dataclass
@@ -6,18 +6,19 @@ from pathlib import Path
 from typing import Any
 
 from lightning_text.config.run_config import RunConfig
-from lightning_text.experiments.editions import Edition, recipe_digests
-from lightning_text.experiments.executors import Job, train
+from lightning_text.config.settings import Settings
+from lightning_text.config.traits import Trait
 from lightning_text.experiments.leaderboard.runs import NOTE
-from lightning_text.experiments.suite.earlier import entries_in, tuning_folder
+from lightning_text.experiments.suite.folder import entries_in, tuning_folder
 from lightning_text.experiments.suite.plan import Entry, Plan
 from lightning_text.experiments.sweep.configs import options
 from lightning_text.experiments.sweep.folder import BEST_CONFIG, SUMMARY
 from lightning_text.experiments.sweep.space import CONFIG as CONFIG_KEY
+from lightning_text.experiments.yaml_files import read_file, recipe_digests
 from lightning_text.store.files import write_json
-from lightning_text.store.migrations import NO_EFFECT_ON_SCORES
+from lightning_text.store.migrations import brought_up_to_date, notes_have_source
 from lightning_text.store.run import is_finished
-from lightning_text.store.run_files import CONFIG
+from lightning_text.training.start import resolve
 
 
 @dataclass(frozen=True)
@@ -29,12 +30,12 @@ class Training:
     teacher: "Training | None" = None
 
     @property
-    def folder(self) -> Path:
-        return self.root / (f"{self.entry.folder}-seed{self.seed}" + ("" if self.fold is None else f"-fold{self.fold}"))
+    def name(self) -> str:
+        return f"{self.entry.folder}-seed{self.seed}" + ("" if self.fold is None else f"-fold{self.fold}")
 
     @property
-    def log(self) -> Path:
-        return self.root / "logs" / f"{self.folder.relative_to(self.root)}.log"
+    def folder(self) -> Path:
+        return self.root / self.name
 
     @property
     def finished(self) -> bool:
@@ -44,26 +45,33 @@ class Training:
     def key(self) -> tuple[str, str]:
         return self.entry.dataset.key, self.entry.name
 
-    @property
-    def config(self) -> RunConfig:
-        """Less the seed, the fold and the folder."""
-        entry, taught = self.entry, self._taught
-        if not entry.sweep:
-            return RunConfig([*entry.config.layers, *taught])
-        under = entry.edition.under(entry.checked.defaults, entry.checked.settings["model.class_path"])
-        return RunConfig([*under, tuning_folder(entry, self.root) / BEST_CONFIG, *taught])
+    def settings(self) -> Settings:
+        """For a tuned model, this needs the tuning to have finished."""
+        settings = self.entry.settings
+        if self.entry.sweep:
+            best = brought_up_to_date(read_file(self._best_config))
+            todays = settings.having(Trait.NO_EFFECT) | {"trust": settings["trust"]} | dict(self.entry.dataset.pinned)
+            settings = resolve(RunConfig([best, todays]))
+        fold = {} if self.fold is None else {"data.fold": self.fold}
+        return settings.replace({"seed_everything": self.seed} | fold | self._teacher_option)
 
     @property
     def argv(self) -> list[str]:
         """For a tuned run, the recipe and the values that won, which are easier to read and to pass on than a file."""
-        entry, config = self.entry, self.config
+        entry, layers = self.entry, self.entry.config.layers
         if entry.sweep and not entry.sweep.set and entry.sweep.metric == "auto" and (search := self._search):
-            config = RunConfig([*entry.config.layers, options(search["best"]["values"]), *self._taught])
-        return config.arguments()
+            layers = [*layers, options(search["best"]["values"])]
+        elif entry.sweep:
+            layers = [self._best_config]
+        return RunConfig([*layers, self._teacher_option]).arguments()
 
     @property
-    def _taught(self) -> list[dict[str, str]]:
-        return [{"teacher": str(self.teacher.folder)}] if self.teacher else []
+    def _teacher_option(self) -> dict[str, str]:
+        return {"teacher": str(self.teacher.folder)} if self.teacher else {}
+
+    @property
+    def _best_config(self) -> Path:
+        return tuning_folder(self.entry, self.root) / BEST_CONFIG
 
     @property
     def _search(self) -> dict[str, Any] | None:
@@ -76,25 +84,11 @@ class Training:
         fold = "" if self.fold is None else f", fold {self.fold}"
         return f"{self.entry.name} on {self.entry.dataset.name}, seed {self.seed}{fold}"
 
-    def job(self, group: str) -> Job:
-        (self.folder / NOTE).unlink(missing_ok=True)  # An earlier attempt's error
-        given = {key: value for layer in self.entry.layers for key, value in layer.set.items()}
-        free = {key: value for key, value in given.items() if key.startswith((*NO_EFFECT_ON_SCORES, "data.dataset"))}
-        if (self.folder / CONFIG).is_file():  # Its classes are those that the suite itself names.
-            config = RunConfig([free], resume=self.folder, trust=True)
-        else:
-            own = {"seed_everything": self.seed} | ({} if self.fold is None else {"data.fold": self.fold})
-            trust = str(given.get("trust")).lower() in ("true", "yes")
-            origin = None if self.entry.sweep else given.get("init_from")
-            config = RunConfig([*self.config.layers, free, own], self.folder, init_from=origin, trust=trust)
-        env = {"WANDB_RUN_GROUP": group, "WANDB_JOB_TYPE": "benchmark"}
-        return Job(str(self.folder), train, (config,), env, self.log)
-
     def write_note(self, seconds: float | None = None, error: str | None = None) -> None:
         entry, argv = self.entry, self.argv
         note = {"name": entry.name, "dataset": entry.dataset.name, "seed": self.seed, "argv": argv}
-        note["recipes"] = recipe_digests(argv, Edition())
-        if entry.folder != entry.folder_without_source:  # So a leaderboard tells the code's versions apart.
+        note["recipes"] = recipe_digests(argv)
+        if entry.source and notes_have_source(entry.folder, entry.request):  # It tells versions of the code apart.
             note["source"] = entry.source
         # A grid can have fewer points than the budget.
         note["trials"] = len(search["trials"]) if (search := self._search) else entry.sweep and entry.sweep.trials

@@ -1,45 +1,63 @@
 """Refuse a wrong key or range before any trial runs."""
 
 from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
 import torch
 
 from lightning_text.config.run_config import RunConfig
+from lightning_text.config.settings import Settings
+from lightning_text.config.traits import Trait, has
 from lightning_text.data.schema import Schema
 from lightning_text.errors import UserError
+from lightning_text.experiments.identity import Record
 from lightning_text.experiments.sweep.configs import MISSING, value_at
 from lightning_text.experiments.sweep.space import CONFIG, Parameter, Values, active, without
 from lightning_text.models.base import Model
-from lightning_text.training.command import Command
+from lightning_text.training.command import Command, absolute_if_path
+from lightning_text.training.start import resolve
 
-# Varying these would score trials on different rows, or train one trial on another's test rows.
-_SPLITTING = ("dataset", "task", "val_fraction", "test_fraction", "split_seed", "folds", "fold", "multilabel")
-_LABELLING = ("label_column", "group_column", "split_column", "time_column", "time_format", "label_delimiter")
-_UNSEARCHABLE = {"data", "monitor", "test", "run_dir", "ckpt_path", "trainer.limit_val_batches"} | {
-    f"data.{name}" for name in (*_SPLITTING, *_LABELLING, "val_folds", "max_held_out_rows")
-}
+
+class Checked(NamedTuple):
+    """A config that the model, the DataModule and a Trainer have accepted. No data has been read."""
+
+    config: RunConfig
+    settings: Settings
+    model: Model
 
 
 def require_searchable(space: Sequence[Parameter]) -> None:
-    if refused := [parameter.key for parameter in space if parameter.key in _UNSEARCHABLE]:
+    if refused := [parameter.key for parameter in space if has(parameter.key, Trait.UNSEARCHABLE)]:
         raise UserError(f"space: {refused[0]} cannot be searched: all trials must be scored alike. Put it in `set`.")
 
 
-def checked(argv: RunConfig | Sequence[str]) -> Command:
-    """The parsed command, once the model, the DataModule and a Trainer have accepted their options. Loads nothing."""
-    command = Command("fit", argv.arguments() if isinstance(argv, RunConfig) else argv)
-    config = command.config
-    if not config.get("model"):
+def checked(config: RunConfig) -> Checked:
+    settings = resolve(config)
+    if "model.class_path" not in settings:
         raise UserError("The sweep names no model. Give it a base config, such as `config: configs/han.yaml`.")
-    if config.run_dir or config.ckpt_path:
+    if settings["run_dir"] or settings["ckpt_path"]:
         raise UserError("A sweep starts each trial afresh in a folder of its own: remove ckpt_path and run_dir.")
-    if config.patience is not None and config.patience < 1:
+    if settings["patience"] is not None and settings["patience"] < 1:
         raise UserError("patience must be at least 1, or null to turn early stopping off.")
+    command = Command("fit", RunConfig.of(settings).arguments())
     command.instantiate()
     for key, value in {"accelerator": "cpu", "devices": 1, "strategy": "auto", "precision": None}.items():
         command.config_init.trainer[key] = value  # The real devices may be on other machines.
     command.new_trainer()
-    return command
+    return Checked(config, settings, command.config_init.model)
+
+
+def checked_as_begun(config: RunConfig, begun: Record, prefix: str = "") -> Checked:
+    """The same, with the recipes and the default values that an experiment began with."""
+    today = checked(begun.with_stored_files(config))
+    config = begun.with_stored_defaults(today.config, today.settings, prefix)
+    return today if config is today.config else checked(config)
+
+
+def with_absolute_paths(settings: Settings) -> Settings:
+    """So that they work from any folder."""
+    paths = settings.having(Trait.PATH)
+    return settings.replace({key: absolute_if_path(path, key.removeprefix("data.")) for key, path in paths.items()})
 
 
 def check_space(
@@ -75,14 +93,14 @@ def _probes(space: Sequence[Parameter]) -> Iterator[Values]:
 
 def _fault(values: Values, at: Callable[[Values], RunConfig], schema: Schema) -> str | None:
     try:
-        command = checked(at(values))
+        _, settings, model = checked(at(values))
         if "data.vectors" not in values:  # They would change the schema.
-            _sketch_layers(command.config_init.model, schema)
+            _sketch_layers(model, schema)
     except UserError as error:
         return str(error)
     # The parser takes abbreviations, which would get round the list of unsearchable keys.
-    config = command.config.as_dict()
-    unknown = [key for key in values if key != CONFIG and value_at(config, key) is MISSING]
+    known, config = {*settings, CONFIG, "optimizer", "lr_scheduler"}, settings.nested()
+    unknown = [key for key in values if key not in known and value_at(config, key) is MISSING]
     return f"There is no config key {unknown[0]}." if unknown else None
 
 

@@ -1,18 +1,15 @@
 """What a run's layers set, and what is left to the defaults."""
 
-import inspect
-import json
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import yaml
 
 from lightning_text.config.run_config import Layer, Typed, split_flags
 from lightning_text.experiments.sweep.space import CONFIG, Values, plain_key
-from lightning_text.experiments.yaml_files import read_yaml
-from lightning_text.store.migrations import GROUPS, Defaults
+from lightning_text.experiments.yaml_files import read_file, read_yaml
 from lightning_text.store.run_files import dotted
-from lightning_text.training.command import Command
 
 MISSING = object()
 
@@ -51,23 +48,13 @@ def _as_parsed(value: Any) -> Any:
         return value
 
 
-def defaults_of(command: Command) -> Defaults:
-    """Today's default for each option of an instantiated command."""
-    common = command.parser.get_defaults().as_dict()
-    found = {group: common.pop(group) for group in GROUPS[1:]}
-    found[""] = dotted({key: value for key, value in common.items() if key not in ("model", CONFIG)}, nulls=True)
-    offered = command.config.model.get("init_args") or {}
-    for cls in reversed(type(command.config_init.model).__mro__):
-        declared = inspect.signature(cls.__init__).parameters if "__init__" in vars(cls) else {}  # type: ignore[misc]
-        own = {name: each.default for name, each in declared.items() if each.default is not each.empty}
-        if own := {name: value for name, value in own.items() if name in offered}:
-            found[cls.__name__ if cls.__module__.startswith("lightning_text.") else repr(cls)] = own
-    return as_stored(found)
-
-
-def as_stored(value: Any) -> Any:
-    """What is left of a value once it has been JSON."""
-    return json.loads(json.dumps(value, default=str))
+def left_to_default(options: Mapping[str, Any], layers: Sequence[Layer]) -> list[str]:
+    """Those of these resolved options that none of the layers sets."""
+    given = [set_one_by_one(layers), *(read_file(layer) or {} for layer in layers if isinstance(layer, str | Path))]
+    given += [layer for layer in layers if isinstance(layer, Mapping)]
+    stated = {plain_key(key).rstrip("+") for each in given for key in dotted(dict(each), nulls=True)} - {"model"}
+    starts = tuple(stated - options.keys())  # An abbreviation, or a group such as --optimizer
+    return [key for key in options if key not in stated and not key.startswith(starts)]
 
 
 def value_at(config: Any, key: str) -> Any:

@@ -2,6 +2,7 @@
 
 import logging
 import uuid
+from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,15 +12,14 @@ from optuna.trial import FrozenTrial, TrialState
 from sqlalchemy.engine import URL
 
 from lightning_text.errors import UserError
-from lightning_text.experiments.editions import Edition
-from lightning_text.experiments.sweep.configs import as_stored
+from lightning_text.experiments.identity import SOURCE, Record
 from lightning_text.experiments.sweep.methods import build_method
-from lightning_text.experiments.sweep.plan import SOURCE, Plan
+from lightning_text.experiments.sweep.plan import Plan
 from lightning_text.experiments.sweep.space import Values, active
-from lightning_text.experiments.sweep.storage import Locks, open_storage, public
+from lightning_text.experiments.sweep.storage import Locks, open_locks, open_storage, public, storage_errors
 
 log = logging.getLogger(__name__)
-MARK = "lightning_text"
+MARK = "lightning_text"  # The study's attribute that holds its id and its `Record`
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,18 @@ class Claim:
     number: int
     trial_id: int
     values: Values
+
+
+def stored_records(url: URL) -> dict[str, Record]:
+    """The record of each of our studies in this storage, by the study's name."""
+    with storage_errors(url), closing(open_locks(url)) as locks, locks.holding("tables"):
+        storage = open_storage(url, create=True)
+        try:
+            ours = [study for study in storage.get_all_studies() if MARK in study.user_attrs]
+            return {study.study_name: Record.load(study.user_attrs[MARK]) for study in ours}
+        finally:
+            storage.remove_session()
+            storage.engine.dispose()
 
 
 class Ledger:
@@ -41,20 +53,20 @@ class Ledger:
                 storage=self.storage, study_name=name, direction=direction, load_if_exists=True
             )
             if MARK not in self.study.user_attrs and not self.study.trials:
-                new = {"id": uuid.uuid4().hex, "settings": plan.identity, "edition": as_stored(vars(plan.edition))}
-                self.study.set_user_attr(MARK, new)
+                self.study.set_user_attr(MARK, {"id": uuid.uuid4().hex, **plan.record.plain()})
         self.study_id = self.storage.get_study_id_from_name(name)
         mark = self.study.user_attrs.get(MARK)
         if not mark:
             raise UserError(f"The study {name} in {public(url)} was not made by lt-run. Choose another --study.")
         self.id = mark["id"]
-        for key, before in plan.changes(mark["settings"], Edition.stored(mark.get("edition"))).items():
+        begun, now = Record.load(mark), plan.record.settings
+        for key in begun.changes(plan.record):
             raise UserError(
-                f"The sweep {name} was begun with {key} = {before}, which is now {plan.identity.get(key)}. "
+                f"The sweep {name} was begun with {key} = {begun.settings.get(key)}, which is now {now.get(key)}. "
                 "Change it back to continue, or start another sweep with a new --run_dir."
             )
-        if SOURCE in plan.identity and SOURCE not in mark["settings"]:  # So that edits from now on are noticed
-            self.study.set_user_attr(MARK, mark | {"settings": mark["settings"] | {SOURCE: plan.identity[SOURCE]}})
+        if SOURCE in now and SOURCE not in begun.settings:  # So that edits from now on are noticed
+            self.study.set_user_attr(MARK, mark | {"settings": mark["settings"] | {SOURCE: now[SOURCE]}})
 
     def trials(self, *states: TrialState) -> list[FrozenTrial]:
         return self.study.get_trials(deepcopy=False, states=states or None)

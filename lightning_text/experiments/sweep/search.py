@@ -2,7 +2,6 @@
 
 import logging
 import math
-import os
 import textwrap
 import time
 from collections.abc import Iterator
@@ -14,17 +13,27 @@ import yaml
 from optuna.trial import TrialState
 from sqlalchemy.engine import URL
 
+from lightning_text.config.settings import Settings
 from lightning_text.errors import UserError
 from lightning_text.experiments.executors import Executor, Job, Outcome
-from lightning_text.experiments.sweep.earlier import default_folder, find_study
-from lightning_text.experiments.sweep.folder import BEST_CONFIG, DATABASE, REPORT, SUMMARY, SweepFolder
+from lightning_text.experiments.runner import Runner, train_or_resume
+from lightning_text.experiments.sweep.folder import (
+    BEST_CONFIG,
+    DATABASE,
+    REPORT,
+    SUMMARY,
+    SweepFolder,
+    default_folder,
+    find_study,
+)
 from lightning_text.experiments.sweep.ledger import Ledger
 from lightning_text.experiments.sweep.plan import Plan
+from lightning_text.experiments.sweep.pruning import Pruning
 from lightning_text.experiments.sweep.report import write_report
 from lightning_text.experiments.sweep.storage import open_locks, public, sqlite_url, storage_errors, storage_url
 from lightning_text.experiments.sweep.summary import settings_line, summarise
-from lightning_text.experiments.sweep.trial import Pruning, run_training
 from lightning_text.store.files import write_json, write_text
+from lightning_text.store.run import Run
 
 log = logging.getLogger(__name__)
 _POLL_SECONDS = 1
@@ -64,17 +73,15 @@ def search(
 
 class _Sweep:
     def __init__(self, plan: Plan, ledger: Ledger, folder: SweepFolder, url: URL, executor: Executor) -> None:
-        self.plan, self.ledger, self.folder, self.url, self.executor = plan, ledger, folder, url, executor
+        self.plan, self.ledger, self.folder, self.url = plan, ledger, folder, url
+        self.runner = Runner(executor, folder.path, ledger.name)
         self.deadline = time.monotonic() + 60 * (plan.spec.minutes or math.inf)
-        self.numbers: dict[str, int] = {}  # Of trials, by their job's name
 
     def run_trials(self) -> None:
         """Until the budget is spent, and no other command has a trial that it might still drop."""
         told = False
         while True:
-            with closing(self.executor.run(self._trial_jobs())) as outcomes:
-                for outcome in outcomes:
-                    self._record(outcome)
+            self.runner.run(self._trial_jobs(), self._record)
             if time.monotonic() > self.deadline or not self.ledger.trials(TrialState.RUNNING, TrialState.WAITING):
                 return
             if not told:
@@ -82,26 +89,21 @@ class _Sweep:
             told = True
             time.sleep(_POLL_SECONDS)
 
-    def _trial_jobs(self) -> Iterator[Job]:
+    def _trial_jobs(self) -> Iterator[tuple[int, Job]]:
         plan = self.plan
         while time.monotonic() < self.deadline and (claim := self.ledger.claim()):
             try:
-                config = plan.config(claim.values) | {"test": False}
+                settings = plan.settings(claim.values).replace({"test": False})
             except UserError as error:
                 self._settle(claim.number, TrialState.FAIL, None, {"reason": str(error)})
                 continue
-            spared = claim.number < len(plan.defaults)  # They are the yardstick.
-            pruning = Pruning(self.url, self.ledger.name, claim.trial_id, plan.metric, plan.pruner, spared)
-            job = self._job("trial", config, self.folder.trial(claim.number), pruning)
-            self.numbers[job.name] = claim.number
-            yield job
+            is_default = claim.number < len(plan.defaults)  # The other trials are compared with it, so it must finish.
+            pruning = Pruning(self.url, self.ledger.name, claim.trial_id, plan.metric, plan.pruner, is_default)
+            run = self.folder.trial(claim.number)
+            yield claim.number, self.runner.job(run.name, "trial", train_or_resume, settings, run, [pruning])
 
-    def _job(self, kind: str, config: dict[str, Any], run: Path, *callbacks: Pruning) -> Job:
-        env = {"WANDB_RUN_GROUP": os.environ.get("WANDB_RUN_GROUP") or self.ledger.name, "WANDB_JOB_TYPE": kind}
-        return Job(run.name, run_training, (config, run, callbacks), env, self.folder.log(run))
-
-    def _record(self, outcome: Outcome) -> None:
-        number, result = self.numbers[outcome.job.name], outcome.value
+    def _record(self, number: int, outcome: Outcome) -> None:
+        result = outcome.value.result if isinstance(outcome.value, Run) else None
         notes: dict[str, Any] = {"seconds": outcome.seconds}
         value = result["val"][self.plan.metric] if result else None
         if outcome.error or (value is not None and not math.isfinite(value)):
@@ -137,22 +139,25 @@ class _Sweep:
             first = f" The first failure: {reasons[0]}" if reasons else ""
             raise UserError(f"No trial has completed; their logs are in {self.folder.path / 'logs'}.{first}")
         best, path = ranking[0], self.folder.path
-        config = self.plan.config(best.user_attrs["values"])
-        test = config.pop("test")
+        settings = self.plan.settings(best.user_attrs["values"])
+        config = {key: value for key, value in settings.nested().items() if key != "test"}
         heading = (
             f"# Trial {best.number} of the sweep {self.ledger.name}: validation {self.plan.metric} {best.value:.4f}"
         )
         write_text(path / BEST_CONFIG, f"{heading}\n{yaml.safe_dump(config, sort_keys=False)}")
 
-        first_seed = int(config["seed_everything"]) + 1
-        seeds = range(first_seed, first_seed + self.plan.seeds)
-        runs = {seed: self.folder.retrained(best.number, seed) for seed in seeds}
-        if runs:
-            log.info("Retraining trial %d on fresh seeds: %s.", best.number, ", ".join(map(str, runs)))
-        jobs = [self._job("retrain", config | {"seed_everything": seed, "test": test}, runs[seed]) for seed in runs]
-        outcomes = {outcome.job.name: outcome for outcome in self.executor.run(jobs)}
-        retrained = {seed: outcomes[run.name] for seed, run in runs.items()}
+        retrained = self._retrain(best.number, settings)
         summary = summarise(self.plan, self.ledger, retrained) | {"run_dir": str(path), "config": config}
         write_json(path / SUMMARY, summary)
         write_report(path / REPORT, summary, self.plan.parameters, self.ledger.study)
         return summary
+
+    def _retrain(self, number: int, settings: Settings) -> dict[int, Outcome]:
+        """Train the best trial's settings on fresh seeds."""
+        jobs, first = {}, int(settings["seed_everything"]) + 1
+        for seed in range(first, first + self.plan.seeds):
+            run, seeded = self.folder.retrained(number, seed), settings.replace({"seed_everything": seed})
+            jobs[seed] = self.runner.job(run.name, "retrain", train_or_resume, seeded, run)
+        if jobs:
+            log.info("Retraining trial %d on fresh seeds: %s.", number, ", ".join(map(str, jobs)))
+        return self.runner.run_all(jobs)

@@ -9,9 +9,7 @@ from typing import Any, cast
 from pydantic import NonNegativeInt, PositiveFloat, PositiveInt, TypeAdapter, ValidationError
 
 from lightning_text.errors import UserError
-from lightning_text.experiments.editions import Edition
-from lightning_text.experiments.yaml_files import near
-from lightning_text.experiments.yaml_files import read_yaml as read_yaml
+from lightning_text.experiments.yaml_files import ShippedFiles, near, read_as_begun
 from lightning_text.models.registry import find_model
 from lightning_text.store.files import shipped
 
@@ -53,22 +51,22 @@ class Spec:
     def configs(self) -> list[str]:
         return [self.config] if isinstance(self.config, str) else list(self.config)
 
-    def as_of(self, edition: Edition) -> "Spec":
-        """With the search that its file, or a shipped one that it extends, had then. What was replaced since stays."""
+    def as_begun(self, files: ShippedFiles) -> "Spec":
+        """With the search that these shipped files give. A field that the caller has replaced keeps its value."""
         if not self.source or not self.source.is_file():
             return self
-        now, then = load_spec(self.source), load_spec(self.source, edition)
+        now, then = load_spec(self.source), load_spec(self.source, files)
         kept = {name: getattr(then, name) for name in _SEARCH if getattr(self, name) == getattr(now, name)}
         if now.configs != then.configs and self.configs[: len(now.configs)] == now.configs:
             kept["config"] = then.configs + self.configs[len(now.configs) :]
         return replace(self, **kept)
 
 
-def load_spec(path: str | Path, edition: Edition | None = None) -> Spec:
+def load_spec(path: str | Path, files: ShippedFiles | None = None) -> Spec:
     """Read a sweep file, local or shipped."""
     file = shipped(path)
     settings: dict[str, Any] = {"name": file.stem, "space": {}, "source": file.absolute()}
-    settings |= _read(file, (), edition or Edition())
+    settings |= _read(file, (), {} if files is None else files)
     try:
         return Spec(**settings)
     except UserError as error:
@@ -90,10 +88,10 @@ def spec_for(model_name: str) -> Spec | None:
     return replace(load_spec(file), config=find_model(model_name).config, name=model_name) if file else None
 
 
-def _read(file: Path, extended_by: tuple[Path, ...], edition: Edition) -> dict[str, Any]:
+def _read(file: Path, extended_by: tuple[Path, ...], files: ShippedFiles) -> dict[str, Any]:
     if file.resolve() in extended_by:
         raise UserError(f"{file} extends itself.")
-    settings = edition.read(file)
+    settings = read_as_begun(file, files)
     if not isinstance(settings, dict) or not settings.keys() & {"space", "extends"}:
         raise UserError(f"{file} is not a sweep file: it has no `space`. sweeps/han.yaml is an example of one.")
     known = [*(field.name for field in fields(Spec) if field.name != "source"), "extends"]
@@ -107,7 +105,7 @@ def _read(file: Path, extended_by: tuple[Path, ...], edition: Edition) -> dict[s
         settings["config"] = [near(file, path) if isinstance(path, str) else path for path in listed]
     if "extends" not in settings:
         return settings
-    parent = _read(shipped(near(file, str(settings.pop("extends")))), (*extended_by, file.resolve()), edition)
+    parent = _read(shipped(near(file, str(settings.pop("extends")))), (*extended_by, file.resolve()), files)
     parent.pop("name", None)
     for section in ("space", "set"):
         if isinstance(parent.get(section), dict) and isinstance(settings.get(section), dict):

@@ -21,7 +21,7 @@ def summarise(plan: Plan, ledger: Ledger, retrained: dict[int, Outcome]) -> dict
     trials = [_row(trial, plan) for trial in ledger.trials()]
     runs: list[dict[str, Any]] = [
         {"seed": seed, "error": outcome.error}
-        | {split: (outcome.value or {}).get(split, {}) for split in ("val", "test")}
+        | {split: outcome.value.result[split] if outcome.value else {} for split in ("val", "test")}
         for seed, outcome in retrained.items()
     ]
     return {
