@@ -226,12 +226,14 @@ class Model(pl.LightningModule):
             build_for_trainer(self)
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        checkpoint[CHECKPOINT_KEY] = to_saved(self) | {"plateau": list(self.optimization.plateau)}
+        metrics = [metric.spec for metric in self.task.added_metrics.values()]
+        checkpoint[CHECKPOINT_KEY] = to_saved(self) | {"plateau": list(self.optimization.plateau), "metrics": metrics}
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         saved = checkpoint[CHECKPOINT_KEY]
         restore(self, saved)
         self.optimization.plateau = tuple(saved["plateau"])
+        self.task.add_metrics(saved.get("metrics"))
 
     def configure_optimizers(self) -> Any:
         return self.optimization.build_optimizer(self)

@@ -1,5 +1,6 @@
 """What every task provides, and the scored rows that it works on."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
@@ -7,7 +8,9 @@ import numpy as np
 from torch import Tensor, nn
 
 from lightning_text.data.loaders import Negatives
+from lightning_text.errors import UserError
 from lightning_text.ops.batch import Batch
+from lightning_text.tasks.added_metrics import AddedMetric, MetricInputs, MetricSpec, find_class
 from lightning_text.tasks.heads import PairHead
 from lightning_text.tasks.metric_names import LOWER_IS_BETTER
 from lightning_text.text.lexicon import Indices
@@ -62,6 +65,10 @@ class Task(nn.Module):
     pair_head: type[PairHead] = PairHead  # From the vectors of two texts to the outputs
     negatives: Negatives | None = None  # What the DataModule must draw for a pairwise loss, if that is the loss
 
+    def __init__(self) -> None:
+        super().__init__()
+        self.added_metrics: dict[str, AddedMetric] = {}
+
     @property
     def per_row(self) -> "Task":
         """The task that each row poses by itself."""
@@ -92,10 +99,57 @@ class Task(nn.Module):
         """The weights that it was fitted to are about to change."""
 
     def lower_is_better(self, metric: str) -> bool:
-        return metric in LOWER_IS_BETTER
+        added = self.added_metrics.get(metric)
+        return metric in LOWER_IS_BETTER if added is None else not added.higher_is_better
+
+    def own_metrics(self, evaluation: Evaluation) -> dict[str, float]:
+        """Those of `metric_names`."""
+        raise NotImplementedError
+
+    def metric_inputs(self, evaluation: Evaluation) -> MetricInputs:
+        """What an added metric is computed from."""
+        raise UserError("--metrics needs labels or scores to compare with, and this task has neither.")
+
+    def example_evaluation(self) -> Evaluation:
+        """Made-up rows of the right shapes, on which added metrics are tried."""
+        rows = np.arange(4)
+        return Evaluation(rows, rows + 1.5, rows % 2, rows // 2)
 
     def metrics(self, evaluation: Evaluation) -> dict[str, float]:
-        raise NotImplementedError
+        """The task's own, then any that were added."""
+        if not self.added_metrics:
+            return self.own_metrics(evaluation)
+        inputs = self.metric_inputs(evaluation)
+        return self.own_metrics(evaluation) | {name: metric(inputs) for name, metric in self.added_metrics.items()}
+
+    def add_metrics(self, specs: Iterable[MetricSpec] | None) -> None:
+        for metric in map(AddedMetric, specs or ()):
+            earlier = self.added_metrics.get(metric.name)
+            if metric.name in (*self.metric_names, "loss") or (earlier and not earlier.same_as(metric)):
+                raise UserError(
+                    f"--metrics: there is a metric called {metric.name} already. Leave it out, or name the new one: "
+                    f"{{metric: {metric.cls.__name__}, name: another_name}}."
+                )
+            if not earlier:
+                metric.check(self.metric_inputs(self.example_evaluation()))
+                self.added_metrics[metric.name] = metric
+
+    def choose_monitor(self, monitor: str | None) -> str:
+        """The metric that picks the best checkpoint. One of torchmetrics is added if need be."""
+        name = (monitor or self.metric_names[0]).removeprefix("val_")
+        if name in self.metric_names:
+            return name
+        if name not in self.added_metrics:
+            if find_class(name) is None:
+                choices = ", ".join([*self.metric_names, *self.added_metrics])
+                raise UserError(
+                    f"--monitor {name} is not a metric of this task. Choose from: {choices}. "
+                    "The name of a torchmetrics class, such as AUROC, works too."
+                )
+            self.add_metrics([name])
+        if self.added_metrics[name].higher_is_better is None:
+            raise UserError(f"--monitor {name} needs a direction. Give it `higher_is_better` in --metrics.")
+        return name
 
     def split_loss(self, evaluation: Evaluation) -> float | None:
         """How well a split's scores fit, more finely than a count of right answers can say. It breaks ties."""

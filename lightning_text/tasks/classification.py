@@ -16,6 +16,7 @@ from lightning_text.ops.batch import Batch
 from lightning_text.ops.ragged import at_least_float32
 from lightning_text.readers.label_rules import label_name
 from lightning_text.readers.table import listing
+from lightning_text.tasks.added_metrics import MetricInputs
 from lightning_text.tasks.base import ClassWeights, ConstantScore, Evaluation
 from lightning_text.tasks.calibration import CalibratedTask
 from lightning_text.tasks.metric_names import MULTILABEL_METRICS, classification_metrics
@@ -149,7 +150,7 @@ class Classification(_Labelled):
         nearly = _BOOSTS[values >= values.max() - noise]
         self.rarity_boost.fill_(nearly[len(nearly) // 2])
 
-    def metrics(self, evaluation: Evaluation) -> dict[str, float]:
+    def own_metrics(self, evaluation: Evaluation) -> dict[str, float]:
         likelihood = np.take_along_axis(evaluation.scores, evaluation.labels[:, None], 1).astype(np.float64)
         values = _label_metrics(*self._counts(evaluation)) | {
             "log_loss": -np.log(likelihood.clip(_TINY)).mean(),
@@ -157,10 +158,19 @@ class Classification(_Labelled):
         }
         return {name: float(values[name]) for name in self.metric_names}
 
+    def metric_inputs(self, evaluation: Evaluation) -> MetricInputs:
+        arguments = {"task": "binary" if self.outputs == 2 else "multiclass", "num_classes": self.outputs}
+        return MetricInputs(evaluation.labels, self.decoder.class_ids(evaluation.scores), evaluation.scores, arguments)
+
+    def example_evaluation(self) -> Evaluation:
+        rows = np.arange(self.outputs + 2)
+        scores = np.random.default_rng(0).dirichlet(np.ones(self.outputs), len(rows)).astype(np.float32)
+        return Evaluation(rows, scores, rows % self.outputs, rows)
+
     def constant_score(self, evaluation: Evaluation) -> ConstantScore:
         majority, metric = int(self.label_counts.argmax()), self.metric_names[0]
         scores = np.eye(1, self.outputs, majority).repeat(len(evaluation.rows), 0)
-        value = self.metrics(replace(evaluation, scores=scores))[metric]
+        value = self.own_metrics(replace(evaluation, scores=scores))[metric]
         return ConstantScore(f"always giving the majority class, {self.labels[majority]!r}", metric, value)
 
     def error_sizes(self, evaluation: Evaluation) -> np.ndarray:
@@ -253,7 +263,7 @@ class MultiLabel(_Labelled):
     def chosen(self, scores: np.ndarray) -> np.ndarray:
         return self.decoder.chosen(scores)
 
-    def metrics(self, evaluation: Evaluation) -> dict[str, float]:
+    def own_metrics(self, evaluation: Evaluation) -> dict[str, float]:
         hits, predicted, actual = self._counts(evaluation)
         scores = evaluation.scores.astype(np.float64)
         return {
@@ -263,6 +273,15 @@ class MultiLabel(_Labelled):
             "log_loss": float(-np.log(np.where(evaluation.labels, scores, 1 - scores).clip(_TINY)).mean()),
             "calibration_error": reliability(evaluation.scores, evaluation.labels).error,
         }
+
+    def metric_inputs(self, evaluation: Evaluation) -> MetricInputs:
+        truth, chosen = evaluation.labels.astype(np.int64), self.chosen(evaluation.scores).astype(np.int64)
+        return MetricInputs(truth, chosen, evaluation.scores, {"task": "multilabel", "num_labels": self.outputs})
+
+    def example_evaluation(self) -> Evaluation:
+        rows, random = np.arange(4), np.random.default_rng(0)
+        scores = random.random((len(rows), self.outputs), np.float32)
+        return Evaluation(rows, scores, (rows[:, None] + np.arange(self.outputs)) % 2 == 0, rows)
 
     def constant_score(self, evaluation: Evaluation) -> ConstantScore:
         hits = evaluation.labels.sum(0)[np.argsort(-self.label_counts, kind="stable")].cumsum()

@@ -23,7 +23,7 @@ class LanguageModelling(Task):
     def scores(self, logits: Tensor) -> Tensor:
         return logits
 
-    def metrics(self, evaluation: Evaluation) -> dict[str, float]:
+    def own_metrics(self, evaluation: Evaluation) -> dict[str, float]:
         losses, targets = evaluation.scores.sum(0, dtype=np.float64)
         return {"perplexity": float(np.exp(losses / targets)), "log_loss": float(losses / targets)}
 

@@ -4,11 +4,13 @@ from typing import Any
 
 import numpy as np
 import torch.nn.functional as F
+from scipy import special
 from torch import Tensor
 
 from lightning_text.data.loaders import Negatives
 from lightning_text.ops.batch import Batch
 from lightning_text.ops.ragged import Layout, Ragged, at_least_float32
+from lightning_text.tasks.added_metrics import MetricInputs
 from lightning_text.tasks.base import ConstantScore, Evaluation, Task
 from lightning_text.tasks.classification import Classification
 from lightning_text.tasks.ranking_metrics import RANKING_METRICS, ranking_metrics
@@ -60,8 +62,17 @@ class Ranking(Task):
         logits = at_least_float32(logits)
         return logits if logits.dim() == 1 else logits[:, 1] - logits[:, 0]
 
-    def metrics(self, evaluation: Evaluation) -> dict[str, float]:
+    def own_metrics(self, evaluation: Evaluation) -> dict[str, float]:
         return ranking_metrics(evaluation.scores, evaluation.labels, evaluation.groups)
+
+    def metric_inputs(self, evaluation: Evaluation) -> MetricInputs:
+        """torchmetrics would break ties by row order, and count a correct answer scored 0 or less as wrong."""
+        scores, truth = evaluation.scores, evaluation.labels.astype(np.int64)
+        order = np.lexsort((np.random.default_rng(0).random(len(scores)), scores))
+        ranks = np.argsort(order).astype(np.float32) + 1
+        probabilities = special.expit(np.stack([-scores, scores], 1).astype(np.float64))
+        arguments = {"task": "binary", "num_classes": 2}
+        return MetricInputs(truth, (scores > 0).astype(np.int64), probabilities, arguments, ranks, evaluation.groups)
 
     def split_loss(self, evaluation: Evaluation) -> float | None:
         """The correct answers' log loss under a softmax over each question's candidates."""

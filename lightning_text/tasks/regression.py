@@ -9,6 +9,7 @@ from torch import Tensor
 from lightning_text.data.schema import Schema
 from lightning_text.ops.batch import Batch
 from lightning_text.ops.ragged import at_least_float32
+from lightning_text.tasks.added_metrics import MetricInputs
 from lightning_text.tasks.base import ConstantScore, Evaluation, Task
 from lightning_text.tasks.correlation import pearson, spearman
 from lightning_text.tasks.heads import SimilarityHead
@@ -40,7 +41,7 @@ class Regression(Task):
     def scores(self, logits: Tensor) -> Tensor:
         return at_least_float32(logits)[:, 0] * self.std + self.mean
 
-    def metrics(self, evaluation: Evaluation) -> dict[str, float]:
+    def own_metrics(self, evaluation: Evaluation) -> dict[str, float]:
         scores, labels = evaluation.scores.astype(np.float64), evaluation.labels.astype(np.float64)
         once = np.ones((len(scores), 1))
         return {
@@ -49,6 +50,9 @@ class Regression(Task):
             "rmse": float(np.sqrt(np.mean((scores - labels) ** 2))),
             "mae": float(np.mean(np.abs(scores - labels))),
         }
+
+    def metric_inputs(self, evaluation: Evaluation) -> MetricInputs:
+        return MetricInputs(evaluation.labels.astype(np.float64), evaluation.scores.astype(np.float64))
 
     def split_loss(self, evaluation: Evaluation) -> float:
         return evaluation.metrics["rmse"]

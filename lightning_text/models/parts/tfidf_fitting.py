@@ -124,7 +124,7 @@ class LinearFit:
     def _validate(self, truth: Evaluation, scores: np.ndarray) -> float:
         evaluation = replace(truth, scores=self.task.scores(self.model.logits(torch.from_numpy(scores))).numpy())
         self.task.tune(evaluation)
-        metrics = self.task.metrics(evaluation)
+        metrics = self.task.own_metrics(evaluation)
         # A correlation would not notice a penalty that shrinks every score towards the mean.
         return -metrics["rmse"] if self.regression else metrics[self.task.metric_names[0]]
 
