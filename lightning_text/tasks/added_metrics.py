@@ -20,10 +20,11 @@ from lightning_text.errors import UserError
 log = logging.getLogger(__name__)
 MetricSpec = str | dict[str, Any]  # A class's name; or `metric`, its arguments, and any `name` and `higher_is_better`
 
-_DOMAINS = ("classification", "regression", "retrieval", "nominal", "clustering")
+LABEL_DOMAINS = ("classification", "nominal", "clustering")
+_DOMAINS = (*LABEL_DOMAINS, "regression", "retrieval")
 # Class names of the metrics that take probabilities. The others get the model's own decisions, as its metrics do.
 _TAKES_PROBABILITIES = re.compile(
-    "AUROC|AUC|EER|AveragePrecision|AtFixed|AtSpec|AtSens|Calibration|Hinge|Ranking|Coverage"
+    "AUC|EER|AveragePrecision|AtFixed|AtSpec|AtSens|Calibration|Hinge|Ranking|Coverage|Curve|ROC"
 )
 # Class names of the metrics whose direction torchmetrics leaves open
 _HIGHER = re.compile("Specificity|PredictiveValue|AtFixed|CorrCoef|RandScore|MutualInfo")
@@ -42,12 +43,13 @@ _METRIC_ERRORS = (
 class MetricInputs:
     """A scored split, in the terms of torchmetrics."""
 
+    domains: tuple[str, ...]  # The packages of torchmetrics whose metrics suit the task
     targets: np.ndarray
     decisions: np.ndarray  # Class ids [N], marks [N, K], or predicted numbers [N]
-    probabilities: np.ndarray | None = None  # [N, K]
+    probabilities: Any = None  # [N, K]
     arguments: dict[str, Any] = field(default_factory=dict)  # Such as `task` and `num_classes`, where accepted
-    ranks: np.ndarray | None = None  # For retrieval metrics: positive and distinct, and higher for a better candidate
-    questions: np.ndarray | None = None
+    ranks: Any = None  # [N] for retrieval metrics: distinct, in (0, 1], and higher for a better candidate
+    questions: Any = None  # [N]
 
 
 class AddedMetric:
@@ -73,8 +75,9 @@ class AddedMetric:
     def check(self, example: MetricInputs) -> None:
         """Refuse a metric that does not fit the task before any training is spent, and find its direction."""
         try:
-            metric = self._build(example)
-            self._compute(metric, example)
+            with warnings.catch_warnings(action="ignore"):
+                metric = self._build(example)
+                self._compute(metric, example)
         except _METRIC_ERRORS as error:
             raise UserError(f"--metrics: {self.name} does not fit this task, or its arguments: {error}") from error
         if self.higher_is_better is None:
@@ -83,7 +86,8 @@ class AddedMetric:
     def __call__(self, inputs: MetricInputs) -> float:
         """NaN where the metric is undefined, as a correlation with a constant is."""
         try:
-            return self._compute(self._build(inputs), inputs)
+            with warnings.catch_warnings(action="ignore"):  # They would repeat at every validation.
+                return self._compute(self._build(inputs), inputs)
         except _METRIC_ERRORS as error:
             log.warning("%s is undefined on these rows: %s", self.name, error)
             return math.nan
@@ -95,23 +99,20 @@ class AddedMetric:
         return self.cls(**filled_in | self.arguments, sync_on_compute=False)  # Every rank has every row already.
 
     def _compute(self, metric: Metric, inputs: MetricInputs) -> float:
-        kind, predictions, more = type(metric).__name__, inputs.decisions, {}
-        decides_itself = "threshold" in self.arguments or "top_k" in self.arguments
+        kind, domain = type(metric).__name__, type(metric).__module__.split(".")[1]
+        if domain not in inputs.domains:
+            raise ValueError(f"it is a {domain} metric.")
         if kind.startswith("Binary") and inputs.arguments.get("task") == "multiclass":
             raise ValueError("it is for two classes.")
-        if kind.startswith("Retrieval"):
-            if inputs.ranks is None:
-                raise ValueError("it is for ranking a question's answers.")
+        predictions, more = inputs.decisions, {}
+        decides_itself = "threshold" in self.arguments or "top_k" in self.arguments
+        if domain == "retrieval":
             predictions, more = inputs.ranks, {"indexes": torch.tensor(inputs.questions)}
-        elif inputs.probabilities is None:
-            if not type(metric).__module__.startswith("torchmetrics.regression"):
-                raise ValueError("it is for labels, and this task predicts numbers.")
-        elif decides_itself or _TAKES_PROBABILITIES.search(kind):
+        elif domain == "classification" and (decides_itself or _TAKES_PROBABILITIES.search(kind)):
             second_of_two = kind.startswith("Binary") and inputs.targets.ndim == 1
             predictions = inputs.probabilities[:, -1] if second_of_two else inputs.probabilities
-        with warnings.catch_warnings(action="ignore"):  # They would repeat at every validation.
-            metric.update(torch.tensor(predictions), torch.tensor(inputs.targets), **more)
-            value = metric.compute()
+        metric.update(torch.tensor(predictions), torch.tensor(inputs.targets), **more)
+        value = metric.compute()
         if isinstance(value, tuple) and re.search("AtFixed|AtSpec|AtSens|Kendall", kind):
             value = value[0]  # The second is a threshold or a p-value.
         if not isinstance(value, torch.Tensor) or value.numel() != 1:

@@ -16,7 +16,7 @@ from lightning_text.ops.batch import Batch
 from lightning_text.ops.ragged import at_least_float32
 from lightning_text.readers.label_rules import label_name
 from lightning_text.readers.table import listing
-from lightning_text.tasks.added_metrics import MetricInputs
+from lightning_text.tasks.added_metrics import LABEL_DOMAINS, MetricInputs
 from lightning_text.tasks.base import ClassWeights, ConstantScore, Evaluation
 from lightning_text.tasks.calibration import CalibratedTask
 from lightning_text.tasks.metric_names import MULTILABEL_METRICS, classification_metrics
@@ -160,7 +160,8 @@ class Classification(_Labelled):
 
     def metric_inputs(self, evaluation: Evaluation) -> MetricInputs:
         arguments = {"task": "binary" if self.outputs == 2 else "multiclass", "num_classes": self.outputs}
-        return MetricInputs(evaluation.labels, self.decoder.class_ids(evaluation.scores), evaluation.scores, arguments)
+        given = self.decoder.class_ids(evaluation.scores)
+        return MetricInputs(LABEL_DOMAINS, evaluation.labels, given, evaluation.scores, arguments)
 
     def example_evaluation(self) -> Evaluation:
         rows = np.arange(self.outputs + 2)
@@ -276,7 +277,8 @@ class MultiLabel(_Labelled):
 
     def metric_inputs(self, evaluation: Evaluation) -> MetricInputs:
         truth, chosen = evaluation.labels.astype(np.int64), self.chosen(evaluation.scores).astype(np.int64)
-        return MetricInputs(truth, chosen, evaluation.scores, {"task": "multilabel", "num_labels": self.outputs})
+        arguments = {"task": "multilabel", "num_labels": self.outputs}
+        return MetricInputs(("classification",), truth, chosen, evaluation.scores, arguments)
 
     def example_evaluation(self) -> Evaluation:
         rows, random = np.arange(4), np.random.default_rng(0)

@@ -69,10 +69,11 @@ class Ranking(Task):
         """torchmetrics would break ties by row order, and count a correct answer scored 0 or less as wrong."""
         scores, truth = evaluation.scores, evaluation.labels.astype(np.int64)
         order = np.lexsort((np.random.default_rng(0).random(len(scores)), scores))
-        ranks = np.argsort(order).astype(np.float32) + 1
+        ranks = (np.argsort(order) + 1) / len(order)
         probabilities = special.expit(np.stack([-scores, scores], 1).astype(np.float64))
         arguments = {"task": "binary", "num_classes": 2}
-        return MetricInputs(truth, (scores > 0).astype(np.int64), probabilities, arguments, ranks, evaluation.groups)
+        domains, accepted = ("retrieval", "classification"), (scores > 0).astype(np.int64)
+        return MetricInputs(domains, truth, accepted, probabilities, arguments, ranks, evaluation.groups)
 
     def split_loss(self, evaluation: Evaluation) -> float | None:
         """The correct answers' log loss under a softmax over each question's candidates."""

@@ -52,7 +52,7 @@ class Regression(Task):
         }
 
     def metric_inputs(self, evaluation: Evaluation) -> MetricInputs:
-        return MetricInputs(evaluation.labels.astype(np.float64), evaluation.scores.astype(np.float64))
+        return MetricInputs(("regression",), evaluation.labels.astype(np.float64), evaluation.scores.astype(np.float64))
 
     def split_loss(self, evaluation: Evaluation) -> float:
         return evaluation.metrics["rmse"]

@@ -93,9 +93,10 @@ def test_directions(name, lower):
         (None, [{"metric": "AUROC", "colour": 1}], "colour"),
         (None, [{"beta": 2.0}], "Write a name"),
         (None, [{"metric": "AUROC", "name": "a,b"}], "only letters"),
-        (None, ["RetrievalMAP"], "for ranking"),
+        (None, ["RetrievalMAP"], "a retrieval metric"),
+        (None, ["MeanSquaredError"], "a regression metric"),
         (None, ["BinaryAUROC"], "does not fit"),
-        (regression, ["BinaryAccuracy"], "predicts numbers"),
+        (regression, ["BinaryAccuracy"], "a classification metric"),
         (LanguageModelling, ["AUROC"], "has neither"),
     ],
 )
