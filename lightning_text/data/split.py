@@ -15,6 +15,7 @@ from lightning_text.text.features import Feature, TextWithFeatures, codes_of, ex
 from lightning_text.text.indexer import Indexer, Tokens
 from lightning_text.text.lexicon import Indices, Lexicon
 from lightning_text.text.roles import of_kind
+from lightning_text.text.task_kinds import KINDS
 
 
 def label_array(table: pa.Table, classes: int) -> np.ndarray | None:
@@ -59,7 +60,7 @@ class Split:
     @classmethod
     def from_table(cls, table: pa.Table, lexicon: Lexicon, tokens: dict[str, Tokens], schema: Schema) -> "Split":
         groups = None
-        if schema.task == "qa":
+        if KINDS[schema.kind].ranks:
             groups = table["group"].combine_chunks().dictionary_encode().indices.to_numpy().astype(np.int64)
         labels = label_array(table, len(schema.labels))
         split = cls(lexicon, tokens, _Cells(table), labels, groups)

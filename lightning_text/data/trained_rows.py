@@ -11,12 +11,13 @@ from lightning_text.data.spilling import rows_where
 from lightning_text.errors import UserError
 from lightning_text.readers.table import count
 from lightning_text.store.files import digest
+from lightning_text.text.task_kinds import KINDS
 
 
 def trained_on(table: pa.Table, task: str, trained: Keys) -> np.ndarray:
     """Which rows have a copy among the trained ones. A question is ranked whole, so one such answer marks them all."""
     seen = among(table, trained)
-    return np.isin(group := group_numbers(table), group[seen]) if task == "qa" else seen
+    return np.isin(group := group_numbers(table), group[seen]) if KINDS[task].ranks else seen
 
 
 def without_trained(corpus: Corpus, trained: Keys) -> Corpus:

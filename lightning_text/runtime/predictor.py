@@ -13,6 +13,7 @@ from lightning_text.runtime.strings import Strings, Texts, read_strings, read_ta
 from lightning_text.text.features import TextWithFeatures
 from lightning_text.text.records import Decoder, Record, with_abstain
 from lightning_text.text.schema import TextSchema
+from lightning_text.text.task_kinds import KINDS
 
 # Tokenised and sorted by length together: enough for even batches, and a bound on memory.
 CHUNK_ROWS, CHUNK_CHARS = 8192, 4_000_000
@@ -107,7 +108,7 @@ class BasePredictor(ABC):
         return best_first(texts, self._scores(question, texts)[0])
 
     def require_ranking(self) -> None:
-        if self.task not in ("qa", "paraphrase", "pair_regression"):
+        if not KINDS[self.task].scores_pairs:
             raise UserError(
                 f"Only models of QA or of pairs with two classes or a score can rank; this one does {self.task}."
             )

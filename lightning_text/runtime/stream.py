@@ -7,6 +7,7 @@ from lightning_text.readers.inputs import InputRow
 from lightning_text.readers.table import count
 from lightning_text.runtime.answer_ranks import Predicted, with_ranks
 from lightning_text.runtime.predictor import BasePredictor
+from lightning_text.text.task_kinds import KINDS
 
 log = logging.getLogger(__name__)
 
@@ -14,7 +15,7 @@ log = logging.getLogger(__name__)
 def predict_rows(predictor: BasePredictor, rows: Iterable[InputRow], top_k: int | None = None) -> Iterator[Predicted]:
     """Each row with its prediction, in order. At the end, logs how many texts were empty or cut."""
     chunks = _scored(predictor, rows, top_k)
-    return with_ranks(chunks) if predictor.task == "qa" else chunks
+    return with_ranks(chunks) if KINDS[predictor.task].ranks else chunks
 
 
 def row_strings(predictor: BasePredictor, rows: list[InputRow]) -> tuple[list[str], list[str] | None]:

@@ -24,6 +24,7 @@ from lightning_text.store.migrations import FORMAT
 from lightning_text.store.run import Result
 from lightning_text.tasks.base import Evaluation
 from lightning_text.text.records import with_abstain
+from lightning_text.text.task_kinds import KINDS
 from lightning_text.training.diagnosis import diagnose
 from lightning_text.training.held_out import score_record
 from lightning_text.training.run_folder import RunFolder
@@ -113,7 +114,7 @@ def write_predictions(
         if places is None
         else places.take(evaluation.rows).to_pylist()
     )
-    ranked = model.schema.task == "qa"
+    ranked = KINDS[model.schema.kind].ranks
     for position, first in enumerate([] if ranked else first_copies(corpus.splits[split].take(evaluation.rows))):
         rows[position] |= {"copy_of": int(first)} if first != position else {}
     columns = (rows, evaluation.groups.tolist(), model.task.targets(evaluation.labels))

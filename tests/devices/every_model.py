@@ -70,10 +70,6 @@ class Recurring(FastText):
         return self.core(torch.nn.utils.rnn.PackedSequence(logits, torch.tensor([len(logits)])))[0].data
 
 
-class InPieces(ESIM):
-    piece_limits = (12, 10**6)
-
-
 # Each has one fault, to show that the device finds it.
 FAULTY = {cls.__name__: cls for cls in (Mixed, Taking, Doubling, Waiting, Copying, Accumulating, Recurring)}
 # Options that take another path through the code
@@ -143,6 +139,11 @@ def train_and_score(cls, kind, options, device, folder):
     return waits
 
 
+def in_pieces(device, folder):
+    with patch("lightning_text.models.support.pieces.piece_limits", return_value=(12, 10**6)):
+        return train_and_score(ESIM, "nli", {"hidden_size": 8, "class_weights": "balanced"}, device, folder)
+
+
 def whole_command(device, folder):
     """With all of `lt-run fit`'s own callbacks, and then resumed from within an epoch."""
     waits, options = Waits(), {"trainer": simulated.trainer_options() | {"max_steps": 2}, "wandb": False}
@@ -181,7 +182,7 @@ def votes_of_ranks(device, folder):
 
 
 OTHERS = {
-    "pieces": partial(train_and_score, InPieces, "nli", {"hidden_size": 8, "class_weights": "balanced"}),
+    "pieces": in_pieces,
     "table": partial(table_columns, "textcnn", "classification"),
     "table-generated": partial(table_columns, "seq2seq_attn", "multilabel"),
     "command": whole_command,

@@ -1,6 +1,7 @@
 """What every registered model must do on every task it supports. There is no way to opt out."""
 
 import shutil
+from copy import deepcopy
 from types import SimpleNamespace
 
 import numpy as np
@@ -16,17 +17,30 @@ from lightning_text.models.views import Bars, HeatMap, Highlight
 from lightning_text.runtime.bundle import load_bundle
 from tests.support import ONLY_IN_VECTORS, WORDS, built, small_options, trainer, write_tiny
 
-# `make test-fast` takes each model on one task.
-CASES = [
-    pytest.param(
-        (entry.name, kind),
-        id=f"{entry.name}-{kind}",
-        marks=[pytest.mark.xdist_group(entry.name), *[pytest.mark.slow] * (kind != entry.tasks[0])],
+
+def case(entry, kind):
+    """`make test-fast` takes each model on one task."""
+    slow = [] if kind == entry.tasks[0] else [pytest.mark.slow]
+    return pytest.param(
+        (entry.name, kind), id=f"{entry.name}-{kind}", marks=[pytest.mark.xdist_group(entry.name), *slow]
     )
-    for entry in registry().values()
-    for kind in entry.tasks
-    if kind in TASK_KINDS
-]
+
+
+def split_cases():
+    """Those that export a graph of their own, and the rest, whose encoder and head are each exported by another."""
+    exported, others, seen = [], [], set()
+    for entry in registry().values():
+        cls = entry.load()
+        for kind in (kind for kind in entry.tasks if kind in TASK_KINDS):
+            head = (cls.forward, getattr(cls, "build_head", None), kind)
+            encoder = (entry.name, kind in ("classification", "multilabel", "regression"))
+            (others if {head, encoder} <= seen else exported).append(case(entry, kind))
+            seen |= {head, encoder}
+    return exported, others
+
+
+EXPORTED, OTHERS = split_cases()
+CASES = EXPORTED + OTHERS  # pytest shares a trained model between tests that have it at the same place in their lists.
 AWKWARD = ["", WORDS[5], "xqz jjw vvk", " ".join(WORDS * 30), "好。很好！", " ".join(ONLY_IN_VECTORS), WORDS[5]]
 
 
@@ -42,15 +56,24 @@ class StopWhenPerfect(pl.Callback):
         trainer.should_stop = is_perfect(model)
 
 
-def train(name, kind, folder, seed=0, epochs=300):
-    pl.seed_everything(seed, verbose=False)
+class EarlyWeights(pl.Callback):
+    def on_train_batch_end(self, trainer, model, *_):
+        if trainer.global_step <= 2:
+            self.weights = deepcopy(model.state_dict())
+
+
+def train(name, kind, folder, epochs=300):
+    pl.seed_everything(0, verbose=False)
     cls = registry()[name].load()
     recipe = {"optimizer": "adam", "lr": 0.02, "schedule": "constant"} if cls.by_gradient else {}
     model, data = cls(**recipe | small_options(name, folder)), TextDataModule(**write_tiny(kind, folder))
     epochs = epochs if cls.by_gradient else 1
-    fitter = trainer(max_epochs=epochs, check_val_every_n_epoch=min(5, epochs), callbacks=[StopWhenPerfect()])
+    early = EarlyWeights()
+    fitter = trainer(max_epochs=epochs, check_val_every_n_epoch=min(5, epochs), callbacks=[StopWhenPerfect(), early])
     fitter.fit(model, data)
-    return SimpleNamespace(name=name, kind=kind, folder=folder, model=model.eval(), data=data, trainer=fitter)
+    return SimpleNamespace(
+        name=name, kind=kind, folder=folder, model=model.eval(), data=data, trainer=fitter, early=early.weights
+    )
 
 
 @pytest.fixture(scope="module", params=CASES)
@@ -80,10 +103,10 @@ def test_overfits_a_tiny_set(run):
     metrics = run.model.evaluation.metrics
     if run.model.by_gradient:
         assert is_perfect(run.model), metrics
-    elif "rmse" in metrics:
-        assert metrics["rmse"] <= run.model.schema.scale["std"] + 1e-6
-    else:
-        assert 0 < metrics[run.model.task.metric_names[0]] <= 1
+        return
+    _, metric, constant = run.model.task.constant_score(run.model.evaluation)
+    gain = constant - metrics[metric] if run.model.task.lower_is_better(metric) else metrics[metric] - constant
+    assert abs(gain) < 1e-6 if run.name == "majority" else gain > 0
 
 
 def test_every_trainable_parameter_gets_a_gradient(run, tmp_path):
@@ -131,6 +154,7 @@ def test_views_fit_the_text(run):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("run", EXPORTED, indirect=True)
 def test_its_bundle_gives_the_same_records(run, tmp_path):
     predictor, bundle = lightning_text.load(run.model), load_bundle(lightning_text.export(run.model, tmp_path))
     rows = run.data.split("train").batch(np.arange(12))
@@ -158,5 +182,4 @@ def test_a_saved_run_predicts_the_same_with_the_data_gone(run, tmp_path, monkeyp
 
 
 def test_the_same_seed_gives_the_same_result(run, tmp_path):
-    first, again = (train(run.name, run.kind, tmp_path, seed=1, epochs=2).model.state_dict() for _ in range(2))
-    torch.testing.assert_close(first, again, atol=0, rtol=0)
+    torch.testing.assert_close(train(run.name, run.kind, tmp_path, epochs=2).early, run.early, atol=0, rtol=0)

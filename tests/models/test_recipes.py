@@ -50,8 +50,12 @@ def test_class_weights_find_one_row_in_a_hundred(fit, model):
 
 
 @pytest.mark.parametrize("model", ["leam", "esim", "mwan"])
-def test_a_short_schedule_still_learns_its_sample(fit, model):
-    assert fit(model)["accuracy"] > 0.8
+def test_a_short_schedule_still_learns_its_sample(tmp_path, model):
+    result = lightning_text.fit(model, options={"wandb": False}, run_dir=tmp_path / "run").result
+    floor = lightning_text.fit(
+        "majority", result["dataset"], options={"wandb": False}, run_dir=tmp_path / "floor"
+    ).result
+    assert result["test"]["accuracy"] > max(0.8, floor.result["test"]["accuracy"] + 0.2)
 
 
 def test_the_ranking_recipe_of_ap_cnn_does_not_diverge_under_another_head(fit):

@@ -13,6 +13,7 @@ from lightning_text.experiments.leaderboard.scores import METRIC_NAMES
 from lightning_text.experiments.leaderboard.uncertainty import ALPHA
 from lightning_text.store.run import Result
 from lightning_text.store.run_files import CONFIG
+from lightning_text.text.task_kinds import KINDS
 
 
 @dataclass
@@ -146,7 +147,7 @@ class Board:
     @property
     def description(self) -> str:
         result = self.result
-        unit = "questions" if result["task"] == "qa" else "examples"
+        unit = KINDS[result["task"]].unit
         protocol = result["protocol"][:1].upper() + result["protocol"][1:]
         return f"{result['rows'].get('train', 0):,} training rows, {self.examples:,} test {unit}. {protocol}."
 

@@ -11,6 +11,7 @@ from lightning_text.safe_text import printable
 from lightning_text.store.run import Result
 from lightning_text.text.roles import headers
 from lightning_text.text.schema import TextSchema
+from lightning_text.text.task_kinds import KINDS
 
 _ANSWERS = {
     "label": "one `label`, and the `probabilities` of all labels",
@@ -81,7 +82,7 @@ def model_card(model: Model, description: dict[str, Any], result: Result | None,
         ],
         "Scores": _scores(result),
         "Labels": _table(["Label", "Training rows"], zip(map(_as_text, schema.labels), schema.label_counts))
-        if schema.labels and schema.task != "qa"
+        if KINDS[schema.kind].has_classes
         else ["Its training scores ran from {min:g} to {max:g}, with a mean of {mean:.4g}.".format(**schema.scale)]
         if schema.scale
         else ["It has no labels."],

@@ -24,6 +24,7 @@ from lightning_text.runtime.server.metrics import Metrics
 from lightning_text.runtime.stream import row_strings
 from lightning_text.text.records import Record
 from lightning_text.text.roles import headers
+from lightning_text.text.task_kinds import KINDS
 
 _ERRORS = {401: "The key is missing or wrong", 413: "The body is too large", 422: "Not valid", 429: "The queue is full"}
 _FUNCTIONS = {"label": "softmax", "labels": "sigmoid"}
@@ -79,7 +80,7 @@ class Routes:
         with self.batcher.place_in_queue():
             found = await asyncio.to_thread(rows.read_rows, body, content_type, predictor.schema, columns, too_many)
         records = await self.batcher.submit("records", *row_strings(predictor, found), top_k=top_k)
-        return Answer(rows.joined(found, records, rank=predictor.task == "qa"))
+        return Answer(rows.joined(found, records, rank=KINDS[predictor.task].ranks))
 
     async def health(self) -> Answer:
         """Answers while the server runs. The model is loaded before the first request."""

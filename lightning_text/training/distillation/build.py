@@ -20,6 +20,7 @@ from lightning_text.data.tokenized import save_array
 from lightning_text.errors import UserError
 from lightning_text.readers.table import count
 from lightning_text.store.files import cached_folder, checksum, digest
+from lightning_text.text.task_kinds import KINDS
 from lightning_text.training.distillation.altering import distinct_words
 from lightning_text.training.distillation.neighbours import find_neighbours
 from lightning_text.training.distillation.targets import targets
@@ -66,7 +67,7 @@ def build_distillation_set(
     def fill(folder: Path) -> None:
         started = time.perf_counter()
         near = find_neighbours(teacher.model, distinct_words(rows_of(train))) if wanted else {}
-        table = pa.concat_tables([real, altered_rows(train, wanted, corpus.task == "qa", near, held_out)])
+        table = pa.concat_tables([real, altered_rows(train, wanted, KINDS[corpus.task].ranks, near, held_out)])
         save_array(folder / "scores.npy", teacher.score(table, device, bf16))
         with pa.ipc.new_file(str(folder / "rows.arrow"), table.schema) as rows:
             rows.write_table(table)

@@ -6,6 +6,7 @@ from scipy import special
 
 from lightning_text.data.corpus import Corpus
 from lightning_text.data.split import label_array
+from lightning_text.text.task_kinds import KINDS
 from lightning_text.training.distillation.teacher import Teacher
 from lightning_text.training.distillation.texts import with_column
 
@@ -18,22 +19,34 @@ def targets(
     """The table with a label in every row, and its logits."""
     truth = label_array(corpus.splits["train"], len(corpus.labels))
     assert truth is not None
-    own, soft = len(truth), scores.astype(np.float32)
-    if corpus.task == "qa":
-        soft = _chances_of_correct(soft, truth)
-    decisions = _decisions(teacher, corpus, table, soft)
+    soft = scores.astype(np.float32)
+    if corpus.task == "regression":
+        return with_column(table, "label", _mixed(soft, truth, label_weight).astype(np.float64)), None
+    if corpus.multilabel:
+        decisions = [np.flatnonzero(row).tolist() for row in teacher.chosen(soft)]
+        soft = _mixed(soft, truth, label_weight)
+        logits = np.log(soft.clip(_TINY)) - np.log((1 - soft).clip(1e-7))  # Single precision has nothing smaller.
+    else:
+        if KINDS[corpus.task].ranks:
+            soft = _chances_of_correct(soft, truth)
+            decisions = _correct_answers(table, soft)
+        else:
+            decisions = teacher.class_ids(soft).tolist()
+        logits = np.log(_mixed(soft, truth, label_weight).clip(_TINY))
+    # The teacher's decisions serve class weights, and students that can only learn from labels.
+    labels = corpus.splits["train"]["label"].to_pylist() + decisions[len(truth) :]
+    return with_column(table, "label", labels), logits.astype(np.float16)
+
+
+def _mixed(soft: np.ndarray, truth: np.ndarray, label_weight: float) -> np.ndarray:
+    """Mix the true labels into the first rows, which are the training split's, in place."""
+    own = len(truth)
     soft[:own] *= 1 - label_weight
     if truth.ndim == soft.ndim:
         soft[:own] += label_weight * truth
     else:
         soft[np.arange(own), truth] += label_weight
-    if corpus.task == "regression":
-        return with_column(table, "label", soft.astype(np.float64)), None
-    labels = corpus.splits["train"]["label"].to_pylist() + decisions[own:]
-    logits = np.log(soft.clip(_TINY))
-    if corpus.multilabel:
-        logits -= np.log((1 - soft).clip(1e-7))  # Single precision rounds anything smaller to 0.
-    return with_column(table, "label", labels), logits.astype(np.float16)
+    return soft
 
 
 def _chances_of_correct(scores: np.ndarray, truth: np.ndarray) -> np.ndarray:
@@ -47,13 +60,8 @@ def _chances_of_correct(scores: np.ndarray, truth: np.ndarray) -> np.ndarray:
     return special.expit(np.stack([-logits, logits], 1)).astype(np.float32)
 
 
-def _decisions(teacher: Teacher, corpus: Corpus, table: pa.Table, scores: np.ndarray) -> list:
-    """For students that can only learn from labels, and for class weights."""
-    if corpus.multilabel:
-        return [np.flatnonzero(row).tolist() for row in teacher.chosen(scores)]
-    if corpus.task != "qa":
-        return [] if scores.ndim == 1 else teacher.class_ids(scores).tolist()
-    # A pairwise loss needs an answer to set the others against.
+def _correct_answers(table: pa.Table, scores: np.ndarray) -> list[int]:
+    """Those that are more likely correct than not, and at least each question's best: a pairwise loss needs one."""
     groups = table["group"].combine_chunks().dictionary_encode().indices.to_numpy()
     best = np.zeros(groups.max() + 1, scores.dtype)
     np.maximum.at(best, groups, scores[:, 1])

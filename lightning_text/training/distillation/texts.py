@@ -13,6 +13,7 @@ from lightning_text.readers.inputs import read_inputs
 from lightning_text.readers.table import count
 from lightning_text.text.features import Feature
 from lightning_text.text.roles import of_kind
+from lightning_text.text.task_kinds import KINDS
 from lightning_text.training.distillation.altering import Alterer, Row
 
 log = logging.getLogger(__name__)
@@ -45,7 +46,7 @@ def unlabelled_rows(
             left_out += 1
         elif row.text.strip():
             cells = dict(zip(roles, getattr(row.text, "cells", ())))
-            group = f"\0unlabelled {row.group or row.text}" if corpus.task == "qa" else None
+            group = f"\0unlabelled {row.group or row.text}" if KINDS[corpus.task].ranks else None
             rows.append({"text": str(row.text), "pair": row.pair, "group": group, "weight": weight, **cells})
     if left_out:
         log.warning("Left out %s of --unlabelled that validation or test has too.", count(left_out, "row"))
