@@ -68,7 +68,8 @@ def _as_svg(draw: Callable[P, Axes]) -> Callable[P, Markup]:
     def svg(*args: P.args, **kwargs: P.kwargs) -> Markup:
         text, metadata = io.StringIO(), dict.fromkeys(("Date", "Creator", "Format", "Type"))
         with _styled():
-            draw(*args, **kwargs).figure.savefig(text, format="svg", metadata=metadata, transparent=True)
+            figure: Any = draw(*args, **kwargs).figure
+            figure.savefig(text, format="svg", metadata=metadata, transparent=True)
         return Markup("<svg" + text.getvalue().partition("<svg")[2])
 
     return svg
@@ -79,7 +80,7 @@ def _as_pdf(draw: Callable[P, Axes]) -> Callable[P, bytes]:
     def pdf(*args: P.args, **kwargs: P.kwargs) -> bytes:
         file = io.BytesIO()
         with _styled(**{"font.family": _fonts()}):
-            figure = draw(*args, **kwargs).figure
+            figure: Any = draw(*args, **kwargs).figure
             figure.savefig(file, format="pdf", metadata={"CreationDate": None}, bbox_inches="tight", pad_inches=0.03)
         return file.getvalue()
 
@@ -129,7 +130,7 @@ def trial_curves(trials: Sequence[Trial], metric: str) -> Axes:
     axes = _axes(4.8, 3.4, "validations", f"best {metric} so far")
     for trial in sorted(trials, key=lambda trial: trial.best):
         if trial.curve:
-            mark = _TRIAL_MARKS[trial.state] | ({"color": _ORANGE} if trial.best else {})
+            mark: Any = _TRIAL_MARKS[trial.state] | ({"color": _ORANGE} if trial.best else {})
             axes.plot(*zip(*trial.curve), linewidth=1, markevery=[-1], markersize=4, **mark)
     axes.xaxis.set_major_locator(ticker.MaxNLocator(integer=True))
     return axes
@@ -161,7 +162,7 @@ def parameter_slice(
     _scatter_trials(axes, points)
     axes.update_datalim([(0, min(scores)), (0, max(scores))], updatex=False)
     if not isinstance(values, Range):
-        slant = {"rotation": 35, "ha": "right"} if len(values) * max(map(len, values)) > 32 else {}
+        slant: Any = {"rotation": 35, "ha": "right"} if len(values) * max(map(len, values)) > 32 else {}
         axes.set_xticks(range(len(values)), list(map(printable, values)), **slant)
         axes.set_xlim(-0.5, len(values) - 0.5)
     elif values.log:
@@ -180,7 +181,8 @@ def parameter_slice(
 def _scatter_trials(axes: Axes, points: list[tuple[float, Trial]]) -> None:
     for state, mark in _TRIAL_MARKS.items():
         if chosen := [(x, trial.score) for x, trial in points if trial.state == state]:
-            axes.scatter(*zip(*chosen), s=22, linewidths=1, **mark)
+            across, up = zip(*chosen)
+            axes.scatter(across, up, s=22, linewidths=1, **mark)
     for x, trial in points:
         if trial.best:
             axes.scatter([x], [trial.score], s=45, color=_ORANGE, zorder=3)
@@ -265,5 +267,5 @@ def score_against_cost(points: Sequence[Point], cost: Cost, label: str, note: st
 
 
 def _footnote(axes: Axes, note: str) -> None:
-    below_label = {"xycoords": axes.xaxis.label, "xytext": (0, -3), "textcoords": "offset points"}
+    below_label: Any = {"xycoords": axes.xaxis.label, "xytext": (0, -3), "textcoords": "offset points"}
     axes.annotate(_wrapped(note, 60), (0.5, 0), ha="center", va="top", fontsize=7, **below_label)

@@ -11,13 +11,13 @@ from lightning_text.reports import formats
 from lightning_text.safe_text import printable
 
 
-def render(name: str, /, *, fragment: bool = False, **content: Any) -> str:
-    """The page `templates/<name>.html`, with every string shown as text. A fragment goes inside another page."""
+def render(name: str, /, **content: Any) -> str:
+    """The page `templates/<name>.html`, with every string shown as text. `fragment=True` is for inside another page."""
     script = files(__package__) / "templates" / f"{name}.js"
     code = script.read_text(encoding="utf-8") if script.is_file() else ""
     code_hash = base64.b64encode(hashlib.sha256(code.encode()).digest()).decode()  # The browser may run only this.
     template = _environment().get_template(f"{name}.html")
-    return template.render(content, fragment=fragment, script=code, script_hash=code_hash, version=__version__)
+    return template.render({"fragment": False} | content, script=code, script_hash=code_hash, version=__version__)
 
 
 @cache

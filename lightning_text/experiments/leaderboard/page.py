@@ -14,7 +14,7 @@ _LARGEST_MATRIX, _LISTED = 20, 15
 
 def as_html(leaderboard: Leaderboard) -> str:
     helpers = {"wording": wording, "charts": charts, "confusion": confusion, "errors": error_table}
-    return render("leaderboard", fragment=False, leaderboard=leaderboard, **helpers)
+    return render("leaderboard", leaderboard=leaderboard, **helpers)
 
 
 def confusion(row: Row) -> list[tuple[str, list[tuple[int, float]]]]:
