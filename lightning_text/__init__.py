@@ -12,6 +12,7 @@ _HOMES = {
     "auto": "experiments.auto.api",
     "Run": "store.run",
     "RunConfig": "config.run_config",
+    "list_runs": "experiments.listing",
     "load": "inference.loading",
     "Predictor": "inference.predictor",
     "review": "inference.review",

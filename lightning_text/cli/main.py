@@ -25,7 +25,7 @@ COMMANDS = {
     "export": ("export", "main", "Write a bundle that predicts without torch"),
     "serve": ("serve", "main", "Answer HTTP requests with a run or a bundle"),
     "inspect": ("inspect", "main", "Show what is in a dataset"),
-    "list": ("listing", "main", "List the models or the datasets"),
+    "list": ("listing", "main", "List the models, the datasets or your runs"),
     "sweep": ("sweep", "main", "Search hyperparameters with Optuna"),
     "benchmark": ("benchmark", "main", "Run models x datasets x seeds and compare them"),
     "leaderboard": ("leaderboard", "main", "Compare finished runs"),

@@ -1,17 +1,20 @@
-"""A finished training, and the only reader of its result.json."""
+"""Finding run folders and reading them. This is the only reader of result.json."""
 
 import json
+import os
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Any, Required, Self
 
+import yaml
 from pydantic import TypeAdapter, ValidationError
 from typing_extensions import TypedDict  # pydantic takes the one in `typing` only from Python 3.12.
 
 from lightning_text.errors import UserError
 from lightning_text.store.migrations import upgraded_result
-from lightning_text.store.run_files import BEST, RESULT
+from lightning_text.store.run_files import BEST, CONFIG, CONTINUED, NOTE, RESULT, dotted
 
 Metrics = dict[str, float]
 
@@ -111,6 +114,42 @@ def read_result(folder: Path) -> Result:
 def result_of_checkpoint(checkpoint: Path) -> Result | None:
     """The result that describes these weights. Only a finished run's best checkpoint has one."""
     return read_result(checkpoint.parent) if checkpoint.name == BEST and is_finished(checkpoint.parent) else None
+
+
+def read_config(folder: Path) -> dict[str, Any]:
+    """A run's options under dotted keys, with those that are null. Empty if they cannot be read."""
+    loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)  # Ten times as quick, where PyYAML has it
+    try:
+        return dotted(dict(yaml.load((folder / CONFIG).read_bytes(), loader)), nulls=True)
+    except (OSError, TypeError, ValueError, yaml.YAMLError):
+        return {}
+
+
+def read_note(folder: Path) -> dict[str, Any]:
+    """What a suite noted about a run. Empty for any other run."""
+    try:
+        return dict(json.loads((folder / NOTE).read_bytes()))
+    except (OSError, TypeError, ValueError):
+        return {}
+
+
+def find_run_folders(roots: Sequence[Path]) -> list[Path]:
+    """The folders in or under these that have a run's files, each once, in order of path."""
+    found, seen = [], set()
+    for root in roots:
+        if not root.is_dir():
+            raise UserError(f"{root} is not a folder. Name run folders, or folders that hold them, such as runs/.")
+        for name, children, files in os.walk(root, followlinks=True):
+            folder = Path(name)
+            if (real := folder.resolve()) in seen:
+                children.clear()
+                continue
+            seen.add(real)
+            skipped = ("wandb", CONTINUED) if CONFIG in files else ("wandb",)
+            children[:] = sorted(child for child in children if child not in skipped and not child.startswith("."))
+            if {RESULT, CONFIG, NOTE} & {*files}:
+                found.append(folder)
+    return sorted(found)
 
 
 @cache

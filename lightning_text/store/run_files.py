@@ -6,6 +6,9 @@ from typing import Any
 CONFIG, METRICS, RESULT, PREDICTIONS = "config.yaml", "metrics.csv", "result.json", "predictions.jsonl"
 BEST, LAST = "best.ckpt", "last.ckpt"
 CALIBRATION = "calibration.json"  # Only in what `lt-run calibrate` wrote
+ERROR = "error.txt"  # Why an unfinished training failed
+NOTE = "suite.json"  # What a suite adds: name, dataset, seed, argv, recipes, source, trials, seconds, error
+EVALUATIONS, SCORES = "evaluations", "scores.json"  # `lt-run test` makes a folder in the first, with the second in it.
 LOCK, SLURM = ".lock", "slurm.json"
 CONTINUED = "continued"  # The folder within a finished run that holds its newer files until they have a result
 RUNS = Path("runs")

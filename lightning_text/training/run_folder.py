@@ -4,7 +4,7 @@ import csv
 import io
 import shutil
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import asdict, dataclass, field
 from datetime import datetime
 from itertools import count
@@ -19,11 +19,12 @@ from lightning_text.errors import UserError
 from lightning_text.models.base import Model
 from lightning_text.store.files import write_json, write_text
 from lightning_text.store.lock import locked
-from lightning_text.store.run import Result
+from lightning_text.store.run import Result, is_finished
 from lightning_text.store.run_files import (
     BEST,
     CONFIG,
     CONTINUED,
+    ERROR,
     LAST,
     LOCK,
     METRICS,
@@ -167,6 +168,16 @@ class RunFolder(Checkpoint):
             if trainer.is_global_zero:
                 self._write_history()
 
+    def on_exception(self, trainer: pl.Trainer, model: Any, exception: BaseException) -> None:
+        """Say why an unfinished run failed. Ctrl-C, a signal and a sweep's pruning only stop it."""
+        from optuna import TrialPruned
+
+        failed = isinstance(exception, Exception) and not isinstance(exception, TrialPruned)
+        if failed and trainer.is_global_zero and hasattr(self, "folder") and not is_finished(self.folder):
+            reason = str(exception) if isinstance(exception, UserError) else f"{type(exception).__name__}: {exception}"
+            with suppress(UserError):  # The failure may be a full disk.
+                write_text(self.folder / ERROR, f"{reason}\n")
+
     def _progress(self, trainer: pl.Trainer, model: Any) -> dict[str, Any]:
         return {
             "epoch": trainer.current_epoch + 1,
@@ -203,9 +214,10 @@ class RunFolder(Checkpoint):
         """The run folder, and where to write: a finished run stays as it is until there is a new result."""
         folder = self.requested or new_folder(model.name or type(model).__name__, model.schema.dataset)
         self.session.lock(folder)
-        work = folder / CONTINUED if (folder / RESULT).exists() or (folder / CONTINUED).exists() else folder
+        work = folder / CONTINUED if is_finished(folder) or (folder / CONTINUED).exists() else folder
         for leftover in {*folder.glob(".*.partial"), *work.glob(".*.partial")}:  # From a killed run
             leftover.unlink()
+        (folder / ERROR).unlink(missing_ok=True)
         if self.session.attempt:
             self.session.attempt.mark(folder)
         if not (folder / CONFIG).exists():

@@ -1,15 +1,12 @@
-"""Finding run folders and reading them."""
+"""Runs as a leaderboard sees them: which belong together, and which cannot be ranked."""
 
 import csv
 import json
-import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
-
-import yaml
 
 from lightning_text.errors import UserError
 from lightning_text.experiments.bundle_cost import BUNDLE_COST
@@ -17,11 +14,9 @@ from lightning_text.experiments.leaderboard.defaults import unstated
 from lightning_text.experiments.yaml_files import recipe_digests
 from lightning_text.store.files import digest
 from lightning_text.store.migrations import NO_EFFECT_ON_SCORES, first_release
-from lightning_text.store.run import Run, is_finished, read_result
+from lightning_text.store.run import Run, find_run_folders, is_finished, read_config, read_note, read_result
 from lightning_text.store.run_files import CALIBRATION, CONFIG, METRICS, RESULT, dotted
 
-# What a suite adds to a run folder: name, dataset, seed, argv, recipes, source, trials, seconds, error
-NOTE = "suite.json"
 # The result's fingerprint stands for the dataset's path; the others cannot change a score.
 INCIDENTAL = (
     *(*NO_EFFECT_ON_SCORES, "seed_everything", "test", "data.dataset"),
@@ -102,7 +97,10 @@ class RankedRun(Run):
     @cached_property
     def bundle_cost(self) -> dict[str, Any]:
         """Empty unless a suite has tried to export this run."""
-        return _optional(self.folder / BUNDLE_COST)
+        try:
+            return dict(json.loads((self.folder / BUNDLE_COST).read_bytes()))
+        except (OSError, TypeError, ValueError):
+            return {}
 
     @property
     def shared(self) -> dict[str, Any]:
@@ -139,41 +137,12 @@ class Unranked:
 
 def read_runs(folders: Sequence[Path]) -> tuple[list[RankedRun], list[Unranked]]:
     """Every run in or under these folders, in order of path."""
-    for folder in folders:
-        if not folder.is_dir():
-            raise UserError(f"{folder} is not a folder. Name run folders, or folders that hold them, such as runs/.")
-    found = {path.resolve(): path for folder in folders for path in _run_folders(folder)}
-    runs = [run for path in sorted(found.values()) if (run := _read(path))]
+    runs = [run for folder in find_run_folders(folders) if (run := _read(folder))]
     return [run for run in runs if isinstance(run, RankedRun)], [run for run in runs if isinstance(run, Unranked)]
 
 
-def read_note(folder: Path) -> dict[str, Any]:
-    return _optional(folder / NOTE)
-
-
-def _optional(file: Path) -> dict[str, Any]:
-    try:
-        return dict(json.loads(file.read_text(encoding="utf-8")))
-    except (OSError, TypeError, ValueError):
-        return {}
-
-
-def _run_folders(root: Path) -> Iterator[Path]:
-    seen = set()
-    for folder, children, files in os.walk(root, followlinks=True):
-        real = Path(folder).resolve()
-        children[:] = [name for name in children if real not in seen and name != "wandb" and name[0] != "."]
-        seen.add(real)
-        if {RESULT, CONFIG, NOTE} & {*files}:
-            yield Path(folder)
-
-
 def _read(folder: Path) -> RankedRun | Unranked | None:
-    note = read_note(folder)
-    try:
-        stated = dotted(dict(yaml.safe_load((folder / CONFIG).read_text(encoding="utf-8"))), nulls=True)
-    except (OSError, TypeError, ValueError, yaml.YAMLError):
-        stated = {}
+    note, stated = read_note(folder), read_config(folder)
     config = dotted(stated)
     is_run = "seed_everything" in config and "model.class_path" in config
     model = str(note.get("name") or str(config.get("model.class_path", "?")).rpartition(".")[2])

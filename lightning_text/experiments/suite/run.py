@@ -8,7 +8,6 @@ from lightning_text.errors import UserError
 from lightning_text.experiments.bundle_cost import BUNDLE_COST, measure_bundle
 from lightning_text.experiments.executors import Job, Outcome
 from lightning_text.experiments.leaderboard import Leaderboard, build_leaderboard
-from lightning_text.experiments.leaderboard.runs import NOTE, read_note
 from lightning_text.experiments.runner import Runner, train_or_resume
 from lightning_text.experiments.suite.datasets import run_layers
 from lightning_text.experiments.suite.folder import save_records, tuning_folder
@@ -20,8 +19,8 @@ from lightning_text.experiments.sweep.plan import Plan as SweepPlan
 from lightning_text.experiments.sweep.search import search
 from lightning_text.reports.formats import duration
 from lightning_text.store.lock import locked
-from lightning_text.store.run import Run
-from lightning_text.store.run_files import RESULT
+from lightning_text.store.run import Run, read_note
+from lightning_text.store.run_files import NOTE, RESULT
 
 log = logging.getLogger(__name__)
 _TUNING_SEED = 9999  # Not one of the usual seeds, or the winning trial's luck would be counted again.

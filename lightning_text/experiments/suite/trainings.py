@@ -8,7 +8,6 @@ from typing import Any
 from lightning_text.config.run_config import RunConfig
 from lightning_text.config.settings import Settings
 from lightning_text.config.traits import Trait
-from lightning_text.experiments.leaderboard.runs import NOTE
 from lightning_text.experiments.suite.folder import entries_in, tuning_folder
 from lightning_text.experiments.suite.plan import Entry, Plan
 from lightning_text.experiments.sweep.configs import options
@@ -18,6 +17,7 @@ from lightning_text.experiments.yaml_files import read_file, recipe_digests
 from lightning_text.store.files import write_json
 from lightning_text.store.migrations import brought_up_to_date, notes_have_source
 from lightning_text.store.run import is_finished
+from lightning_text.store.run_files import NOTE
 from lightning_text.training.start import resolve
 
 
