@@ -10,8 +10,8 @@ from lightning_text import training
 from lightning_text.config.run_config import RunConfig
 from lightning_text.ops.kernels import tune_process
 from lightning_text.training import evaluate as evaluating
-from lightning_text.training.gloo import close_gloo
 from lightning_text.training.preemption import Preempted
+from lightning_text.training.trainer import close_gloo
 
 
 def fit(argv: list[str]) -> None:

@@ -1,4 +1,4 @@
-"""Carve validation and test splits, or cross-validation folds, out of a corpus."""
+"""Carve validation and test splits, cross-validation folds, or a smaller sample out of a corpus."""
 
 from dataclasses import replace
 
@@ -12,6 +12,7 @@ from lightning_text.data.spilling import rows_where
 from lightning_text.data.units import Hashed, Shuffled, Timed, Units, content_keys
 from lightning_text.errors import UserError
 from lightning_text.readers.table import count
+from lightning_text.store.files import digest
 from lightning_text.store.migrations import applies
 
 
@@ -144,3 +145,21 @@ def complete(corpus: Corpus, source: Source) -> Corpus:
     protocol = "; ".join(filter(None, [corpus.protocol, *steps])) or "the data's own splits"
     splits = {name: splits[name] for name in SPLITS if name in splits}
     return part_places(replace(corpus, splits=splits, protocol=protocol, notes=notes))
+
+
+def sampled(corpus: Corpus, source: Source) -> Corpus:
+    """With no split longer than the source allows. Its validation and test rows do not depend on the size of train."""
+    limits = {"train": source.max_train_rows, "val": source.max_held_out_rows, "test": source.max_held_out_rows}
+    cut = {name: most for name, table in corpus.splits.items() if (most := limits[name]) and len(table) > most}
+    if not cut:
+        return corpus
+    splits, notes = join_places(corpus), list(corpus.notes)
+    for name, most in cut.items():
+        whole = splits[name]
+        splits[name] = rows_where(whole, sample(whole, corpus.task, most, source.split_seed))
+        notes.append(f"The {name} split is a sample: {len(splits[name]):,} of its {len(whole):,} rows.")
+    steps = ", ".join(f"{name} sampled to {most:,} rows" for name, most in cut.items())
+    smaller = replace(corpus, splits=splits, notes=notes, partial=list(dict.fromkeys([*corpus.partial, *cut])))
+    smaller.protocol += f"; {steps}"
+    smaller.fingerprint = digest(corpus.fingerprint, cut, source.split_seed)
+    return part_places(smaller)

@@ -9,8 +9,7 @@ from lightning_text.data.copies import row_keys
 from lightning_text.data.corpus import Corpus
 from lightning_text.data.distillation_set import DistillationSet
 from lightning_text.data.features import fit_features
-from lightning_text.data.imbalance import is_imbalanced
-from lightning_text.data.inspection import score_scale
+from lightning_text.data.inspection import is_imbalanced, score_scale
 from lightning_text.data.reading import count_uses, same_since
 from lightning_text.data.recipe_rule import min_count
 from lightning_text.data.schema import Schema

@@ -1,4 +1,4 @@
-"""What is in a corpus: sizes, labels, lengths, repeats, and leaks between splits. No torch here."""
+"""What is in a corpus: sizes, labels, rare classes, lengths, repeats, and leaks between splits. No torch here."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -13,8 +13,11 @@ from lightning_text.data.copies import row_keys
 from lightning_text.data.corpus import SPLITS, Corpus, text_columns
 from lightning_text.data.features import feature_codes, feature_notes, fit_features
 from lightning_text.data.reading import unknown_in_validation
+from lightning_text.store.migrations import applies
 
 PERCENTILES = {"min": 0, "p25": 25, "p50": 50, "p75": 75, "p95": 95, "p99": 99, "max": 100}
+_RATIO = 8  # Below 9, so that a sample of data with 9 rows to 1 counts too
+_STRAY_ROWS = 10  # Among several real classes, one with fewer rows is a stray that no metric can judge.
 
 
 def inspect_corpus(corpus: Corpus, categorical: Sequence[str | int] | None = None) -> dict[str, Any]:
@@ -137,3 +140,16 @@ def _lengths(chunks: list[pa.Array]) -> dict[str, dict[str, int]]:
         for unit, parts in measures.items()
         if parts
     }
+
+
+def is_imbalanced(corpus: Corpus) -> bool:
+    """Never for built-in data, whose customary metric is that of its published results."""
+    if corpus.task not in ("classification", "nli") or corpus.multilabel:
+        return False
+    if corpus.reader_version is None or not applies("imbalance", corpus.reader_version):
+        return False
+    # Over all splits, so that every fold and sample of the data gets the same answer
+    counts = np.bincount(np.concatenate([table["label"].to_numpy() for table in corpus.splits.values()]))
+    counts = np.sort(counts[counts > 0])[::-1]
+    real = counts[: max(np.count_nonzero(counts >= _STRAY_ROWS), 2)]
+    return bool(real[0] >= _RATIO * real[-1])

@@ -49,7 +49,7 @@ def load_corpus(source: Source, trained: Keys | None = None) -> Corpus:
 
         corpus = without_trained(corpus, trained)
     if source != whole and source.labels is None:
-        from lightning_text.data.sampling import sampled
+        from lightning_text.data.carving import sampled
 
         corpus = sampled(corpus, source)
     if name in catalogue.NAMES and Path(name).exists() and data_dir() != Path.cwd():

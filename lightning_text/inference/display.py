@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from itertools import groupby, islice
 from typing import Any, ClassVar, NamedTuple
 
+import regex
 import torch
 from torch import Tensor
 
-from lightning_text.inference.spacing import spaces_before
 from lightning_text.models.views import Bars, HeatMap, Highlight, View
 from lightning_text.safe_text import printable
-from lightning_text.text.tokenizer import SPACE
+from lightning_text.text.scripts import SEPARATORS, UNSPACED, without_variants
+from lightning_text.text.tokenizer import NEWEST_VERSION, SPACE, clean
 
 MOST_TOKENS = 2000  # In a highlighted text
 MOST_NAMES = 40  # Along one side of a heat map, or in a bar chart
@@ -19,6 +20,8 @@ MOST_LABELS = 6
 MOST_CHARS = 2000  # Of a text that no view highlights
 SHADES = 8
 OWN, GRADIENT = "the model's own view", "gradient attribution"
+_UNSPACED = regex.compile(rf"[{UNSPACED.pattern}\u3000-\u303f\uff00-\uffef]", regex.V1)
+_SEARCHED = 1_000_000  # Characters
 
 
 class Value(NamedTuple):
@@ -179,3 +182,27 @@ def _kept(*axes: tuple[int, int, str]) -> str:
 
 def _short(text: str, most: int = 30) -> str:
     return printable(" ".join(text[:most].split())) + "…" * (len(text) > most)
+
+
+def spaces_before(tokens: list[str], text: str) -> list[bool]:
+    """Whether each token has white space before it. The tokens may be only some of the text's."""
+    text = text[:_SEARCHED]
+    # Our tokeniser reads the cleaned text; a pretrained encoder's reads it nearly as it is. Both depend on the version.
+    readings = (clean(text, NEWEST_VERSION), clean(text), without_variants(text, NEWEST_VERSION), text)
+    return next(filter(None, (_follow(tokens, reading) for reading in readings)), None) or _guess(tokens)
+
+
+def _follow(tokens: list[str], text: str) -> list[bool] | None:
+    spaces, end = [], 0
+    for token in tokens:
+        word = "" if token == SPACE else token
+        start = text.find(word, end)
+        if start < 0:
+            return None
+        spaces.append(any(gap.isspace() or gap in SEPARATORS for gap in text[end:start]))
+        end = start + len(word)
+    return spaces
+
+
+def _guess(tokens: list[str]) -> list[bool]:
+    return [not _UNSPACED.search(before[-1:] + token[:1]) for before, token in zip(["", *tokens], tokens)]

@@ -8,7 +8,6 @@ from itertools import chain, islice
 from typing import Any
 
 from lightning_text.errors import UserError
-from lightning_text.readers.examples import examples_field, row_per_example
 from lightning_text.readers.grid import grid_table
 from lightning_text.readers.names import QUESTION, TEXT, key, kind, split_named
 from lightning_text.readers.origin import Origin
@@ -22,6 +21,9 @@ _DECODER = json.JSONDecoder(strict=False)
 _SPACE = re.compile(r"\s*")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _ESCAPED_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
+_EXAMPLES = ("examples", "utterances", "patterns", "phrases", "trainingphrases", "samples")
+# [friday](day), [friday]{"entity": "day"} and [friday][{"entity": "day"}] all say "friday".
+_ENTITY = re.compile(r"\[([^\[\]]+)\](?:\([^()\[]+\)|\{[^{}]+\}|\[\{[^\[\]]+\}\])")
 
 
 class _Scanner:
@@ -204,3 +206,25 @@ def _table(where: str, values: Iterator[Value], request: Request, notes: list[st
     if head and (field := examples_field(head[0][1])) and applies("lists of examples", request.version):
         rows = row_per_example(rows, field)
     return Table(where, rows, unit=unit, notes=notes)
+
+
+def examples_field(record: Any) -> str | None:
+    """The field with the examples, if this is such a record."""
+    if not isinstance(record, dict) or any(kind(name) == "text" for name in record):
+        return None
+    return next((name for name, cell in record.items() if key(name) in _EXAMPLES and _listed(cell)), None)
+
+
+def row_per_example(records: Iterable[Record], field: str) -> Iterator[Record]:
+    for line, record in records:
+        for example in _listed(record.get(field)) or [record.get(field)]:
+            text = example.get("text") if isinstance(example, dict) else example
+            text = _ENTITY.sub(r"\1", text) if isinstance(text, str) else text
+            yield line, record | {field: text, "text": text}
+
+
+def _listed(cell: Any) -> list[Any]:
+    """A list, or a text with a dash before each line."""
+    if isinstance(cell, str) and cell.lstrip().startswith("-"):
+        return [line.strip().removeprefix("-") for line in cell.split("\n") if line.strip()]
+    return cell if isinstance(cell, list) else []

@@ -1,10 +1,12 @@
-"""The Trainer of `fit`, `validate` and `test`."""
+"""The Trainer of `fit`, `validate` and `test`, and how a distributed one is shut down."""
 
+import gc
 from typing import Any
 
 import pytorch_lightning as pl
 from pytorch_lightning.trainer.connectors.checkpoint_connector import _CheckpointConnector
 from pytorch_lightning.trainer.connectors.signal_connector import _SignalConnector
+from torch import distributed
 
 from lightning_text.training.loops import FitLoop
 
@@ -33,3 +35,13 @@ class _NoHandlers(_SignalConnector):
 
     def register_signal_handlers(self) -> None:
         self._original_handlers = self._get_current_signal_handlers()  # It ignores Ctrl-C while it shuts down.
+
+
+def close_gloo() -> None:
+    """Stop gloo's threads, which can abort a finished process as Python exits. Lightning closes only NCCL.
+
+    Call it only after success: it waits for the threads, and a failure can leave one waiting for another rank.
+    """
+    if distributed.is_available() and distributed.is_initialized() and distributed.get_backend() == "gloo":
+        gc.collect()  # A finished trainer's cycles keep the group, and so its threads, alive.
+        distributed.destroy_process_group()

@@ -8,8 +8,8 @@ from rich.text import Text
 
 from lightning_text import load
 from lightning_text.inference import display
+from lightning_text.inference.display import spaces_before
 from lightning_text.inference.explanation import Explanation
-from lightning_text.inference.spacing import spaces_before
 from lightning_text.models.views import Bars, HeatMap, Highlight
 from lightning_text.text.tokenizer import Tokenizer
 from tests.browser import open_page

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from lightning_text.errors import UserError
-from lightning_text.inference.spacing import spaces_before
+from lightning_text.inference.display import spaces_before
 from lightning_text.text.indexer import Indexer
 from lightning_text.text.scripts import fold_case
 from lightning_text.text.tokenizer import NEWEST_VERSION, Tokenizer

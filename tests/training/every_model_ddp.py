@@ -10,7 +10,7 @@ import torch
 
 from lightning_text.data import TextDataModule
 from lightning_text.models.registry import registry
-from lightning_text.training.gloo import close_gloo
+from lightning_text.training.trainer import close_gloo
 from tests.support import small_options, trainer, write_tiny
 
 

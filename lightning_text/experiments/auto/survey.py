@@ -48,8 +48,7 @@ class Survey:
 
 def survey(options: dict[str, Any], seconds: float) -> Survey:
     from lightning_text.config.run_config import RunConfig
-    from lightning_text.data.imbalance import is_imbalanced
-    from lightning_text.data.inspection import label_counts, leak_warnings
+    from lightning_text.data.inspection import is_imbalanced, label_counts, leak_warnings
     from lightning_text.data.modules import TextDataModule
     from lightning_text.experiments.sweep.checks import checked
     from lightning_text.text.schema import task_kind
@@ -137,7 +136,7 @@ def _unlabelled_rows(path: str, data: Any) -> int:
 
 
 def _metric(monitor: str | None, corpus: Any) -> str:
-    from lightning_text.data.imbalance import is_imbalanced
+    from lightning_text.data.inspection import is_imbalanced
     from lightning_text.tasks.metric_names import metric_names
 
     names = metric_names(corpus.task, len(corpus.labels), corpus.multilabel, is_imbalanced(corpus))
