@@ -48,7 +48,7 @@ class BulkIndexer:
         )
 
     def _drafted(self, run: str) -> array:
-        tokens = (token for part in run.split() for token in self.tokenizer.split(part))  # Unicode has more spaces.
+        tokens = (token for part in run.split() for token in self.tokenizer.split(part))  # At non-ASCII spaces
         return array("i", map(self._drafts.__getitem__, tokens))
 
     def _split(self, sentences: list[str]) -> tuple[np.ndarray, Indices]:

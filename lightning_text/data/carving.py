@@ -137,7 +137,8 @@ def complete(corpus: Corpus, source: Source) -> Corpus:
         if not steps:
             notes.append("No split had to be carved, so --data.time_column has no effect.")
         splits = {name: table.drop_columns("time") for name, table in splits.items()}
-    steps += ["no val split"] * ("val" not in splits)
+    if "val" not in splits:
+        steps.append("no val split")
     if "weight" in splits["train"].column_names and not pc.max(splits["train"]["weight"]).as_py():
         raise UserError(f"Every training row of {corpus.name} has the weight 0. Check --data.weight_column.")
     if corpus.task == "regression" and np.ptp(splits["train"]["label"].to_numpy().astype(np.float32)) == 0:

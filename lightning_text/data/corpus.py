@@ -41,7 +41,7 @@ class Source:
     max_unpacked_gb: float | None = None  # What a compressed file may unpack to. By default, its own size decides.
     feature_columns: tuple[str | int, ...] | None = None
     weight_column: Column = None
-    version: int = NEWEST_VERSION  # Read files as this release did: see `reader_versions`.
+    version: int = NEWEST_VERSION  # Of the rules for reading files: see `migrations.applies`.
     decimal_mark: Literal[".", ","] | None = None
     trained_marks: tuple[tuple[str, str], ...] = ()  # A trained run's `Corpus.decimal_marks`
     val_folds: int | None = None

@@ -77,7 +77,7 @@ class PreparedData:
         options |= {"dataset": dataset, "task": task, "fallback_task": fallback}
         options |= {name: tuple(value) or None for name, value in options.items() if isinstance(value, list)}
         version = self.needs.schema.reads_files_as if self.needs.schema else self.options.tokenizer_version
-        if self.origin and not self.needs.schema and version > 1:  # New data for an older model's tokeniser
+        if self.origin and not self.needs.schema and version > 1:  # The tokeniser stays, but new data is read anew.
             version = NEWEST_VERSION
         source = Source(**options, version=version)
         if self.needs.schema:

@@ -53,7 +53,7 @@ def _sentence(rng: Random) -> list[Example]:
     ]
     rng.shuffle(clauses)
     text = "{}, {} and {}.".format(*clauses)
-    return [Example(text[0].upper() + text[1:], label, (opinion, "not")[: 1 + negated], (decoy,))]
+    return [Example(text[0].upper() + text[1:], label, (opinion, "not") if negated else (opinion,), (decoy,))]
 
 
 def _diary(rng: Random, topics: list[int], label: Any) -> list[Example]:

@@ -23,7 +23,7 @@ class Schema(TextSchema):
     # Half-precision rows for `vocabulary.extra_words`. None if loaded from a checkpoint that left them out.
     extra_vectors: Tensor | None = None
     same_since: int = 1  # The oldest tokeniser version that finds the same words in this corpus as `tokenizer` does
-    trained_rows: Tensor | None = None  # Their distinct `row_keys`. Format 1 kept none.
+    trained_rows: Tensor | None = None  # Their distinct `row_keys`. None if they were not recorded.
     distillation_key: str = ""  # For a student, the key of its distillation set
     taught_by: list[str] = field(default_factory=list)
     imbalanced: bool = False  # A class is so rare that macro-F1 decides, and the threshold is tuned.
@@ -66,7 +66,7 @@ class Schema(TextSchema):
         extra = saved["extra_words"].split("\n") if saved["extra_words"] else []
         tokenizer, counts = Tokenizer(**plain["tokenizer"]), saved["counts"].cpu().numpy()
         vocabulary = Vocabulary(saved["words"].split("\n"), counts, saved["lowercase"], extra, tokenizer.version)
-        features = [Feature(**feature) for feature in plain.get("features", ())]
+        features = [Feature(**feature) for feature in plain["features"]]
         names = {stored: name for name, stored in _STORED_AS.items()}
         schema = cls(**{names.get(key, key): value for key, value in plain.items()})
         return replace(schema, tokenizer=tokenizer, vocabulary=vocabulary, features=features)

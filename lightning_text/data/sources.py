@@ -70,7 +70,7 @@ def _check_built_in(source: Source) -> None:
 
 
 def _check_task(name: str, own: str, asked: str | None) -> None:
-    allowed = dict.fromkeys([own, *["nli"] * (own == "qa"), "text"])
+    allowed = dict.fromkeys([own, "nli", "text"] if own == "qa" else [own, "text"])
     if asked is not None and asked not in allowed:
         raise UserError(
             f"--data.task {asked} does not fit {name}, which can be used as: {', '.join(allowed)}. "

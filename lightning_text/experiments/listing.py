@@ -41,6 +41,8 @@ def _describe(folder: Path) -> dict[str, Any] | None:
         state, problem = ("finished", None) if result else _unfinished_state(folder, note)
     except UserError as error:
         result, state, problem = None, "damaged", str(error)
+    model: str | None
+    dataset: str | None
     if result:
         model, dataset, score = result["model"], result["dataset"], _final_score(result)
     else:

@@ -181,7 +181,7 @@ def _kept(*axes: tuple[int, int, str]) -> str:
 
 
 def _short(text: str, most: int = 30) -> str:
-    return printable(" ".join(text[:most].split())) + "…" * (len(text) > most)
+    return printable(" ".join(text[:most].split())) + ("…" if len(text) > most else "")
 
 
 def spaces_before(tokens: list[str], text: str) -> list[bool]:

@@ -64,7 +64,7 @@ class Predictor(BasePredictor):
         with torch.inference_mode(False), full_precision(self.model.device):
             batch = Split.from_strings(schema, [text], pairs).batch(np.arange(1))
             own, gradients = all_views(self.model, batch.to(self.model.device), prediction)
-        notes = ["A text is too long for the model, which read only its first part."] * scored.truncated
+        notes = ["A text is too long for the model, which read only its first part."] if scored.truncated else []
         if prediction.get("abstain"):
             notes.append("The model abstains: it is unsure, or the text is unlike its training data.")
         return Explanation(self.name, text, pair, prediction, own, gradients, notes, schema.task == "regression")

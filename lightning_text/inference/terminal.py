@@ -30,7 +30,7 @@ def _passage(passage: Passage) -> list[Text]:
         if weight is not None:
             line.append(f"{weight.weight:.2f}", _style(weight)).append("  ")
         for index, word in enumerate(words):
-            line.append(" " * (word.spaced and index > 0)).append(word.name, _style(word))
+            line.append(" " if word.spaced and index > 0 else "").append(word.name, _style(word))
         lines.append(line)
     if passage.strongest:
         lines.append(Text.assemble(("  Strongest: ", "dim"), _listed(passage.strongest)))

@@ -132,7 +132,8 @@ class Roles:
         for role, name in hints.items():
             found = None if self.table.fixed else self._only(role, self._matching([key(name)]))
             self.columns[role] = found or name
-            absent += [name] * (found is None)
+            if found is None:
+                absent.append(name)
         return absent
 
     def need(self, role: str, extra: str = "") -> None:
@@ -264,8 +265,9 @@ class Roles:
         parts = []
         for kind in ("text", "pair", "label", "feature", "weight", "group", "time", "split"):
             if found := [name for name in headers(kind, self.columns) if name in self.table.names]:
-                shown, s = " and ".join(map(quote, found) if self.table.headed else found), "s" * (len(found) > 1)
-                parts.append(f"{kind}{s * (kind == 'feature')} from column{s} {shown}")
+                shown = " and ".join(map(quote, found) if self.table.headed else found)
+                what = "features" if kind == "feature" and len(found) > 1 else kind
+                parts.append(f"{what} from {'columns' if len(found) > 1 else 'column'} {shown}")
         parts += [f"labels from the 0/1 columns {listing(self.flags)}"] if self.flags else []
         parts += [f"verdicts on the labels from column {quote(self.verdict)}"] if self.verdict else []
         unused = [name for name in self._free() if name not in self.columns.values()]

@@ -112,7 +112,9 @@ def _rows(origin: Origin, separator: str, quoted: bool) -> Iterator[Cells]:
     try:
         for cells in _reader(lines(), separator, quoted, strict=True):
             if start > 1 or not _DECLARATION.fullmatch(separator.join(cells)):
-                yield start, cells or ["", ""] * (separator in line)  # A line of tabs is a row of empty cells.
+                if not cells and separator in line:  # A line of tabs is a row of empty cells.
+                    cells = ["", ""]
+                yield start, cells
             start = read + 1
     except csv.Error as error:
         place = f"{origin.where}, line {start}"

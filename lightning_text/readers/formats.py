@@ -74,7 +74,8 @@ def _is_plain(origin: Origin, layout: Layout, request: Request) -> bool:
         return False
     width, tabs = len(layout.first), layout.separator == "\t"
     if not layout.start.headed:
-        hinted = [position(request.hints.get(role, "")) for role in ("text", "pair")[: 1 + request.pairs]]
+        roles = ("text", "pair") if request.pairs else ("text",)
+        hinted = [position(request.hints.get(role, "")) for role in roles]
         if tabs and layout.regular == 1 and all(column is not None and column < width for column in hinted):
             return False
         return origin.suffix not in DELIMITED_SUFFIXES or (request.pairs and tabs and width == 2)

@@ -65,7 +65,7 @@ def atomic_path(path: Path) -> Iterator[Path]:
             os.fsync(file.fileno())
         partial.replace(path)
     except OSError as error:
-        if error.errno is None:  # Network errors are OSErrors too, and are not ours to word.
+        if error.errno is None:  # Network errors are OSErrors too, and their callers explain them.
             raise
         raise UserError(
             f"Could not write {path}: {error.strerror}. Any earlier copy is intact. "

@@ -69,7 +69,7 @@ class Session:
 
     resources: ExitStack = field(default_factory=ExitStack)
     preemption: Preemption = field(default_factory=Preemption)
-    attempt: Attempt | None = None  # None if the command names the run to resume, and so needs no finding
+    attempt: Attempt | None = None  # Finds the run after a SLURM requeue. None if the command names it.
     has_lock: bool = False
 
     def lock(self, folder: Path) -> None:
@@ -97,7 +97,7 @@ class RunFolder(Checkpoint):
         self.history: list[dict[str, Any]] = []  # One row per validation
         self.selection = Selection()
         self.train_seconds, self.train_rows = 0.0, 0
-        self.trained = False  # In this session
+        self.trained = False  # Whether this call of `fit` has begun to train
         self._clock: float | None = None
         self._saved_at = time.monotonic()
 
@@ -118,7 +118,7 @@ class RunFolder(Checkpoint):
             setattr(self.selection if hasattr(self.selection, name) else self, name, value)
 
     def on_save_checkpoint(self, trainer: Any, model: Any, checkpoint: dict[str, Any]) -> None:
-        checkpoint["epoch"] = max(trainer.fit_loop.epoch_progress.current.started - 1, 0)  # Not the one to come
+        checkpoint["epoch"] = max(trainer.fit_loop.epoch_progress.current.started - 1, 0)  # Not the next epoch
 
     def on_fit_start(self, trainer: Any, model: Any) -> None:
         assert isinstance(model, Model)
@@ -154,7 +154,7 @@ class RunFolder(Checkpoint):
             f"val_{name}": value for name, value in model.evaluation.metrics.items()
         }
         self.history.append(row)
-        was_out = self.out_of_patience  # And held back by min_epochs or min_steps, so a new best may still come
+        was_out = self.out_of_patience  # min_epochs or min_steps may have kept it training.
         if self.selection.offer(row, self.metric, model.val_loss):
             self.save_best(trainer)
         trainer.should_stop = self.out_of_patience or (trainer.should_stop and not was_out)

@@ -39,7 +39,8 @@ def caution(files: Sequence[Path], survey: Survey, metric: str, candidates: int)
     if metric.endswith("f1"):  # Here guesses that ignore the text can beat the commonest label.
         baselines["guessing"] = _shuffled
     result = read_result(files[0].parent)
-    scores = [[scores_in(files, result, metric, change)] for change in (list, *baselines.values())]
+    scores = [[scores_in(files, result, metric)]]
+    scores += [[scores_in(files, result, metric, change)] for change in baselines.values()]
     model, *floors = estimate(scores, resamples=RESAMPLES)
     if model.examples < _ENOUGH_ROWS:
         unit = "questions" if survey.kind == "qa" else "different rows"

@@ -27,7 +27,7 @@ def from_training(model: Model, train: Split, outside: list[str] | None) -> Abst
         return without_vectors
     try:
         vectors = embedded(model, [train.string("text", row) for row in _examples(train).tolist()])
-    except UserError:  # It makes none.
+    except UserError:  # This model gives no text vectors.
         return without_vectors
     centre = vectors.mean(0)
     moved = (vectors - centre).astype(np.float64)
@@ -45,7 +45,7 @@ def _examples(train: Split) -> np.ndarray:
     rows = np.random.default_rng(0).permutation(len(train))
     labels = train.labels[rows]
     if labels.ndim == 2:
-        labels = np.where(labels, labels.sum(0, dtype=np.int32), len(labels) + 1).argmin(1)  # Each row's rarest
+        labels = np.where(labels, labels.sum(0, dtype=np.int32), len(labels) + 1).argmin(1)  # The rarest label
     order = np.argsort(labels, kind="stable")
     turns = np.arange(len(rows)) - np.searchsorted(labels[order], labels[order])
     return rows[order[np.argsort(turns, kind="stable")[:_MOST_EXAMPLES]]]

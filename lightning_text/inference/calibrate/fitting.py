@@ -62,7 +62,7 @@ def fit_on_folds(model: Model, folds: Iterable[tuple[Model, TextDataModule]]) ->
         distinct.append(_distinct(data))
         thresholds += [fold.task.threshold.item()] if isinstance(fold.task, MultiLabel) else []
     pooled, truth, task = torch.cat(outputs), np.concatenate(cast(Any, labels)), model.task
-    if isinstance(task, MultiLabel):  # It had no validation to tune its own on.
+    if isinstance(task, MultiLabel):  # With no validation split, it takes the folds' threshold.
         task.threshold.fill_(float(np.median(thresholds)))
     elif isinstance(task, Classification):
         task.calibration = None

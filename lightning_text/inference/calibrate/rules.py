@@ -8,7 +8,7 @@ from scipy import linalg, optimize, special
 
 from lightning_text.training.answering import exact_interval
 
-_COLDEST, _HOTTEST = 0.01, 100.0
+_MIN_TEMPERATURE, _MAX_TEMPERATURE = 0.01, 100.0
 _SHRINK = 0.01  # It keeps the bias of a class that validation lacks finite.
 _MOST_FREE_BIASES = 50
 
@@ -23,7 +23,9 @@ def fit_temperature(logits: np.ndarray, labels: np.ndarray) -> float:
         scale = math.exp(-log_temperature)
         return special.logsumexp(scale * logits, axis=1).mean() - scale * target
 
-    return math.exp(optimize.minimize_scalar(loss, bounds=np.log([_COLDEST, _HOTTEST]), method="bounded").x)
+    return math.exp(
+        optimize.minimize_scalar(loss, bounds=np.log([_MIN_TEMPERATURE, _MAX_TEMPERATURE]), method="bounded").x
+    )
 
 
 def fit_temperature_and_biases(
@@ -49,7 +51,7 @@ def fit_temperature_and_biases(
         start = np.append(1 / temperature, np.zeros(len(basis)))
         if not len(basis):
             return loss(start)[0], temperature, np.zeros(classes)
-        bounds = [(1 / _HOTTEST, 1 / _COLDEST), *[(None, None)] * len(basis)]
+        bounds = [(1 / _MAX_TEMPERATURE, 1 / _MIN_TEMPERATURE), *[(None, None)] * len(basis)]
         found = optimize.minimize(loss, start, jac=True, bounds=bounds)
         penalty = len(basis) * math.log(rows + 1) / 2  # The Bayesian information criterion
         return found.fun + penalty, 1 / found.x[0], found.x[1:] @ basis
@@ -74,7 +76,7 @@ def fit_platt(logits: np.ndarray, marks: np.ndarray, trend: np.ndarray | None = 
         gradient = np.append(np.vdot(slopes, logits), basis @ slopes.sum(0))
         return (np.logaddexp(0, moved) - targets * moved).sum(), gradient
 
-    bounds = [(1 / _HOTTEST, 1 / _COLDEST), *[(None, None)] * len(basis)]
+    bounds = [(1 / _MAX_TEMPERATURE, 1 / _MIN_TEMPERATURE), *[(None, None)] * len(basis)]
     point = optimize.minimize(loss, np.append(1.0, np.zeros(len(basis))), jac=True, bounds=bounds).x
     return float(1 / point[0]), point[1:] @ basis
 

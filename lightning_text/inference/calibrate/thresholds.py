@@ -33,14 +33,14 @@ class Promise:
     def min_familiarity(
         self, inside: np.ndarray, right: np.ndarray, outside: np.ndarray | None, multilabel: bool
     ) -> float:
-        floor = inside.min() - 0.1  # Even if every validation row is to be answered, stranger texts are not.
+        floor = inside.min() - 0.1  # Texts less familiar than every validation row are always declined.
         if outside is None:
             threshold = rules.letting_through(inside, (1 - UNFAMILIAR) * len(inside), floor=floor)
         else:
             threshold = rules.separating(inside, right, outside, min(floor, outside.min() - 0.1))
         if self.coverage is None:
             return threshold
-        spare = (1 - self.coverage) / (2 if multilabel else 1)  # The labels' own thresholds need some of it.
+        spare = (1 - self.coverage) / (2 if multilabel else 1)  # Leave half for the labels' own thresholds.
         return min(threshold, rules.letting_through(inside, (1 - spare) * len(inside), floor=floor))
 
     def min_probability(self, best: np.ndarray, right: np.ndarray, familiar: np.ndarray) -> float:
@@ -90,7 +90,8 @@ class Promise:
                 thresholds.append(max(self.precision or 0, (float(values.max(initial=0)) + 1) / 2))
                 continue
             thresholds.append(cut.threshold)
-            unsupported += [label] * (not cut.supported)
+            if not cut.supported:
+                unsupported.append(label)
         wanted = f"a precision of {self.precision:g}" if self.precision else f"a coverage of {self.coverage:g}"
         if len(unreached) == len(labels):
             raise UserError(f"No label reaches {wanted} on validation. Nothing was written. Ask for less.")

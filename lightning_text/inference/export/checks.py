@@ -23,7 +23,8 @@ TOLERANCE = 1e-4  # Of a score, or of its size where that is above 1. Regression
 def made_up_texts(schema: TextSchema, lengths: list[int], seed: int) -> list[str]:
     """Sentences of the model's own words, each as common as in training."""
     words, rng = schema.vocabulary, np.random.default_rng(seed)
-    chances, space = (words.counts + 1) / (words.counts + 1).sum(), " " * (schema.tokenizer.kind == "word")
+    chances = (words.counts + 1) / (words.counts + 1).sum()
+    space = " " if schema.tokenizer.kind == "word" else ""
     drawn = ([words.words[i] or "xqz" for i in rng.choice(len(words), size, p=chances)] for size in lengths)
     sentences = ([space.join(text[start : start + 12]) for start in range(0, len(text), 12)] for text in drawn)
     return [". ".join(sentence[:1].upper() + sentence[1:] for sentence in text) for text in sentences]

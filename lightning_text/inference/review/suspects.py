@@ -74,7 +74,8 @@ def find_suspects(corpus: Corpus, probabilities: np.ndarray, labels: np.ndarray)
 
 
 def as_csv(suspects: list[Suspect], pairs: bool) -> bytes:
-    names = ["file", "line", "row", "text", *["text_pair"] * pairs, "label", "suggested_label", "suspicion"]
+    texts = ["text", "text_pair"] if pairs else ["text"]
+    names = ["file", "line", "row", *texts, "label", "suggested_label", "suspicion"]
     table = io.StringIO()
     writer = csv.writer(table)
     writer.writerow(names)
@@ -82,7 +83,7 @@ def as_csv(suspects: list[Suspect], pairs: bool) -> bytes:
         cells = asdict(suspect.row) | {"suggested_label": suspect.suggested, "suspicion": round(suspect.suspicion, 3)}
         writer.writerow(_cell(cells[name]) for name in names)
     text = table.getvalue()
-    return text.encode("ascii" if text.isascii() else "utf-8-sig", "backslashreplace")  # Excel needs the mark.
+    return text.encode("ascii" if text.isascii() else "utf-8-sig", "backslashreplace")  # Excel needs the BOM.
 
 
 def _cell(value: Any) -> Any:
