@@ -15,7 +15,7 @@ from lightning_text.data.recipe_rule import min_count
 from lightning_text.data.schema import Schema
 from lightning_text.data.split import label_array
 from lightning_text.data.tokenized import tokenize
-from lightning_text.data.vector_table import Pretrained
+from lightning_text.data.vectors import Pretrained
 from lightning_text.text.tokenizer import Tokenizer
 from lightning_text.text.vocabulary import Vocabulary
 

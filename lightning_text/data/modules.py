@@ -21,7 +21,7 @@ from lightning_text.data.prepared import DataNeeds, PreparedData
 from lightning_text.data.schema import Schema
 from lightning_text.data.split import Split
 from lightning_text.data.tokenized import tokenize
-from lightning_text.data.vector_table import Pretrained
+from lightning_text.data.vectors import Pretrained
 from lightning_text.errors import UserError
 from lightning_text.options import Options, check_options
 from lightning_text.text.schema import TaskName

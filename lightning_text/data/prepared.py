@@ -19,8 +19,7 @@ from lightning_text.data.schema import Schema
 from lightning_text.data.sources import load_corpus
 from lightning_text.data.split import Split
 from lightning_text.data.tokenized import tokenize
-from lightning_text.data.vector_table import Pretrained
-from lightning_text.data.vectors import Vectors, load_vectors
+from lightning_text.data.vectors import Pretrained, Vectors, load_vectors
 from lightning_text.errors import UserError
 from lightning_text.readers.columns import ColumnError
 from lightning_text.text.roles import headers

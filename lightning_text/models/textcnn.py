@@ -6,8 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from lightning_text.data.modules import TextDataModule
-from lightning_text.data.vector_table import Pretrained
-from lightning_text.data.vectors import load_vectors
+from lightning_text.data.vectors import Pretrained, load_vectors
 from lightning_text.errors import UserError
 from lightning_text.layers.convolution import MaxConvolution
 from lightning_text.layers.embedding import Embedder, Table

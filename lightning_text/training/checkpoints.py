@@ -9,8 +9,7 @@ from typing import Any
 import torch
 from pytorch_lightning.plugins.io import TorchCheckpointIO
 
-from lightning_text.data.vector_table import Pretrained
-from lightning_text.data.vectors import load_vectors
+from lightning_text.data.vectors import Pretrained, load_vectors
 from lightning_text.errors import UserError
 from lightning_text.models.base import Model
 from lightning_text.store.files import CHECKPOINT_KEY, atomic_path

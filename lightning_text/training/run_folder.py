@@ -131,7 +131,7 @@ class RunFolder(Checkpoint):
         self.folder, self.work = map(Path, trainer.strategy.broadcast([str(folder) for folder in folders]))
         model.save_extra_vectors = False  # They never change: the finished best.ckpt gets them once.
         trainer.should_stop |= self.out_of_patience or (bool(self.history) and not model.by_gradient)
-        trainer.fit_loop.at_rest = self._at_rest
+        trainer.fit_loop.on_safe_to_checkpoint = self._save_if_due
 
     def on_train_start(self, trainer: pl.Trainer, model: Any) -> None:
         self.trained, self._saved_at = True, time.monotonic()
@@ -224,7 +224,7 @@ class RunFolder(Checkpoint):
             write_text(folder / CONFIG, self.config)
         return folder, work
 
-    def _at_rest(self, trainer: Any, epoch_over: bool) -> None:
+    def _save_if_due(self, trainer: Any, epoch_over: bool) -> None:
         overdue = self.minutes is not None and time.monotonic() - self._saved_at >= 60 * self.minutes
         stop, save = self.session.preemption.agree(trainer, epoch_over or overdue, epoch_over)
         if stop or save:

@@ -7,8 +7,7 @@ import pytest
 from lightning_text.cli import inspect
 from lightning_text.data import TextDataModule
 from lightning_text.data.schema import Schema
-from lightning_text.data.vector_table import Pretrained
-from lightning_text.data.vectors import Vectors
+from lightning_text.data.vectors import Pretrained, Vectors
 from lightning_text.training.messages import describe_data
 
 
