@@ -15,7 +15,7 @@ import pytorch_lightning as pl
 import regex
 from pytorch_lightning.callbacks import Checkpoint, WeightAveraging
 
-from lightning_text.errors import UserError
+from lightning_text.errors import TrainingStopped, UserError
 from lightning_text.models.base import Model
 from lightning_text.store.files import write_json, write_text
 from lightning_text.store.lock import locked
@@ -170,9 +170,7 @@ class RunFolder(Checkpoint):
 
     def on_exception(self, trainer: pl.Trainer, model: Any, exception: BaseException) -> None:
         """Say why an unfinished run failed. Ctrl-C, a signal and a sweep's pruning only stop it."""
-        from optuna import TrialPruned
-
-        failed = isinstance(exception, Exception) and not isinstance(exception, TrialPruned)
+        failed = isinstance(exception, Exception) and not isinstance(exception, TrainingStopped)
         if failed and trainer.is_global_zero and hasattr(self, "folder") and not is_finished(self.folder):
             reason = str(exception) if isinstance(exception, UserError) else f"{type(exception).__name__}: {exception}"
             with suppress(UserError):  # The failure may be a full disk.
