@@ -262,7 +262,10 @@ def score_against_cost(points: Sequence[Point], cost: Cost, label: str, note: st
         if name := mark.get("label"):
             side = "left" if name["anchor"] == "start" else "right"
             axes.text(name["x"], name["y"], printable(name["text"]), ha=side, fontsize=7)
-    _footnote(axes, note)
+    unnamed = sorted((mark["point"] for mark in chart["marks"] if "label" not in mark), key=lambda point: point.cost)
+    if unnamed:
+        note += f" Not labelled, from the left: {', '.join(point.name for point in unnamed)}."
+    _footnote(axes, note.strip())
     return axes
 
 

@@ -72,6 +72,20 @@ def test_a_killed_suite_goes_on_and_a_failure_stops_nothing(tmp_path, lt_run):
     assert accuracies(tmp_path / "again") == rows
 
 
+def test_the_users_data_keeps_the_name_that_the_suite_gives_it(tmp_path, lt_run):
+    datasets = {"Film reviews": {"set": {"data.dataset": str(tmp_path / "reviews.csv")}}}
+    argv = command(tmp_path, {"broken": {"set": {"model.fate": "raise"}}}, seeds=1, datasets=datasets)
+    argv = [*argv[:5], "--wandb", "false"]
+    code, shown, _ = lt_run(*argv)
+    assert code == 0 and "Failed runs on this dataset: 1" in shown
+    assert {row["dataset"] for row in accuracies(tmp_path).values()} == {"Film reviews"}
+
+    suite = tmp_path / "suite.yaml"
+    suite.write_text(suite.read_text().replace("Film reviews", "Cinema"))
+    assert "2 are finished already" in lt_run(*argv)[2]
+    assert {row["dataset"] for row in accuracies(tmp_path).values()} == {"Cinema"}
+
+
 def test_each_model_is_first_tuned_on_validation_with_one_budget(tmp_path, lt_run):
     for name, key, values in [("skills", "model.skill", [0.6, 0.8]), ("doomed", "model.fate", ["raise", "exit"])]:
         space = {key: {"choice": values}}

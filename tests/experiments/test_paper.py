@@ -54,6 +54,13 @@ def test_the_tables_hold_the_scores_and_mark_the_best_and_its_equals(leaderboard
     assert not list(tmp_path.rglob("*.pdf"))
 
 
+def test_a_dataset_has_the_name_that_a_suite_gave_it(tmp_path):
+    make_run(tmp_path, "han", skill=0.9, dataset="train")
+    make_run(tmp_path, "tfidf", skill=0.5, dataset="train", note={"name": "tfidf", "dataset": "Tickets"})
+    make_run(tmp_path, "han", dataset="other")
+    assert [board.name for board in build_leaderboard([tmp_path]).boards] == ["Tickets", "other"]
+
+
 def test_a_long_table_goes_on_in_another_float():
     text = latex.table("t", "Title", "Caption", ["Model", "Score"], [(f"m{n}", ["1"]) for n in range(50)])
     assert re.findall(r"(?m)^m(\d+) &", text) == list(map(str, range(50)))

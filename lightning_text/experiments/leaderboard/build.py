@@ -75,7 +75,8 @@ def _board(runs: list[RankedRun], wanted: str | None, unranked: list[Unranked]) 
     ]
     examples = len(next(scores for seeds in experiments.values() for _, scores in seeds.values()))
     rows.sort(key=lambda row: (row.rank, row.name))
-    return Board(rows[0].result["dataset"], metric, examples, rows)
+    given = sorted({run.dataset for run in runs if run.dataset != run.result["dataset"]})  # By suite files
+    return Board(" / ".join(given) or rows[0].result["dataset"], metric, examples, rows)
 
 
 def _data_settings(board: Board) -> dict[str, Any]:
@@ -91,7 +92,8 @@ def _notes(board: Board, unranked: list[Unranked]) -> list[str]:
     result, run = board.result, board.rows[0].runs[0]
     runs = [run for row in board.rows for run in row.runs]
     one, two = (", ".join(row.name for row in board.rows if len(row.runs) == n) for n in (1, 2))
-    failed = sum(entry.failed and entry.dataset == board.name for entry in unranked)
+    names = {run.dataset for run in runs}
+    failed = sum(entry.failed and entry.dataset in names for entry in unranked)
     machines = {
         tuple(run.result["hardware"].get(key) for key in ("cpu", "gpu", "threads", "processes")) for run in runs
     }

@@ -53,6 +53,11 @@ class RankedRun(Run):
         return str(self.note.get("name") or self.result["model"] + taught)
 
     @property
+    def dataset(self) -> str:
+        """The name that a suite gave its data, or else that of the file."""
+        return str(self.note.get("dataset") or self.result["dataset"])
+
+    @property
     def seed(self) -> int:
         return self.result["seed"]
 
@@ -132,7 +137,7 @@ class Unranked:
 
     @classmethod
     def of(cls, run: RankedRun, reason: str) -> "Unranked":
-        return cls(run.name, run.result["dataset"], run.folder, reason)
+        return cls(run.name, run.dataset, run.folder, reason)
 
 
 def read_runs(folders: Sequence[Path]) -> tuple[list[RankedRun], list[Unranked]]:

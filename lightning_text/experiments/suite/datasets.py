@@ -31,6 +31,12 @@ class Dataset:
     layer: Layer
     layers: Sequence[Layer]  # All that may set a data option
 
+    @property
+    def title(self) -> str:
+        """Its name on the leaderboard: for the user's own data, the name that the suite file gives it."""
+        renamed = self.layer.set.get("data.dataset", self.key) != self.key
+        return self.key if renamed and self.identity not in NAMES else self.name
+
     def read_as(self, version: int) -> "Dataset":
         """With the rows, labels and splits that it has where `--data.tokenizer_version` defaults to this."""
         if version == NEWEST_VERSION or self.identity in NAMES:

@@ -69,10 +69,10 @@ def _tune(waiting: list[Training], runner: Runner) -> list[Training]:
 def _train(waiting: list[Training], everything: list[Training], runner: Runner) -> None:
     forecast, left = Forecast(runner.executor.workers), list(waiting)
     for training in everything:
-        if training.finished and not (note := read_note(training.folder)):
-            training.write_note()  # The suite was killed just as this run ended.
-        elif training.finished and note.get("seconds"):
-            forecast.add(*training.key, note["seconds"])
+        if training.finished:
+            training.update_note()
+            if seconds := read_note(training.folder).get("seconds"):
+                forecast.add(*training.key, seconds)
 
     def report(training: Training, ending: str) -> None:
         left.remove(training)

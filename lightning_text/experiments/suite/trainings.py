@@ -16,7 +16,7 @@ from lightning_text.experiments.sweep.space import CONFIG as CONFIG_KEY
 from lightning_text.experiments.yaml_files import read_file, recipe_digests
 from lightning_text.store.files import write_json
 from lightning_text.store.migrations import brought_up_to_date, notes_have_source
-from lightning_text.store.run import is_finished
+from lightning_text.store.run import is_finished, read_note
 from lightning_text.store.run_files import NOTE
 from lightning_text.training.start import resolve
 
@@ -82,17 +82,25 @@ class Training:
 
     def __str__(self) -> str:
         fold = "" if self.fold is None else f", fold {self.fold}"
-        return f"{self.entry.name} on {self.entry.dataset.name}, seed {self.seed}{fold}"
+        return f"{self.entry.name} on {self.entry.dataset.title}, seed {self.seed}{fold}"
 
     def write_note(self, seconds: float | None = None, error: str | None = None) -> None:
         entry, argv = self.entry, self.argv
-        note = {"name": entry.name, "dataset": entry.dataset.name, "seed": self.seed, "argv": argv}
+        note = {"name": entry.name, "dataset": entry.dataset.title, "seed": self.seed, "argv": argv}
         note["recipes"] = recipe_digests(argv)
         if entry.source and notes_have_source(entry.folder, entry.request):  # It tells versions of the code apart.
             note["source"] = entry.source
         # A grid can have fewer points than the budget.
         note["trials"] = len(search["trials"]) if (search := self._search) else entry.sweep and entry.sweep.trials
         write_json(self.folder / NOTE, note | {"seconds": seconds, "error": error})
+
+    def update_note(self) -> None:
+        """For a finished run: its note may be missing, or its dataset may have been given another name since."""
+        note, title = read_note(self.folder), self.entry.dataset.title
+        if not note:  # The suite was killed just as this run ended.
+            self.write_note()
+        elif note.get("dataset") != title:
+            write_json(self.folder / NOTE, note | {"dataset": title})
 
 
 def trainings(plan: Plan, root: Path) -> list[Training]:
