@@ -6,7 +6,7 @@ from functools import partial
 from mypy.plugin import AttributeContext, Plugin
 from mypy.types import CallableType, Instance, Type, TypeVarType, get_proper_type
 
-_OPTIONS = "lightning_text.options.Options."
+_OPTIONS = "lightning_text.config.constraints.Options."
 
 
 class OptionsPlugin(Plugin):

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, cast
 import pytorch_lightning as pl
 import torch
 
+from lightning_text.config.constraints import Options, check_options
 from lightning_text.data.corpus import Corpus
 from lightning_text.data.distillation_set import DistillationSet
 from lightning_text.data.frames import dataset_name
@@ -23,7 +24,6 @@ from lightning_text.data.split import Split
 from lightning_text.data.tokenized import tokenize
 from lightning_text.data.vectors import Pretrained
 from lightning_text.errors import UserError
-from lightning_text.options import Options, check_options
 from lightning_text.text.schema import TaskName
 
 if TYPE_CHECKING:

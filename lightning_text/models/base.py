@@ -6,6 +6,7 @@ import pytorch_lightning as pl
 import torch
 from torch import Tensor
 
+from lightning_text.config.constraints import Options, check_options
 from lightning_text.data.modules import TextDataModule
 from lightning_text.data.prepared import DataNeeds
 from lightning_text.data.schema import Schema
@@ -22,7 +23,6 @@ from lightning_text.models.views import View
 from lightning_text.ops.batch import Batch, Text
 from lightning_text.optim.optimizer import clip_gradients
 from lightning_text.optim.schedule import Schedule
-from lightning_text.options import Options, check_options
 from lightning_text.pretrained.word_input import WordInput
 from lightning_text.store.files import CHECKPOINT_KEY
 from lightning_text.tasks.base import ClassWeights, Evaluation, Task

@@ -108,9 +108,9 @@ def test_words_with_pretrained_vectors_are_not_dropped(tmp_path):
 
 
 def test_another_word_than_auto_is_refused():
-    with pytest.raises(UserError, match="min_batches must be a number or auto, not 'many'"):
+    with pytest.raises(UserError, match="min_batches must be a whole number, at least 1, or auto, not 'many'"):
         TextDataModule(min_batches="many")
-    with pytest.raises(UserError, match="min_count must be at least 1"):
+    with pytest.raises(UserError, match="min_count must be a whole number, at least 1"):
         TextDataModule(min_count=0)
 
 
