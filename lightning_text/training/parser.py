@@ -1,15 +1,17 @@
 """Lightning's parser for `fit`, `validate` and `test`: arguments and YAML in, `Settings` out."""
 
 import sys
+import warnings
 from argparse import ArgumentError
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import pytorch_lightning as pl
 import yaml
-from jsonargparse import ActionConfigFile
+from jsonargparse import ActionConfigFile, Namespace
 from pytorch_lightning.callbacks.timer import Interval
 from pytorch_lightning.cli import LightningArgumentParser, LRSchedulerTypeTuple
 from torch.optim import Optimizer
@@ -21,6 +23,7 @@ from lightning_text.errors import UserError
 from lightning_text.models.base import Model
 from lightning_text.store.files import shipped
 
+_NOT_DUMPED = "Unable to serialize instance"
 _TRAINER_DEFAULTS = {"max_epochs": 10, "devices": 1, "num_sanity_val_steps": 0, "enable_model_summary": False}
 # The default of Timer's `interval` is this kind of string.
 yaml.SafeDumper.add_representer(Interval, lambda dumper, interval: dumper.represent_str(interval.value))
@@ -33,10 +36,27 @@ def parse(argv: Sequence[str], command: str = "fit") -> Settings:
     if parsed.seed_everything is True:
         parsed.seed_everything = pl.seed_everything(verbose=False)
     try:
-        text = reader.dump(parsed, skip_unset=False, skip_validation=True, format="yaml")
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", rf"\s*{_NOT_DUMPED}")
+            text = reader.dump(parsed, skip_unset=False, skip_validation=True, format="yaml")
     except ValueError as error:
         raise UserError(f"An option is not a plain value, so a run's config cannot keep it: {error}") from error
-    return Settings.from_nested(yaml.safe_load(text))
+    return Settings.from_nested(_repaired(yaml.safe_load(text), parsed))
+
+
+def _repaired(dumped: Any, parsed: Any) -> Any:
+    """Undo jsonargparse's placeholders. It writes one for text in a `Callable | str`, and for a default object."""
+    if isinstance(dumped, list) and isinstance(parsed, list):
+        return list(map(_repaired, dumped, parsed))
+    if not (isinstance(dumped, dict) and isinstance(parsed, dict | Namespace)):
+        return dumped
+    repaired = {}
+    for key, value in dumped.items():
+        if not (isinstance(value, str) and value.startswith(_NOT_DUMPED)):
+            repaired[key] = _repaired(value, parsed.get(key))
+        elif isinstance(parsed[key], str):
+            repaired[key] = parsed[key]
+    return repaired
 
 
 @contextmanager

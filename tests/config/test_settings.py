@@ -1,12 +1,18 @@
 import pickle
+from collections.abc import Callable
 
 import pytest
+import pytorch_lightning as pl
+import torch
 import yaml
 
 from lightning_text.config.settings import Settings
 from lightning_text.errors import UserError
 from lightning_text.training import RunConfig, fit
+from lightning_text.training.building import instantiate
 from lightning_text.training.start import resolve
+
+CPU = torch.device("cpu")
 
 
 @pytest.fixture(scope="module")
@@ -44,3 +50,17 @@ def test_settings_train_and_are_saved_with_the_run(settings, tmp_path):
     short = settings.replace({"trainer.max_steps": 1, "trainer.precision": "32-true", "run_dir": str(tmp_path / "run")})
     assert fit(short).folder == tmp_path / "run"
     assert yaml.safe_load((tmp_path / "run/config.yaml").read_text()) == short.nested()
+
+
+class Hook(pl.Callback):
+    def __init__(
+        self, how: Callable | str = "mean", where: torch.device | str = CPU, at: dict[int, float] | None = None
+    ):
+        self.given = how, where, at
+
+
+def test_a_callback_gets_the_values_that_were_given_and_its_own_defaults():
+    hook = f"[{{class_path: {__name__}.Hook, init_args: {{how: median, at: {{2: .inf}}}}}}]"
+    settings = resolve(RunConfig(["configs/textcnn.yaml", {"trainer.callbacks": hook}]))
+    assert instantiate(settings).trainer_options["callbacks"][0].given == ("median", CPU, {2: float("inf")})
+    assert resolve(RunConfig.of(settings)) == settings
