@@ -1,10 +1,13 @@
 """What to train, as a value that can be built in Python, pickled for a worker, or made from a command line."""
 
 import json
+import math
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
+
+import yaml
 
 from lightning_text.config.settings import Settings
 from lightning_text.errors import UserError
@@ -68,7 +71,9 @@ def _words(layer: Layer) -> Iterator[str]:
     if isinstance(layer, Typed):
         yield from layer.words
     elif isinstance(layer, Settings):
-        yield from ("--config", json.dumps(layer.nested(), default=_plain))
+        # As YAML, because JSON has no infinity and no numbers as keys
+        text = yaml.dump(layer.nested(), Dumper=_PlainDumper, default_flow_style=True, width=math.inf, sort_keys=False)
+        yield from ("--config", text.strip())
     elif isinstance(layer, Mapping):
         groups = {key: value for key, value in layer.items() if "." not in key and isinstance(value, Mapping)}
         if groups:
@@ -90,6 +95,13 @@ def _plain(value: Any) -> Any:
         f"An option is a {type(value).__name__}, which a run's config cannot keep. "
         "Give plain values, and pass callback objects as `callbacks`."
     )
+
+
+class _PlainDumper(yaml.SafeDumper):
+    """Writes paths and numpy's numbers as plain values."""
+
+
+_PlainDumper.add_multi_representer(object, lambda dumper, value: dumper.represent_data(_plain(value)))
 
 
 def flag_value(argv: Sequence[str], flag: str) -> str | None:
