@@ -12,7 +12,7 @@ from lightning_text.text.features import TextWithFeatures
 from lightning_text.text.roles import of_kind
 
 BUNDLE_COST = "bundle_cost.json"  # In a run folder: `milliseconds` and `megabytes`, or else an `error`
-_SECONDS, _PATIENT_SECONDS = 0.8, 3.0
+_SECONDS, _MOST_SECONDS = 0.8, 3.0
 _SAMPLE, _TYPICAL_ROWS = 400, 25
 
 
@@ -46,10 +46,10 @@ def measure_bundle(run: Path) -> None:
     write_json(run / BUNDLE_COST, cost)
 
 
-def typical_milliseconds(folder: Path, rows: list[dict[str, str]], hoped: float | None = None) -> float:
+def typical_milliseconds(folder: Path, rows: list[dict[str, str]], target: float | None = None) -> float:
     """The median over the rows, in the quickest of several passes: whatever else the machine does can only add time.
 
-    With `hoped`, it goes on for longer while the time is above that.
+    With `target`, it goes on for longer while the time is above that.
     """
     from lightning_text.runtime.bundle import load_bundle
 
@@ -62,6 +62,6 @@ def typical_milliseconds(folder: Path, rows: list[dict[str, str]], hoped: float 
         return 1000 * (time.thread_time() - started)
 
     started, best = time.monotonic(), median(timed(*each) for each in inputs[:5])
-    while time.monotonic() - started < (_PATIENT_SECONDS if hoped and best > hoped else _SECONDS):
+    while time.monotonic() - started < (_MOST_SECONDS if target and best > target else _SECONDS):
         best = min(best, median(timed(*each) for each in inputs))
     return best

@@ -95,7 +95,7 @@ def test_a_machine_that_was_slow_for_small_models_is_taken_to_be_slow_for_encode
     assert (paces(2.0), paces(0.5)) == ([2.0, 2.0], [0.5, 1.0])
 
 
-def test_a_slow_validation_does_not_shrink_the_lesson_of_a_teacher_that_trained_at_its_usual_pace():
+def test_a_slow_validation_does_not_shrink_the_labelling_of_a_teacher_that_trained_at_its_usual_pace():
     def seconds(rows_per_s, pace=1.0):
         teacher = Attempt(Candidate("bert_small", 3), 0, pace, score=0.9, rows_per_s=rows_per_s)
         return Costs(setting(), [teacher]).guess(Candidate("piece_cnn", 6, teacher=teacher.candidate.name, copies=10))
@@ -165,7 +165,7 @@ def test_a_recipe_that_has_a_teacher_is_tuned_with_it_though_it_scored_a_little_
 @pytest.mark.parametrize(
     ("options", "copies", "in_a_fold"), [({}, 30, 10), ({}, 5, 3), ({}, 1, 1), ({"teacher_copies": 30}, 30, 30)]
 )
-def test_the_folds_of_a_student_share_one_lessons_worth_of_copies(options, copies, in_a_fold):
+def test_the_folds_of_a_student_share_its_copies(options, copies, in_a_fold):
     few, student = setting(1000, options=options), Candidate("piece_cnn", 6, teacher="t", copies=copies)
     given = [few.fit_options(student, part, "t")["teacher_copies"] for part in (*few.folds, "run")]
     assert given == [in_a_fold] * 3 + [copies]

@@ -1,15 +1,14 @@
 """`lt-run benchmark` from end to end, with real worker processes and a scripted model."""
 
 import csv
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 import yaml
 
+from tests.experiments.jobs import wait_for
+from tests.experiments.sweeping import events, started_command
+
 pytestmark = pytest.mark.slow
-ROOT = Path(__file__).parents[2]
 
 
 def command(folder, models, **settings):
@@ -21,8 +20,10 @@ def command(folder, models, **settings):
     models = {name: {"config": "scripted.yaml"} | model for name, model in models.items()}
     (folder / "scripted.yaml").write_text(yaml.safe_dump(recipe))
     (folder / "suite.yaml").write_text(yaml.safe_dump({"models": models} | settings, sort_keys=False))
-    lines = [f"{'good' if row % 2 else 'bad'} film {row},{'yes' if row % 2 else 'no'}" for row in range(200)]
-    (folder / "reviews.csv").write_text("\n".join(["text,label", *lines]))
+    splits = ["train"] * 40 + ["val"] * 20 + ["test"] * 20  # The scripted model's skill is exact on 20 rows.
+    texts = ["bad film {},no", "good film {},yes"]
+    lines = [f"{texts[row % 2].format(row)},{split}" for row, split in enumerate(splits)]
+    (folder / "reviews.csv").write_text("\n".join(["text,label,split", *lines]))
     places = ["-c", folder / "suite.yaml", "--run_dir", folder / "out", "--data.dataset", folder / "reviews.csv"]
     return ["benchmark", *places, "--trainer.accelerator", "cpu"]
 
@@ -39,14 +40,9 @@ def test_a_killed_suite_goes_on_and_a_failure_stops_nothing(tmp_path, lt_run):
         "slow": {"set": {"model.fate": "wait"}, "seeds": [5]},
     }
     argv, gate, out = command(tmp_path, models, seeds=2), tmp_path / "gate", tmp_path / "out"
-    with subprocess.Popen([sys.executable, "-m", "lightning_text", *argv, "--wandb", "false"], cwd=ROOT) as first:
-        try:
-            while first.poll() is None and not any(gate.glob("wait-*-epoch1-*")):
-                with pytest.raises(subprocess.TimeoutExpired):
-                    first.wait(0.2)
-            code, _, err = lt_run(*argv)
-        finally:
-            first.kill()
+    with started_command([*argv, "--wandb", "false"], tmp_path / "log"):  # It is killed on leaving the block.
+        wait_for(lambda: events(tmp_path, "wait-*-epoch1-*"))
+        code, _, err = lt_run(*argv)
     assert code == 2 and "in use by a suite that is still running" in err
     finished = {path: path.stat().st_mtime_ns for path in out.glob("*/*/result.json")}
     assert len(finished) == 3

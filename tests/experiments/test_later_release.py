@@ -1,5 +1,6 @@
 """Studies and suites of the first release and of this one, continued by a simulated later one."""
 
+import contextlib
 import csv
 import shutil
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+from lightning_text.cli.main import main
 from lightning_text.store.run_files import dotted
 from tests.experiments import later_release
 from tests.released.freeze import SUITE, SWEEP
@@ -28,8 +30,8 @@ def world(tmp_path_factory):
     first, now = shutil.copytree(RELEASES[0] / "experiments", root / "first"), root / "now"
     now.mkdir()
     (now / "suite.yaml").write_text(yaml.safe_dump(SUITE))
-    begun = {"study": [now, *STUDY, "--trials", "1"], "tuned": [now, *TUNED, "--seeds", "1"], "quick": [now, *QUICK]}
-    assert all(code == 0 for code, _ in later_release.run(later_release.ROOT, begun).values())
+    with contextlib.chdir(now):
+        assert [main(argv) for argv in ([*STUDY, "--trials", "1"], [*TUNED, "--seeds", "1"], QUICK)] == [0, 0, 0]
     # As if the tuning and a run had been stopped
     for path in (*now.glob("tuned/tuning/*/*/best.yaml"), *first.glob("runs/suite/*/fasttext-*-seed1/result.json")):
         path.unlink()

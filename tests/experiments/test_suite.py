@@ -8,7 +8,7 @@ import yaml
 
 from lightning_text.errors import UserError
 from lightning_text.experiments.suite.plan import Plan
-from lightning_text.experiments.suite.progress import Forecast
+from lightning_text.experiments.suite.run import Forecast
 from lightning_text.experiments.suite.spec import Layer, load_suite
 from lightning_text.experiments.suite.trainings import trainings
 from lightning_text.experiments.sweep import spec_for

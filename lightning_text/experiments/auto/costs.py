@@ -10,8 +10,8 @@ from lightning_text.data.recipe_rule import passes_per_epoch
 from lightning_text.experiments.auto.candidates import Attempt, Candidate, Setting
 from lightning_text.experiments.auto.recipes import Recipe
 
-_LESSON_TURNS = 3  # Epochs in which a student gets through its lesson
-_ALTERING = 150_000  # Tokens a second
+_EPOCHS_PER_PASS = 3  # A student takes this many epochs to see all the rows that its teacher labelled.
+_TEXT_RATE = 150_000  # Tokens a second, in tokenising and augmenting
 _BF16_GAIN = 1.6
 _PASSES_IN_A_STEP = 3  # A backward pass has twice the products of a forward one.
 
@@ -21,13 +21,13 @@ class Costs:
         self.setting, self.survey, self.attempts = setting, setting.survey, attempts
 
     def seconds(self, candidate: Candidate) -> float:
-        """A student that is quicker than guessed does not make its teacher so."""
+        """The guess, corrected by the pace so far. A quick student does not make its teacher's labelling quicker."""
         pace = self.pace(candidate.recipe)
-        return self._own(candidate) * pace + self._lessons(candidate) * max(pace, 1)
+        return self._training_seconds(candidate) * pace + self._teacher_seconds(candidate) * max(pace, 1)
 
     def guess(self, candidate: Candidate) -> float:
         """For all of its runs, and its export."""
-        return self._own(candidate) + self._lessons(candidate)
+        return self._training_seconds(candidate) + self._teacher_seconds(candidate)
 
     def pace(self, recipe: Recipe) -> float:
         """Real time over guessed time: the recipe's own latest, or else what is usual for recipes like it.
@@ -75,7 +75,7 @@ class Costs:
         return self.survey.speed if recipe.runs_encoder else min(self.survey.speed, self.survey.speed**0.5, 3)
 
     def _runs(self, candidate: Candidate) -> list[tuple[float, float, float]]:
-        """For each of its runs: the training rows, those that a lesson adds, and the validation rows."""
+        """For each of its runs: the training rows, those that distillation adds, and the validation rows."""
         survey, rows = self.survey, self.rows(candidate)
         runs: list[tuple[float, float, float]] = [(rows, candidate.copies, survey.held_out("val"))]
         if folds := survey.folds:
@@ -83,16 +83,16 @@ class Costs:
         unlabelled = survey.unlabelled_rows if candidate.teacher else 0
         return [(own, own * copies + unlabelled, val) for own, copies, val in runs]
 
-    def _own(self, candidate: Candidate) -> float:
+    def _training_seconds(self, candidate: Candidate) -> float:
         starting = candidate.recipe.start_seconds * (1 + (self.survey.folds or 0) / 2)
-        return starting + sum(self._one_run(candidate, *run) for run in self._runs(candidate))
+        return starting + sum(self._run_seconds(candidate, *run) for run in self._runs(candidate))
 
-    def _lessons(self, candidate: Candidate) -> float:
-        return sum(self._lesson(candidate, own + added) for own, added, _ in self._runs(candidate))
+    def _teacher_seconds(self, candidate: Candidate) -> float:
+        return sum(self._labelling_seconds(candidate, own + added) for own, added, _ in self._runs(candidate))
 
-    def _one_run(self, candidate: Candidate, rows: float, added: float, val_rows: float) -> float:
+    def _run_seconds(self, candidate: Candidate, rows: float, added: float, val_rows: float) -> float:
         recipe, survey = candidate.recipe, self.survey
-        each_epoch = batched = rows + added / _LESSON_TURNS
+        each_epoch = batched = rows + added / _EPOCHS_PER_PASS
         if survey.kind == "qa" and self.option(recipe, "model.ranking_loss", "") == "pairwise":
             each_epoch *= min(survey.correct_share * (1 + self.option(recipe, "model.negatives", 50)), 1)
             batched *= survey.correct_share
@@ -103,7 +103,7 @@ class Costs:
             scored = rows + val_rows
         if recipe.role == "baseline":  # It fits a weight for each label.
             trained *= 1 + survey.labels / 20
-        reading = (rows + val_rows + survey.held_out("test") + added) / _ALTERING
+        reading = (rows + val_rows + survey.held_out("test") + added) / _TEXT_RATE
         seconds = self._tokens(recipe) * (trained / recipe.training + scored / recipe.scoring + reading)
         return seconds / self._speed(recipe)
 
@@ -115,18 +115,18 @@ class Costs:
         tokens, epochs = all_rows * self._tokens(recipe), self.option(recipe, "data.planned_epochs", 8)
         return passes_per_epoch(batches=batches, tokens=tokens, labels=self.survey.labels, epochs=epochs)
 
-    def _lesson(self, candidate: Candidate, rows: float) -> float:
-        """Nothing if another student has had the same one, which is cached."""
-        lesson = (candidate.teacher, candidate.rows, candidate.copies)
+    def _labelling_seconds(self, candidate: Candidate, rows: float) -> float:
+        """For the teacher to label these rows. None are needed if another student had the same, which are cached."""
+        wanted = (candidate.teacher, candidate.rows, candidate.copies)
         begun = [each.candidate for each in self.attempts if each.score is not None]
-        if not candidate.teacher or lesson in [(each.teacher, each.rows, each.copies) for each in begun]:
+        if not candidate.teacher or wanted in [(each.teacher, each.rows, each.copies) for each in begun]:
             return 0
         teacher = next(each.candidate for each in self.attempts if each.candidate.name == candidate.teacher)
-        each_row = 1 / self._teaching_rate(teacher) + self._tokens(teacher.recipe) / _ALTERING
+        each_row = 1 / self._teaching_rate(teacher) + self._tokens(teacher.recipe) / _TEXT_RATE
         return teacher.recipe.start_seconds / 2 + rows * each_row
 
     def _teaching_rate(self, teacher: Candidate) -> float:
-        """Rows a second. A few hundred validation rows can take twice their share, so its training has a say too."""
+        """Rows a second. A few hundred validation rows can take twice their share, so its training speed counts too."""
         recipe = teacher.recipe
         rate = self._scoring_rate(teacher) * (_BF16_GAIN if recipe.runs_encoder and self.survey.bf16 else 1)
         if recipe.role != "fine-tuned":

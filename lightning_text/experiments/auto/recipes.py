@@ -29,10 +29,10 @@ class Recipe:
     training: float
     scoring: float
     set: Mapping[str, Any] = field(default_factory=dict)
-    as_student: Mapping[str, Any] = field(default_factory=dict)  # Set too, when a lesson has many copies
+    as_student: Mapping[str, Any] = field(default_factory=dict)  # Also set for a student with many augmented rows
     tasks: tuple[str, ...] | None = None  # Where it is worth trying, if not wherever its model works
     english: bool | None = None  # True: made for English. False: made for other languages. None: for any.
-    second_choice: bool = False  # Tried only once the others, and a student, have had their turn
+    second_choice: bool = False  # Tried only once the others, and a student, have been tried
     instead_of: str | None = None  # Tried only if that recipe's bundle is too slow
     start_seconds: float = 2  # To build, save and export it, whatever the data
     sweep: str | None = None
@@ -67,7 +67,8 @@ _NARROW = {"model.filters": 96}
 
 
 def _pieces(name: str, training: float, scoring: float, config: str = "piece_cnn", **others: Any) -> Recipe:
-    less_dropout = {"model.dropout": 0.1, "model.embedding_dropout": 0.0}  # Altered rows do its work.
+    # Augmentation already regularises, so a student uses less dropout.
+    less_dropout = {"model.dropout": 0.1, "model.embedding_dropout": 0.0}
     usual = {"english": True, "start_seconds": 6, "sweep": "sweeps/piece_cnn.yaml", "as_student": less_dropout}
     return _recipe(name, "light", training, scoring, config, **usual | others)
 

@@ -1,4 +1,4 @@
-"""The interface that sweeps and suites use, and the loop that keeps every worker busy."""
+"""The interface that the job runner uses, and the loop that keeps every worker busy."""
 
 from collections.abc import Callable, Generator, Iterable, Mapping
 from dataclasses import dataclass, field

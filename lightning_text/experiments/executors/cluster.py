@@ -15,7 +15,7 @@ from lightning_text.experiments.executors.placement import Place, asked_threads
 from lightning_text.experiments.executors.process import Answer, start_fork_server, start_job
 
 log = logging.getLogger(__name__)
-_CARRIED = ("LT_", "WANDB_")  # The rest of a job's environment is its machine's own.
+_FORWARDED = ("LT_", "WANDB_")  # The rest of a job's environment is its machine's own.
 
 
 class RayExecutor(Executor):
@@ -27,7 +27,7 @@ class RayExecutor(Executor):
         self._connected_here = not ray.is_initialized()
         if self._connected_here:
             try:
-                _knock(address)
+                _check_reachable(address)
                 ray.init(address=address, logging_level=logging.WARNING)
             except (OSError, ValueError) as error:
                 raise UserError(
@@ -43,7 +43,7 @@ class RayExecutor(Executor):
         self._task = ray.remote(num_cpus=self.threads, num_gpus=gpus, max_retries=0, max_calls=0)(_run_on_worker)
 
     def start(self, job: Job, slot: int) -> tuple[Job, Any, float]:
-        env = {name: value for name, value in os.environ.items() if name.startswith(_CARRIED)} | dict(job.env)
+        env = {name: value for name, value in os.environ.items() if name.startswith(_FORWARDED)} | dict(job.env)
         call = pickle.dumps((job.function, job.args))
         task = self._task.options(name=job.name).remote(call, env, job.log, Place(self.threads), Path.cwd())
         return job, task, time.perf_counter()
@@ -67,7 +67,7 @@ class RayExecutor(Executor):
             self.ray.shutdown()
 
 
-def _knock(address: str) -> None:
+def _check_reachable(address: str) -> None:
     """Ray itself retries a wrong address for many minutes."""
     if address == "auto":
         return

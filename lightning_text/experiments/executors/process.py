@@ -1,4 +1,4 @@
-"""One call in a child process, whose death is an answer like any other."""
+"""One call in a child process, whose death is reported like any other error."""
 
 import logging
 import multiprocessing
@@ -69,7 +69,7 @@ class Child:
         self._process.join(10)
         self.kill()
         if pickled is None and error is None:
-            self.died, error = True, _death(self._process.exitcode)
+            self.died, error = True, _describe_exit(self._process.exitcode)
         return Answer(pickled, error, time.perf_counter() - self._started)
 
     def kill(self) -> None:
@@ -111,7 +111,7 @@ def describe(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}".removesuffix(": ")
 
 
-def _death(code: int) -> str:
+def _describe_exit(code: int) -> str:
     if code == -signal.SIGKILL:
         return "The process was killed (SIGKILL), which is what the system does when memory runs out."
     return f"The process died: {signal.strsignal(-code)}." if code < 0 else f"The process exited with code {code}."

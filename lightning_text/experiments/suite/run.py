@@ -1,7 +1,9 @@
 """Run a suite's plan. What is finished is kept, what was stopped goes on, and a failure stops nothing else."""
 
 import logging
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+from statistics import fmean
 
 from lightning_text.config.run_config import RunConfig
 from lightning_text.errors import UserError
@@ -12,7 +14,6 @@ from lightning_text.experiments.runner import Runner, train_or_resume
 from lightning_text.experiments.suite.datasets import run_layers
 from lightning_text.experiments.suite.folder import save_records, tuning_folder
 from lightning_text.experiments.suite.plan import Plan
-from lightning_text.experiments.suite.progress import Forecast
 from lightning_text.experiments.suite.trainings import Training, trainings
 from lightning_text.experiments.sweep.folder import BEST_CONFIG
 from lightning_text.experiments.sweep.plan import Plan as SweepPlan
@@ -119,3 +120,33 @@ def _score(outcome: Outcome) -> str:
     result = outcome.value.result if isinstance(outcome.value, Run) else None
     score = f"validation {result['monitor']} {result['val'][result['monitor']]:.3f}" if result else "finished"
     return f"{score}, in {duration(outcome.seconds)}."
+
+
+class Forecast:
+    """The time left. A run should take as long as that model's others on its dataset, or else as other models' did."""
+
+    def __init__(self, workers: int) -> None:
+        self.workers = workers
+        self.seconds: dict[tuple[Hashable, str], list[float]] = defaultdict(list)
+
+    def add(self, dataset: Hashable, model: str, seconds: float) -> None:
+        self.seconds[dataset, model].append(seconds)
+
+    def seconds_left(self, waiting: Sequence[tuple[Hashable, str]]) -> float | None:
+        means = {key: fmean(seconds) for key, seconds in self.seconds.items()}
+        if not means:
+            return None
+
+        def expected(dataset: Hashable, model: str) -> float:
+            on_dataset = [mean for (other, _), mean in means.items() if other == dataset]
+            return means.get((dataset, model)) or fmean(on_dataset or means.values())
+
+        times = [expected(*key) for key in waiting]
+        return max([sum(times) / self.workers, *times])
+
+    def phrase(self, waiting: Sequence[tuple[Hashable, str]]) -> str:
+        left = self.seconds_left(waiting)
+        if not left:
+            return ""
+        guess = "" if self.seconds.keys() >= set(waiting) else ", a guess until each model has run on each dataset"
+        return f" About {duration(left)} left{guess}."

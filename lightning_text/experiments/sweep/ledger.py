@@ -44,7 +44,7 @@ def stored_records(url: URL) -> dict[str, Record]:
 class Ledger:
     def __init__(self, url: URL, name: str, plan: Plan, locks: Locks) -> None:
         self.name, self.plan, self.locks = name, plan, locks
-        self.mine: set[int] = set()
+        self.claimed: set[int] = set()
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         with locks.holding("tables"):  # Commands that create them together crash.
             self.storage = open_storage(url, create=True)
@@ -93,7 +93,7 @@ class Ledger:
             self.study.sampler = build_method("sampler", self.plan.spec.sampler, seed=seed)
             trial = self.study.ask()
             self.locks.acquire(self._lock(trial.number), wait=True)
-            self.mine.add(trial.number)
+            self.claimed.add(trial.number)
             values: Values = {}
             for parameter in parameters:
                 if parameter.applies(values):
@@ -101,29 +101,29 @@ class Ledger:
             trial.set_user_attr("values", listed or values)
             return Claim(trial.number, self._id(trial.number), listed or values)
 
-    def settle(self, number: int, state: TrialState, value: float | None, notes: dict[str, Any]) -> None:
+    def finish_trial(self, number: int, state: TrialState, value: float | None, notes: dict[str, Any]) -> None:
         with self.locks.holding(self.name):
             for key, note in notes.items():
                 self.storage.set_trial_user_attr(self._id(number), key, note)
             self.study.tell(number, value if state == TrialState.COMPLETE else None, state, skip_if_finished=True)
-            self._let_go(number)
+            self._release(number)
 
-    def hand_back(self) -> None:
+    def requeue_unfinished(self) -> None:
         """Put this command's unfinished trials back in the queue."""
         with self.locks.holding(self.name):
-            for number in list(self.mine):
-                self._let_go(number)
+            for number in list(self.claimed):
+                self._release(number)
             self._requeue_orphans()
 
     def _requeue_orphans(self) -> None:
         for trial in self.trials(TrialState.RUNNING):
-            if trial.number not in self.mine and self.locks.acquire(self._lock(trial.number)):
+            if trial.number not in self.claimed and self.locks.acquire(self._lock(trial.number)):
                 self.storage.set_trial_state_values(self._id(trial.number), TrialState.WAITING)
                 self.locks.release(self._lock(trial.number))
                 log.info("Trial %d was interrupted, and is back in the queue.", trial.number)
 
-    def _let_go(self, number: int) -> None:
-        self.mine.remove(number)
+    def _release(self, number: int) -> None:
+        self.claimed.remove(number)
         self.locks.release(self._lock(number))
 
     def _lock(self, number: int) -> str:

@@ -62,10 +62,10 @@ def search(
             with locks.holding(f"{ledger.name} in {folder.path}"):  # Commands may share the folder too.
                 return sweep.finish()
         except BaseException:
-            if ledger.mine:
+            if ledger.claimed:
                 log.warning("Stopped. The same command continues the sweep.")
                 with suppress(Exception):  # If the storage is what failed, the next command does this.
-                    ledger.hand_back()
+                    ledger.requeue_unfinished()
             raise
         finally:
             ledger.storage.engine.dispose()
@@ -95,7 +95,7 @@ class _Sweep:
             try:
                 settings = plan.settings(claim.values).replace({"test": False})
             except UserError as error:
-                self._settle(claim.number, TrialState.FAIL, None, {"reason": str(error)})
+                self._finish_trial(claim.number, TrialState.FAIL, None, {"reason": str(error)})
                 continue
             is_default = claim.number < len(plan.defaults)  # The other trials are compared with it, so it must finish.
             pruning = Pruning(self.url, self.ledger.name, claim.trial_id, plan.metric, plan.pruner, is_default)
@@ -108,12 +108,12 @@ class _Sweep:
         value = result["val"][self.plan.metric] if result else None
         if outcome.error or (value is not None and not math.isfinite(value)):
             reason = outcome.error or f"The validation {self.plan.metric} is {value}."
-            self._settle(number, TrialState.FAIL, None, notes | {"reason": reason})
+            self._finish_trial(number, TrialState.FAIL, None, notes | {"reason": reason})
         else:
-            self._settle(number, TrialState.COMPLETE if result else TrialState.PRUNED, value, notes)
+            self._finish_trial(number, TrialState.COMPLETE if result else TrialState.PRUNED, value, notes)
 
-    def _settle(self, number: int, state: TrialState, value: float | None, notes: dict[str, Any]) -> None:
-        self.ledger.settle(number, state, value, notes)
+    def _finish_trial(self, number: int, state: TrialState, value: float | None, notes: dict[str, Any]) -> None:
+        self.ledger.finish_trial(number, state, value, notes)
         trials = self.ledger.trials()
         trial, done = trials[number], sum(trial.state.is_finished() for trial in trials)
         if state == TrialState.FAIL:

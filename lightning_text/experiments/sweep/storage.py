@@ -1,4 +1,4 @@
-"""Where a study is kept, and locks that are let go when their holder dies."""
+"""Where a study is kept, and locks that are released when their holder dies."""
 
 import re
 from collections.abc import Iterator
