@@ -31,6 +31,7 @@ _TABLE = {
     "trust": Trait.NOT_SAVED | Trait.FREE_ON_RESUME,
     "checkpoint_minutes": Trait.NO_EFFECT | Trait.FREE_ON_RESUME,
     "init_from": Trait.PATH,
+    "metrics": Trait.UNSEARCHABLE,
     "monitor": Trait.UNSEARCHABLE,
     "out_of_scope_label": Trait.NOT_SAVED,
     "patience": Trait.FREE_ON_RESUME,

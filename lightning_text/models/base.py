@@ -205,9 +205,6 @@ class Model(pl.LightningModule):
         if not self.built:
             build_from_data(self, data)
 
-    def restore(self, saved: dict[str, Any]) -> None:
-        restore(self, saved)
-
     @property
     def data_needs(self) -> DataNeeds:
         if not self.built:

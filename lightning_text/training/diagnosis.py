@@ -6,7 +6,6 @@ from typing import Any
 from lightning_text.models.base import Model
 from lightning_text.readers.table import listing
 from lightning_text.tasks.base import Evaluation
-from lightning_text.tasks.metric_names import LOWER_IS_BETTER
 from lightning_text.text.task_kinds import KINDS
 
 # A last gain this large is fast: in points of a score, or as a share of a loss.
@@ -18,7 +17,11 @@ def diagnose(model: Model, val: Evaluation, history: Sequence[dict[str, Any]], m
     """A sentence for each sign, with what to try. `history` has a row for each validation."""
     if model.name == "majority":
         return []
-    return [*_no_better_than_a_constant(model, val), *_never_predicted(model, val), *_still_improving(history, monitor)]
+    return [
+        *_no_better_than_a_constant(model, val),
+        *_never_predicted(model, val),
+        *_still_improving(model, history, monitor),
+    ]
 
 
 def _no_better_than_a_constant(model: Model, val: Evaluation) -> Iterator[str]:
@@ -41,11 +44,11 @@ def _never_predicted(model: Model, val: Evaluation) -> Iterator[str]:
         )
 
 
-def _still_improving(history: Sequence[dict[str, Any]], monitor: str) -> Iterator[str]:
+def _still_improving(model: Model, history: Sequence[dict[str, Any]], monitor: str) -> Iterator[str]:
     *earlier, last = [row[f"val_{monitor}"] for row in history] or [0]
     if not earlier:
         return
-    falls = monitor in LOWER_IS_BETTER
+    falls = model.task.lower_is_better(monitor)
     before = min(earlier) if falls else max(earlier)
     if last < (1 - _FAST_FALL) * before if falls else last > before + _FAST_GAIN:
         yield (

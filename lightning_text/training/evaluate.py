@@ -35,6 +35,7 @@ def evaluate(name: Literal["validate", "test"], argv: Sequence[str]) -> dict[str
 
     settings = parse(["--config", json.dumps({"data": saved}), *argv], name)
     _require_unchanged(settings, model, saved, name)
+    model.task.add_metrics(settings["metrics"])
     model.mixed_precision_evaluation = settings["trainer.precision"] is not None
     with redirect_stdout(sys.stderr):
         outside = settings["out_of_scope_label"]

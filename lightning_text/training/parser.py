@@ -102,6 +102,11 @@ def _add_our_options(parser: LightningArgumentParser, command: str) -> None:
     add("--run_dir", type=str | None, help="The new run folder. Default: runs/<model>-<dataset>-<time>.")
     add("--test", type=bool, default=True, help="Score the best checkpoint on test. Turn it off while tuning.")
     add("--monitor", type=str | None, help="The validation metric that picks the best checkpoint.")
+    add(
+        "--metrics",
+        type=list[str | dict[str, Any]] | None,
+        help="Also report these metrics of torchmetrics, as in '[AUROC, {metric: FBetaScore, beta: 2.0}]'.",
+    )
     add("--patience", type=int | None, default=5, help="Stop after this many validations with no new best.")
     add(
         "--checkpoint_minutes",

@@ -122,10 +122,7 @@ class RunFolder(Checkpoint):
 
     def on_fit_start(self, trainer: Any, model: Any) -> None:
         assert isinstance(model, Model)
-        names = model.task.metric_names
-        self.metric = self.metric.removeprefix("val_") or names[0]
-        if self.metric not in names:
-            raise UserError(f"--monitor {self.metric} is not a metric of this task. Choose from: {', '.join(names)}.")
+        self.metric = model.task.choose_monitor(self.metric)
         model.task.aim_at(self.metric)
         folders = self._open(model) if trainer.is_global_zero else ()
         self.folder, self.work = map(Path, trainer.strategy.broadcast([str(folder) for folder in folders]))
@@ -155,7 +152,7 @@ class RunFolder(Checkpoint):
         }
         self.history.append(row)
         was_out = self.out_of_patience  # min_epochs or min_steps may have kept it training.
-        if self.selection.offer(row, self.metric, model.val_loss):
+        if self.selection.offer(row, self.metric, model.val_loss, model.task.lower_is_better(self.metric)):
             self.save_best(trainer)
         trainer.should_stop = self.out_of_patience or (trainer.should_stop and not was_out)
         if trainer.is_global_zero:

@@ -1,9 +1,8 @@
 """Which validation is the best so far, and how long a run has gone without getting better."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Any
-
-from lightning_text.tasks.base import LOWER_IS_BETTER
 
 # A model that makes no mistakes lowers its loss for ever. Only a fall of this much, at a tied score, resets patience.
 MIN_LOSS_FALL = 0.01
@@ -18,11 +17,12 @@ class Selection:
     best_loss: float | None = None
     renewed_loss: float | None = None  # At the last gain
 
-    def offer(self, row: dict[str, Any], metric: str, loss: float | None) -> bool:
+    def offer(self, row: dict[str, Any], metric: str, loss: float | None, lower_is_better: bool = False) -> bool:
         """Whether this validation is the new best: by `metric`, and in a tie by the lower loss."""
-        key, sign = f"val_{metric}", -1 if metric in LOWER_IS_BETTER else 1
+        key, sign = f"val_{metric}", -1 if lower_is_better else 1
         self.waited += 1
-        if not self.best or sign * row[key] > sign * self.best[key]:
+        first_defined = self.best and math.isnan(self.best[key]) and not math.isnan(row[key])
+        if not self.best or first_defined or sign * row[key] > sign * self.best[key]:
             self.best, self.waited, self.best_loss, self.renewed_loss = row, 0, loss, loss
             return True
         if row[key] != self.best[key] or loss is None or self.best_loss is None or loss >= self.best_loss:

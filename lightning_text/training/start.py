@@ -16,6 +16,7 @@ from lightning_text.config.traits import Trait, has
 from lightning_text.data.modules import TextDataModule
 from lightning_text.errors import UserError
 from lightning_text.models.base import Model
+from lightning_text.models.support.building import restore
 from lightning_text.store.files import CHECKPOINT_KEY
 from lightning_text.store.run_files import CONFIG, dotted, latest
 from lightning_text.training.building import Parts, build, use_chosen_optimizer, with_absolute_paths, with_precision
@@ -108,6 +109,7 @@ def prepare(start: Start) -> Parts:
     if start.checkpoint:
         _restore(model, data, start.checkpoint, settings["trainer.max_epochs"])
     model.build(data)
+    model.task.add_metrics(settings["metrics"])
     if start.origin and not start.checkpoint:
         start.origin.copy_weights(model)
     use_chosen_optimizer(parts)
@@ -151,7 +153,7 @@ def _restore(model: Model, data: TextDataModule, checkpoint: Path, max_epochs: i
     saved = read_checkpoint(checkpoint)
     if max_epochs is not None and 0 <= max_epochs <= saved["epoch"]:
         raise UserError(f"--trainer.max_epochs {max_epochs} is below the {saved['epoch'] + 1} epochs already trained.")
-    model.restore(saved[CHECKPOINT_KEY])
+    restore(model, saved[CHECKPOINT_KEY])
     if (
         model.schema.distillation_key != data.schema.distillation_key
         and model.schema.fingerprint == data.schema.fingerprint

@@ -13,6 +13,7 @@ from lightning_text.config.traits import Trait, has, select
 from lightning_text.data.modules import TextDataModule
 from lightning_text.errors import UserError
 from lightning_text.models.base import Model
+from lightning_text.models.support.building import restore
 from lightning_text.store.files import CHECKPOINT_KEY
 from lightning_text.store.run_files import CONFIG
 from lightning_text.training.building import for_other_data
@@ -103,8 +104,8 @@ class Origin:
             return {}
         more = {name: [*getattr(schema, name), "?"] for name in ("labels", "label_words")}
         probe = type(self.model)(**self.model_options)
-        probe.restore(
-            self.saved | {"schema": self.saved["schema"] | more | {"label_counts": [*schema.label_counts, 1]}}
+        restore(
+            probe, self.saved | {"schema": self.saved["schema"] | more | {"label_counts": [*schema.label_counts, 1]}}
         )
         shapes = {name: weight.shape for name, weight in probe.state_dict().items()}
         return {
