@@ -108,6 +108,7 @@ class Command(LightningCLI):
         add("--run_dir", type=str | None, help="The new run folder. Default: runs/<model>-<dataset>-<time>.")
         add("--test", type=bool, default=True, help="Score the best checkpoint on test. Turn it off while tuning.")
         add("--monitor", type=str | None, help="The validation metric that picks the best checkpoint.")
+        add("--metrics", type=list[str | dict[str, Any]] | None, help="Also report these metrics of torchmetrics.")
         add("--patience", type=int | None, default=5, help="Stop after this many validations with no new best.")
         add(
             "--checkpoint_minutes",

@@ -12,7 +12,7 @@ import pytest
 import lightning_text
 from lightning_text.config.run_config import RunConfig
 from lightning_text.experiments.auto import jobs
-from lightning_text.experiments.auto.candidates import Candidate
+from lightning_text.experiments.auto.candidates import Candidate, Work
 from lightning_text.experiments.auto.policy import Policy
 from lightning_text.experiments.executors import Job, open_executor
 from lightning_text.store.files import cache_dir
@@ -171,7 +171,7 @@ def test_ranks_train_again_after_their_job_has_exported(tmp_path, monkeypatch):
     options = QUIET | {"data.dataset": write_tiny("classification", tmp_path)["dataset"], "trainer.max_epochs": 1}
     run = RunConfig(["configs/textcnn.yaml", options, {"trainer.devices": 2, "trainer.accelerator": "cpu"}])
     parts, rows = {"fold-0": run, "run": run}, [{"text": WORDS[0]}]
-    work = jobs.Work(Candidate("textcnn", 1), tmp_path / "out", parts, rows, "accuracy", 1, 200, None, [])
+    work = Work(Candidate("textcnn", 1), tmp_path / "out", parts, rows, "accuracy", 1, 200, None, [])
     with open_executor(1) as executor:
         (outcome,) = executor.run([Job("job", jobs.attempt, (work,))])
     assert outcome.error is None and outcome.value.milliseconds and outcome.value.size

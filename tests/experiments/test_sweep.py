@@ -148,3 +148,12 @@ def test_importance_counts_what_got_trials_pruned():
         state = optuna.trial.TrialState.COMPLETE if index < 3 else optuna.trial.TrialState.PRUNED
         study.add_trial(optuna.create_trial(params=params, distributions=shapes, value=index, state=state))
     assert importances(study)["cause"] > 0.8
+
+
+def test_a_metric_of_torchmetrics_decides_in_its_own_direction(tmp_path):
+    write_sweep(tmp_path, {"model.skill": {"choice": [0.9, 0.2]}}, metric="wrong", defaults_first=False, pruner=EAGER)
+    options = ["--metrics", "[{metric: HammingDistance, name: wrong}]"]
+    with open_executor(1) as executor:
+        run_sweep(load_spec(tmp_path / "toy.yaml"), tmp_path / "out", options, executor, True)
+    best = summary(tmp_path / "out")["best"]
+    assert best["values"] == {"model.skill": 0.9} and best["value"] == pytest.approx(0.1)

@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+from lightning_text.config.run_config import RunConfig
 from lightning_text.experiments.auto.recipes import RECIPES, Recipe
 from lightning_text.experiments.auto.survey import Survey
 from lightning_text.store.files import digest
@@ -104,3 +105,19 @@ class Setting:
         if part in self.folds:
             return options | {"data.val_folds": survey.folds, "data.fold": self.folds.index(part)}
         return options | ({"data.val_fraction": 0} if survey.folds else {})
+
+
+@dataclass(frozen=True)
+class Work:
+    """What a job needs in order to try one candidate."""
+
+    candidate: Candidate
+    folder: Path
+    parts: dict[str, RunConfig]  # Any folds, then the run that is delivered
+    rows: list[dict[str, str]]  # To time its bundle on
+    metric: str
+    guess: float  # In seconds, before any correction
+    limit: float | None  # It is killed after this long.
+    patience: float | None  # It gives up as soon as it expects to take longer than this.
+    front: list[tuple[float, float]]  # The gain and latency of each attempt that it must beat on one or the other
+    beyond_steps: float = 1.0  # Its whole time over that of its training steps

@@ -11,7 +11,7 @@ from typing import Any
 from lightning_text.config.run_config import RunConfig
 from lightning_text.errors import UserError
 from lightning_text.experiments.auto import jobs
-from lightning_text.experiments.auto.candidates import WHOLE, Attempt, Candidate, Setting
+from lightning_text.experiments.auto.candidates import WHOLE, Attempt, Candidate, Setting, Work
 from lightning_text.experiments.auto.folder import BUNDLE, REPORT, AutoFolder
 from lightning_text.experiments.auto.policy import Policy
 from lightning_text.experiments.auto.report import write_report
@@ -94,7 +94,7 @@ class Search:
         front = [(self.standings.gain(attempt), latency(attempt)) for attempt in self.standings.front]
         self.guesses[name] = costs.guess(candidate)
         folder, metric = self.folder.candidate(name), self.standings.metric
-        work = jobs.Work(
+        work = Work(
             candidate,
             folder,
             parts,

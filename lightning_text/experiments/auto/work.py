@@ -15,9 +15,8 @@ import pytorch_lightning as pl
 
 from lightning_text.config.settings import Settings
 from lightning_text.errors import TrainingStopped, UserError
-from lightning_text.experiments.auto.candidates import WHOLE, Attempt
+from lightning_text.experiments.auto.candidates import WHOLE, Attempt, Work
 from lightning_text.experiments.auto.folder import BUNDLE, VAL_PREDICTIONS
-from lightning_text.experiments.auto.jobs import Work
 from lightning_text.experiments.auto.standings import gain, latency
 from lightning_text.experiments.bundle_cost import typical_milliseconds
 from lightning_text.experiments.executors.training import between_trainings

@@ -23,7 +23,6 @@ from lightning_text.experiments.sweep.methods import build_method, method_name
 from lightning_text.experiments.sweep.space import CONFIG, Values, grid_points, parse_space, without
 from lightning_text.experiments.sweep.spec import Spec
 from lightning_text.store.files import digest
-from lightning_text.tasks.metric_names import LOWER_IS_BETTER
 from lightning_text.training.command import Command
 from lightning_text.training.start import resolve
 
@@ -130,10 +129,9 @@ class Plan:
             data.split("val")
             if facts.setdefault("data", corpus.fingerprint) != corpus.fingerprint:
                 raise UserError("The configs in the space use different data. Choose one with --data.dataset.")
-            names = model.build_task().metric_names
-            self.metric = (config.monitor or names[0]).removeprefix("val_")
-            if self.metric not in names:
-                raise UserError(f"metric: {corpus.name} has no {self.metric}. Choose from: {', '.join(names)}.")
+            task = model.build_task()
+            task.add_metrics(config.metrics)
+            self.metric = task.choose_monitor(config.monitor)
             if facts.setdefault("metric", self.metric) != self.metric:
                 raise UserError("The configs in the space monitor different metrics. Name one in `metric`.")
             self.dataset, self.synthetic = corpus.name, corpus.synthetic
@@ -141,7 +139,7 @@ class Plan:
             facts[SOURCE] = digest(sources)
         self.record = Record(as_json(facts) | self._options, self._defaulted, self._files)
         self._schemas = schemas
-        self.lower_is_better = self.metric in LOWER_IS_BETTER
+        self.lower_is_better = task.lower_is_better(self.metric)
 
     def _sources(self) -> list[str]:
         """The hashes of the user's own code in each base config, and in each class that the space chooses among."""

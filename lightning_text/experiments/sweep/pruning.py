@@ -5,13 +5,13 @@ import warnings
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import optuna
 import pytorch_lightning as pl
 from sqlalchemy.engine import URL
 
 from lightning_text.errors import TrainingStopped, UserError
 from lightning_text.experiments.sweep.storage import open_storage, storage_errors
-from lightning_text.tasks.metric_names import LOWER_IS_BETTER
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +36,7 @@ class Pruning(pl.Callback):
     def on_validation_end(self, trainer: pl.Trainer, model: Any) -> None:
         if trainer.state.fn == "fit" and not trainer.sanity_checking:
             self.scores.append(model.evaluation.metrics[self.metric])
-            self.should_stop = trainer.strategy.broadcast(trainer.is_global_zero and self._report())
+            self.should_stop = trainer.strategy.broadcast(trainer.is_global_zero and self._report(model))
 
     def on_train_batch_start(self, *args: Any) -> None:
         # Not at the validation itself: a trial with no training left to save should count as complete.
@@ -49,8 +49,8 @@ class Pruning(pl.Callback):
         study = optuna.load_study(study_name=self.study, storage=storage, sampler=sampler, pruner=self.pruner)
         return optuna.Trial(study, self.trial_id)
 
-    def _report(self) -> bool:
-        best = (min if self.metric in LOWER_IS_BETTER else max)(self.scores)
+    def _report(self, model: Any) -> bool:
+        best = float((np.fmin if model.task.lower_is_better(self.metric) else np.fmax).reduce(self.scores))  # Skips NaN
         try:
             with storage_errors(self.url), warnings.catch_warnings(action="ignore"):  # A resumed trial repeats a step.
                 self._trial.report(best, len(self.scores))

@@ -4,6 +4,7 @@ import statistics
 from collections import Counter
 from typing import Any
 
+import numpy as np
 from optuna.trial import FrozenTrial, TrialState
 
 from lightning_text.experiments.executors import Outcome
@@ -58,6 +59,6 @@ def _spread(runs: list[dict[str, float]]) -> dict[str, dict[str, float | None]]:
     scored = [run for run in runs if run]
     columns = {name: [run[name] for run in scored] for name in (scored[0] if scored else ())}
     return {
-        name: {"mean": statistics.fmean(values), "sd": statistics.stdev(values) if len(values) > 1 else None}
+        name: {"mean": statistics.fmean(values), "sd": float(np.std(values, ddof=1)) if len(values) > 1 else None}
         for name, values in columns.items()
     }
