@@ -143,7 +143,7 @@ class Task(nn.Module):
             if find_class(name) is None:
                 choices = ", ".join([*self.metric_names, *self.added_metrics])
                 raise UserError(
-                    f"--monitor {name} is not a metric of this task. Choose from: {choices}. "
+                    f"This task has no {name} to monitor. Choose from: {choices}. "
                     "The name of a torchmetrics class, such as AUROC, works too."
                 )
             self.add_metrics([name])

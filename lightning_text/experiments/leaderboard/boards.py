@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+import numpy as np
+
 from lightning_text.experiments.leaderboard.published import Published, published_for, trained_on_everything
 from lightning_text.experiments.leaderboard.runs import RankedRun, Unranked
 from lightning_text.experiments.leaderboard.scores import METRIC_NAMES
@@ -40,7 +42,7 @@ class Row:
         return statistics.fmean(self.values())
 
     def std(self, metric: str | None = None) -> float | None:
-        return statistics.stdev(self.values(metric)) if len(self.runs) > 1 else None
+        return float(np.std(self.values(metric), ddof=1)) if len(self.runs) > 1 else None
 
     def val(self, metric: str | None = None) -> float | None:
         """The mean on validation, unless only part of that split was scored."""
