@@ -33,7 +33,7 @@ class Embedder(nn.Module):
         super().__init__()
         self.width, self.dropout = width, dropout
         weight = torch.empty(size, width).uniform_(-spread, spread)
-        weight[UNKNOWN] = 0  # Often never trained, so it should say nothing.
+        weight[UNKNOWN] = 0  # The unknown word is often never trained, so it starts at zero.
         self.table = Table(size, width, _weight=weight, _freeze=frozen)
         # Not a buffer: these rows stay on the host, out of the state dict and of DDP's broadcasts.
         self.extra = extra

@@ -47,8 +47,8 @@ class Model(pl.LightningModule):
         "pair_regression",
     )
     home_task: ClassVar[TaskName] = "classification"  # Used where a file's columns do not decide.
-    limit: ClassVar[str] = ""  # Why the other tasks are out of reach
-    reads_vectors: ClassVar[bool] = False  # Whether --data.vectors means anything to it
+    limit: ClassVar[str] = ""  # Why it cannot do the other tasks
+    reads_vectors: ClassVar[bool] = False  # Whether it uses --data.vectors
     baseline: ClassVar[bool] = False
     by_gradient: ClassVar[bool] = True  # False: `initialize` does all the fitting.
     zero_options: ClassVar[tuple[str, ...]] = ()  # Whole-number options that may be 0

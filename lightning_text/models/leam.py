@@ -75,7 +75,7 @@ class LEAM(TextModel):
         super().initialize(data)
         for label, name in enumerate(self.options.class_names or self.schema.label_words):
             if len(vectors := self._name_vectors(name, data)):
-                context = self.embedder.width - vectors.shape[1]  # ELMo's features, of which a name says nothing
+                context = self.embedder.width - vectors.shape[1]  # A label's name has no ELMo features.
                 self.label_vectors.weight[label] = F.pad(vectors.mean(0), (0, context))
 
     def encode(self, text: Text) -> Tensor:

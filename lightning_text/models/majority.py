@@ -14,7 +14,7 @@ class Majority(Baseline):
     """Majority class: every row gets the label frequencies of the training split, or its mean score."""
 
     name = "majority"
-    own_features = True  # It reads nothing of a row, and so stays a floor.
+    own_features = True  # It ignores feature columns too.
 
     def build_layers(self) -> None:
         self.logits = nn.Parameter(torch.zeros(self.task.outputs), requires_grad=False)

@@ -166,7 +166,7 @@ class Seq2SeqAttention(WordModel):
             logits = logits if added is None else logits + added
             logits = logits.masked_fill(emitted, torch.finfo(logits.dtype).min / 2)
             yield going, logits, weights
-            previous = logits.argmax(1)  # END has the row of GO, which matters to no row that goes on.
+            previous = logits.argmax(1)  # END shares GO's vector, which only finished rows read.
             going, emitted = going & (previous < self.task.outputs), emitted | (choices == previous[:, None])
             if certainly_none(going):
                 return

@@ -93,7 +93,7 @@ class TextCNN(TextModel):
         return super().pretrained() + ([self.assets["second"]] if self.options.second_vectors else [])
 
     def views(self, batch: Batch) -> list[View]:
-        if self.schema.pairs:  # Then the logit is no sum over filters.
+        if self.schema.pairs:  # A pair's logit is not a sum over filters.
             return super().views(batch)
         credit = self.encode(batch.text)[0] * self._output.weight[self.task.explained_output(self(batch))]
         return self._at_winning_windows("Share of the logit, by winning window", batch.text, credit, 0)

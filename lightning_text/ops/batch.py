@@ -106,7 +106,7 @@ class Batch:
     features: Tensor | None = None  # [B, F], a table's feature columns as numbers
     weights: Tensor | None = None  # [B], what each row counts for in the loss
     teacher_logits: Tensor | None = None  # [B, outputs], a teacher's logits, which stand in for the labels in the loss
-    temperature: float = 1.0  # It divides both those and the student's.
+    temperature: float = 1.0  # It divides the teacher's and the student's logits.
     _host_labels: Tensor | None = field(default=None, repr=False, kw_only=True)
 
     @classmethod

@@ -19,7 +19,7 @@ _through_sigmoid = torch.ops.aten.sigmoid_backward.grad_input
 _through_tanh = torch.ops.aten.tanh_backward.grad_input
 
 LOW_PRECISION_WORK = 2**22  # A smaller product would not repay casting its operands at every step.
-LOW_PRECISION_WIDTH = 128  # Nor would any product of a narrower state.
+LOW_PRECISION_WIDTH = 128  # A narrower state does not repay the casts either.
 FLUSH_EVERY = 8
 
 

@@ -36,7 +36,7 @@ class Windows:
 
     def tokens(self, index: Tensor, blank: int) -> Tensor:
         """[windows, width]: the entry of `index` under each tap, or `blank` in the padding."""
-        line = np.full(self.length, blank)  # Only the tuned path asks, and numpy's small steps cost less than torch's.
+        line = np.full(self.length, blank)  # Only the tuned path needs this, and small steps are quicker in numpy.
         line[self.items.numpy()] = index.numpy()
         return torch.from_numpy(line[self.firsts.numpy()[:, None] + np.arange(self.width)])
 

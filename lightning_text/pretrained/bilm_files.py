@@ -78,7 +78,9 @@ def read_weights(path: Path, sizes: BiLMSizes) -> dict[str, Tensor]:
             (f"highways.{k}.{part}", f"CNN_high_{k}", part, total)
             for k in range(sizes.highways)
             for part in ("carry", "transform")
-        ] + [("projection", "CNN_proj", "proj", width)] * (total != width)
+        ]
+        if total != width:
+            linears.append(("projection", "CNN_proj", "proj", width))
         for ours, group, part, outputs in linears:
             state[f"tokens.{ours}.weight"] = read(f"{group}/W_{part}", total, outputs).T
             state[f"tokens.{ours}.bias"] = read(f"{group}/b_{part}", outputs)

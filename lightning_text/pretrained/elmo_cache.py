@@ -25,13 +25,13 @@ from lightning_text.text.vocabulary import Vocabulary
 
 log = logging.getLogger(__name__)
 _RECIPE_VERSION = 1  # Raise it with any change below, so that no stale biLM is used.
-_BATCH, _EPOCHS, _MOST_STEPS, _LR, _WORDS = 32, 4, 2000, 2e-3, 20_000
+_BATCH, _EPOCHS, _MAX_STEPS, _LR, _WORDS = 32, 4, 2000, 2e-3, 20_000
 
 
 def self_pretrained(train: Split, sizes: BiLMSizes, steps: int | None) -> tuple[dict[str, Tensor], float]:
     """A `BiLM`'s state dict, and the seconds it took to train if that was before this call."""
     sentences, vocabulary = _sentences(train)
-    steps = steps or min(_EPOCHS * math.ceil(len(sentences) / _BATCH), _MOST_STEPS)
+    steps = steps or min(_EPOCHS * math.ceil(len(sentences) / _BATCH), _MAX_STEPS)
     text = sentences.columns["text"]
     content = hashlib.sha256(text.forms.tobytes() + text.sizes.tobytes()).hexdigest()
     cached = True

@@ -57,7 +57,7 @@ class ElmoInput(WordInput):
 
     def load(self, model: nn.Module) -> float:
         assert self._located is not None
-        embedder, located, self._located = _embedder(model), self._located, None  # It holds on to the data.
+        embedder, located, self._located = _embedder(model), self._located, None  # Free the data that it refers to.
         weights, seconds = located.load()
         embedder.bilm.load_state_dict(weights)
         return seconds

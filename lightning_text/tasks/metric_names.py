@@ -8,7 +8,8 @@ REGRESSION_METRICS = ("spearman", "pearson", "rmse", "mae")
 
 
 def classification_metrics(classes: int, imbalanced: bool = False) -> tuple[str, ...]:
-    names = ("accuracy", *["f1"] * (classes == 2), "macro_f1", "micro_f1", "log_loss", "calibration_error")
+    f1 = ["f1"] if classes == 2 else []
+    names = ("accuracy", *f1, "macro_f1", "micro_f1", "log_loss", "calibration_error")
     return tuple(dict.fromkeys(["macro_f1", *names])) if imbalanced else names
 
 

@@ -10,7 +10,7 @@ from lightning_text.text.scripts import UNSPACED
 from lightning_text.text.tokens import TokenizedTexts, spans
 
 _SPACE = ord(" ")
-_NEXT_CHARACTER = np.uint64(0x9E3779B97F4A7C15).view(np.int64)  # Large and odd. Overflow is meant.
+_NEXT_CHARACTER = np.uint64(0x9E3779B97F4A7C15).view(np.int64)  # Large and odd. Overflow is intended.
 
 
 class Characters(NamedTuple):

@@ -20,7 +20,7 @@ class Features(NamedTuple):
     values: Indices  # [F]
     sizes: Indices  # [B], features per text
     span: int = 1  # Tokens that each one covers
-    per_token: Indices | None = None  # [T], how many start at each token. None: one each, while they last.
+    per_token: Indices | None = None  # [T], how many start at each token. None: one at each of the first tokens.
 
 
 def word_ngrams(text: TokenizedTexts, longest: int, buckets: int) -> Iterator[Features]:

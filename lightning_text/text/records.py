@@ -70,7 +70,9 @@ class Decoder:
     ) -> np.ndarray | None:
         """Each row's `abstain`, or None if the model always answers."""
         rule = self.abstention
-        return rule and rule.declines(self.confidence(scores), rule.signals(schema, scores, texts, pairs, encode))
+        if rule is None:
+            return None
+        return rule.declines(self.confidence(scores), rule.signals(schema, scores, texts, pairs, encode))
 
     def chosen(self, scores: np.ndarray) -> np.ndarray:
         return scores > np.asarray(self.threshold, scores.dtype)

@@ -15,7 +15,7 @@ from lightning_text.text.word_counts import Grams, Statistics, Unit
 def tfidf(text: TokenizedTexts, known: Statistics, gaps: Unit) -> tuple[np.ndarray, Indices, Indices]:
     """Values, columns and row starts, as in a CSR matrix: (1 + log count) * (1 + idf), each row of unit length."""
     grams, width = Grams.of(text, gaps), max(len(known), 1)
-    if len(text) == 1:  # Columns are in the order of their keys, so one sort does.
+    if len(text) == 1:  # Columns are in the order of their keys, so one sort is enough.
         keys, counts = np.unique(grams.keys, return_counts=True)
         found = known.find(keys)
         cells, counts = found[found >= 0], counts[found >= 0]

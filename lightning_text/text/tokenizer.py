@@ -31,8 +31,8 @@ _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f\x7f]")
 _INVISIBLE = re.compile("[\u00ad\u200b\u2060\ufeff\ud800-\udfff]")
 _CJK_STOP = re.compile("[。！？](?=[A-Za-z0-9])")  # sentencex ends a sentence here only if a space follows.
 # Normalising sorts the combining marks on a letter in quadratic time, so it keeps only this many.
-_MOST_ACCENTS = 1000
-_FURTHER_ACCENTS = regex.compile(rf"(?<!\p{{M}})\p{{M}}{{{_MOST_ACCENTS}}}\K\p{{M}}+")
+_MAX_ACCENTS = 1000
+_FURTHER_ACCENTS = regex.compile(rf"(?<!\p{{M}})\p{{M}}{{{_MAX_ACCENTS}}}\K\p{{M}}+")
 _QUOTES = str.maketrans("‘’“”", "''\"\"")
 SPACE = "▁"
 LONGEST_TOKEN = 100  # Characters. Longer runs (URLs, encoded blobs) are cut, which bounds character models.
@@ -104,7 +104,7 @@ def clean(text: str, version: int = 1) -> str:
         if version > 1:
             text = text.replace("\u200b", " ")
         text = _INVISIBLE.sub("", without_variants(text, version))
-        if len(text) > 4 * _MOST_ACCENTS:
+        if len(text) > 4 * _MAX_ACCENTS:
             text = _FURTHER_ACCENTS.sub("", text)
         text = _CJK_STOP.sub(r"\g<0> ", unicodedata.normalize("NFC", text).translate(_QUOTES))
     return _BREAK.sub("\n", text) if text.isprintable() else _CONTROL.sub("\n", _BREAK.sub("\n", text))

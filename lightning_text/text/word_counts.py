@@ -16,7 +16,7 @@ from lightning_text.text.lexicon import UNKNOWN, Indices, Lexicon
 from lightning_text.text.tokens import TokenizedTexts
 
 Unit = Sequence[int] | Characters  # What to count: see `Grams.of`.
-# Large odd multipliers that fold a second number into a 64-bit key. Overflow is meant.
+# Large odd multipliers that fold a second number into a 64-bit key. Overflow is intended.
 _NEXT_WORD, _ROW = np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F], dtype=np.uint64).view(np.int64)
 
 

@@ -10,7 +10,7 @@ from lightning_text.data.split import Split
 from lightning_text.layers.features import FeatureLayer
 from lightning_text.ops.batch import Batch
 
-_MOST_ROWS, _MOST_CELLS = 20_000, 20_000_000  # Of the training split, for the starting weights
+_MAX_ROWS, _MAX_CELLS = 20_000, 20_000_000  # Of the training split, for the starting weights
 
 
 def join_features(model: Any, arguments: tuple[Any, ...], logits: Any) -> Tensor | None:
@@ -37,7 +37,7 @@ def start_features(model: Any, train: Split) -> None:
     if layer is None or not layer.weight.numel() or model.task.negatives or fitted_already:
         return
     outputs, width = layer.weight.shape
-    rows = np.random.default_rng(0).permutation(len(train))[: min(_MOST_ROWS, _MOST_CELLS // max(outputs, width))]
+    rows = np.random.default_rng(0).permutation(len(train))[: min(_MAX_ROWS, _MAX_CELLS // max(outputs, width))]
     batch = train.batch(np.sort(rows))
     own = torch.zeros(len(batch), outputs)
     if not model.by_gradient:

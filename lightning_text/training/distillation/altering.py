@@ -11,7 +11,7 @@ from lightning_text.text.scripts import CLUSTER, CLUSTERED
 _WORD = regex.compile(
     rf"(\p{{Han}}|\p{{Hiragana}}|(?:{CLUSTER}){{1,3}}|[\w--[\p{{Han}}\p{{Hiragana}}{CLUSTERED}]]+)", regex.V1
 )
-_NEAR, _RANDOM = 0.2, 0.1  # The shares of words that give way to a neighbour, and to any word
+_NEAR, _RANDOM = 0.2, 0.1  # The shares of words that are replaced by a neighbour, and by any word
 _CROPPED, _SPLICED = 0.2, 0.15  # Shares of rows
 
 Row = tuple[str, ...]  # A text, or a pair
@@ -31,7 +31,7 @@ class Alterer:
         made = number = 0
         while made < count:
             for group in self.random.sample(groups, len(groups)):
-                swaps: dict[str, str] = {}  # Shared, so that what a question and its answers had in common they keep.
+                swaps: dict[str, str] = {}  # Shared, so that a question and its answers keep their common words.
                 for row in group:
                     *firsts, last = self.rows[row]
                     yield number, row, tuple(self._swapped(text, swaps) for text in (*firsts, self._cut(last)))
@@ -45,7 +45,7 @@ class Alterer:
             return self._phrase(parts)
         if chance < _CROPPED + _SPLICED:
             other, gap = _WORD.split(self.random.choice(self.rows)[-1]), self._gap(parts)
-            joint = parts[gap] or " " * (" " in text or " " in other)  # A text's last word has no space after it.
+            joint = parts[gap] or (" " if " " in text or " " in other else "")  # The last word has no space after it.
             return "".join([*parts[:gap], joint, *other[self._gap(other) + 1 :]]).strip() or text
         return text
 

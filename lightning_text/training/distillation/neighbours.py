@@ -10,15 +10,15 @@ from lightning_text.models.base import Model
 from lightning_text.models.hub import HubModel
 from lightning_text.models.words import WordModel
 
-_NEAREST, _MOST_WORDS, _AT_ONCE = 8, 50_000, 1024
+_NEAREST, _MAX_WORDS, _AT_ONCE = 8, 50_000, 1024
 
 
 @torch.no_grad()
 def find_neighbours(teacher: Model, words: Sequence[str]) -> dict[str, list[str]]:
     """For those of these lower-case words that the table has. A teacher without one gives none."""
     rows, table = _table(teacher)
-    own = [word for word in words if word in rows][:_MOST_WORDS]
-    known = list(dict.fromkeys([*own, *rows]))[:_MOST_WORDS]  # Tables list the commonest words first.
+    own = [word for word in words if word in rows][:_MAX_WORDS]
+    known = list(dict.fromkeys([*own, *rows]))[:_MAX_WORDS]  # Tables list the commonest words first.
     if len(known) < 2:
         return {}
     vectors = table[[rows[word] for word in known]].float()
@@ -42,4 +42,4 @@ def _table(teacher: Model) -> tuple[dict[str, int], Tensor]:
     if isinstance(teacher, WordModel) and teacher.schema.vectors and teacher.schema.tokenizer.kind == "word":
         listed = enumerate(teacher.schema.vocabulary.words)
         return {word: row for row, word in listed if word.isalnum() and word == word.lower()}, teacher.word_rows
-    return {}, torch.zeros(0)  # A table that began at random has no neighbours to speak of.
+    return {}, torch.zeros(0)  # A table that began at random has no meaningful neighbours.

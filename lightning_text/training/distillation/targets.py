@@ -1,5 +1,7 @@
 """A student's targets: the teacher's scores, mixed with the true label on training rows."""
 
+from typing import Any
+
 import numpy as np
 import pyarrow as pa
 from scipy import special
@@ -22,6 +24,7 @@ def targets(
     soft = scores.astype(np.float32)
     if corpus.task == "regression":
         return with_column(table, "label", _mixed(soft, truth, label_weight).astype(np.float64)), None
+    decisions: list[Any]
     if corpus.multilabel:
         decisions = [np.flatnonzero(row).tolist() for row in teacher.chosen(soft)]
         soft = _mixed(soft, truth, label_weight)
