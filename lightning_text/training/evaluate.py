@@ -14,11 +14,12 @@ from lightning_text.errors import UserError
 from lightning_text.models.base import Model
 from lightning_text.training.answering import Share, coverage_and_precision, refusals, without_copies
 from lightning_text.training.building import absolute_if_path, build, for_other_data, new_trainer
-from lightning_text.training.checkpoints import load_model
+from lightning_text.training.checkpoints import find_checkpoint, load_model
 from lightning_text.training.held_out import check_overlap, without_shared_rows
 from lightning_text.training.messages import describe_shared
 from lightning_text.training.out_of_scope import score_with_out_of_scope, with_label
 from lightning_text.training.parser import parse
+from lightning_text.training.saved_scores import save_test_scores
 
 log = logging.getLogger(__name__)
 
@@ -59,7 +60,10 @@ def evaluate(name: Literal["validate", "test"], argv: Sequence[str]) -> dict[str
             metrics, shares = score_with_out_of_scope(model.to(trainer.strategy.root_device), data, split, outside)
     for key, found in shares.items() if trainer.is_global_zero else ():
         log.info("%s: %s", key, found)
-    return metrics | {key: found.value for key, found in shares.items()}
+    metrics = metrics | {key: found.value for key, found in shares.items()}
+    if name == "test" and trainer.is_global_zero:
+        save_test_scores(find_checkpoint(typed["ckpt_path"]), model, data, metrics, outside)
+    return metrics
 
 
 def _require_unchanged(settings: Settings, model: Model, data_options: dict[str, Any], command: str) -> None:
