@@ -1,4 +1,4 @@
-"""A trained model behind plain strings, with no Trainer."""
+"""A trained model behind plain strings, on a device of your choice, with no Trainer."""
 
 from collections.abc import Sequence
 from copy import deepcopy
@@ -13,10 +13,10 @@ import torch
 from lightning_text.data.split import Split
 from lightning_text.errors import UserError
 from lightning_text.inference.attribution import all_views
-from lightning_text.inference.devices import find_device, full_precision
 from lightning_text.inference.explanation import Explanation
 from lightning_text.models.base import Model
 from lightning_text.models.scoring import embedded, in_order
+from lightning_text.ops.precision import full_precision
 from lightning_text.ops.prepared import Store, keeping
 from lightning_text.runtime.predictor import BasePredictor, Scored
 from lightning_text.runtime.strings import Texts
@@ -85,3 +85,15 @@ def load(
         # The copy leaves the caller's model in its own mode, precision and place.
         model = deepcopy(run) if isinstance(run, Model) else load_model(Path(run), trust)[0]
         return Predictor(model.float().to(find_device(device)), batch_size)
+
+
+def find_device(name: str | torch.device) -> torch.device:
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    try:
+        probe = torch.zeros(1, device=name)
+        probe.item()
+    except Exception as error:  # Each backend fails in its own way.
+        reason = str(error).partition("\n")[0].partition(". ")[0].rstrip(".")[:200]
+        raise UserError(f"The device '{name}' cannot be used: {reason}. Choose cpu, cuda, cuda:N or auto.") from error
+    return probe.device

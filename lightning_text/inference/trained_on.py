@@ -6,7 +6,7 @@ from typing import Any
 
 from lightning_text.data.modules import TextDataModule
 from lightning_text.errors import UserError
-from lightning_text.inference.devices import find_device
+from lightning_text.inference.predictor import find_device
 from lightning_text.models.base import Model
 from lightning_text.models.scoring import in_order
 from lightning_text.runtime.bundle import is_bundle

@@ -1,17 +1,24 @@
-"""Scoring a model that may decline to answer: how much it answers, and how much of that is right."""
+"""Scoring a model that may decline to answer: how much it answers, how much is right, and what is out of scope."""
 
+import logging
+from dataclasses import replace
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from lightning_text.data.copies import first_copies
+from lightning_text.data.modules import TextDataModule
+from lightning_text.errors import UserError
 from lightning_text.models.base import Model
-from lightning_text.models.scoring import declined
+from lightning_text.models.scoring import declined, in_order
+from lightning_text.readers.table import quote
 from lightning_text.tasks.base import Evaluation
 from lightning_text.text.records import Decoder
 
 Strings = tuple[list[str], list[str] | None]  # Texts, and for pairs the second texts
+log = logging.getLogger(__name__)
 
 
 class Share(NamedTuple):
@@ -85,3 +92,40 @@ def coverage_and_precision(decoder: Decoder, evaluation: Evaluation, refused: np
         return {"coverage": share(~refused), "precision": share(right_rows(decoder, scores, labels)[~refused])}
     given = decoder.chosen(scores) & ~refused[:, None]
     return {"coverage": share(given[labels]), "precision": share(labels[given])}
+
+
+def with_label(model: Model, label: str) -> SimpleNamespace:
+    """What a DataModule must follow to read the model's labels and this one."""
+    if not model.task.decoder.gives_probabilities:
+        raise UserError("--out_of_scope_label is for classifiers, and this run gives scores. Leave it out.")
+    schema = replace(model.schema, labels=list(dict.fromkeys([*model.schema.labels, label])))
+    return SimpleNamespace(data_needs=replace(model.data_needs, schema=schema))
+
+
+def score_with_out_of_scope(
+    model: Model, data: TextDataModule, name: str, label: str
+) -> tuple[dict[str, float], dict[str, Share]]:
+    """The usual metrics of the other rows, and the shares that count refusals."""
+    split, decoder, known = data.split(name), model.task.decoder, model.schema.labels
+    index, labels = data.schema.labels.index(label), split.labels
+    assert labels is not None
+    outside = labels == index if labels.ndim == 1 else labels[:, index]
+    if outside.all() or not outside.any():
+        raise UserError(
+            f"{'Every' if outside.any() else 'No'} {name} row of {data.corpus.name} has the label {quote(label)}. "
+            "Check --out_of_scope_label, and give --data.dataset a file with rows both in and out of scope."
+        )
+    scores = in_order(model, split, model.scores, data.options.eval_batch_size)
+    refused = declined(model, scores, *strings_of(data.corpus.splits[name]))
+    if refused is None:
+        refused = np.zeros(len(scores), dtype=bool)
+        if label not in known:
+            log.warning("This run answers every row. To give it a threshold, use `lt-run calibrate`.")
+    if label in known:  # It was trained as a class, so predicting it is a refusal too.
+        refused |= decoder.class_ids(scores) == index if labels.ndim == 1 else decoder.chosen(scores)[:, index]
+    truth = labels[~outside] if labels.ndim == 1 else labels[~outside, : len(known)]
+    inside = evaluation_of(model, scores[~outside], truth)
+    return inside.metrics, coverage_and_precision(decoder, inside, refused[~outside]) | {
+        "in_scope_accuracy": share(right_rows(decoder, inside.scores, truth) & ~refused[~outside]),
+        "out_of_scope_recall": share(refused[outside]),
+    }

@@ -12,12 +12,18 @@ from lightning_text.config.traits import Trait, select
 from lightning_text.data.modules import TextDataModule
 from lightning_text.errors import UserError
 from lightning_text.models.base import Model
-from lightning_text.training.answering import Share, coverage_and_precision, refusals, without_copies
+from lightning_text.training.answering import (
+    Share,
+    coverage_and_precision,
+    refusals,
+    score_with_out_of_scope,
+    with_label,
+    without_copies,
+)
 from lightning_text.training.building import absolute_if_path, build, for_other_data, new_trainer
 from lightning_text.training.checkpoints import find_checkpoint, load_model
 from lightning_text.training.held_out import check_overlap, without_shared_rows
 from lightning_text.training.messages import describe_shared
-from lightning_text.training.out_of_scope import score_with_out_of_scope, with_label
 from lightning_text.training.parser import parse
 from lightning_text.training.saved_scores import save_test_scores
 

@@ -10,7 +10,7 @@ import torch
 from lightning_text import load
 from lightning_text.data.split import Split
 from lightning_text.errors import UserError
-from lightning_text.inference.devices import full_precision
+from lightning_text.ops.precision import full_precision
 from lightning_text.runtime import predictor as module
 from tests.support import WORDS
 

@@ -9,8 +9,8 @@ from lightning_text.data.modules import TextDataModule
 from lightning_text.experiments.auto.candidates import WHOLE
 from lightning_text.experiments.auto.folder import BUNDLE, FINAL
 from lightning_text.inference.calibrate import calibrate
-from lightning_text.inference.devices import find_device
 from lightning_text.inference.export import export
+from lightning_text.inference.predictor import find_device
 from lightning_text.inference.trained_on import data_options
 from lightning_text.models.scoring import in_order
 from lightning_text.store.files import new_folder_path, write_json
