@@ -55,7 +55,7 @@ def test_a_short_schedule_still_learns_its_sample(tmp_path, model):
     floor = lightning_text.fit(
         "majority", result["dataset"], options={"wandb": False}, run_dir=tmp_path / "floor"
     ).result
-    assert result["test"]["accuracy"] > max(0.8, floor.result["test"]["accuracy"] + 0.2)
+    assert result["test"]["accuracy"] > max(0.8, floor["test"]["accuracy"] + 0.2)
 
 
 def test_the_ranking_recipe_of_ap_cnn_does_not_diverge_under_another_head(fit):
