@@ -7,6 +7,8 @@ model:
     lr: 1.1
     embedding_lr: auto
     schedule: inverse_epoch
+    pair_norm: true  # The paper only ranks. The head for labelled pairs needs these two to learn at its rate.
+    head_lr: 0.03
 data:
   dataset: sample_qa
   batch_size: 20

@@ -17,8 +17,7 @@ data:
   batch_size: 32
   max_length: 200
   min_count: auto
-  min_batches: auto
-  planned_epochs: 3
+  min_batches: 250  # Learning to align words takes more steps than auto gives.
 trainer:
   max_epochs: 3
   gradient_clip_val: 5

@@ -19,17 +19,17 @@ models:
   fasttext:
     set: {data.batch_size: 64}
   textcnn:
-  rnn:
-  birnn:
-  lstm:
-  bilstm:
-  gru:
-  bigru:
+  rnn: &last  # The form that has published scores on these sentences
+    set: {model.pooling: last}
+  birnn: *last
+  lstm: *last
+  bilstm: *last
+  gru: *last
+  bigru: *last
   rcnn:
   seq2seq_attn:
     set: {trainer.max_epochs: 4}
   han:
-    set: {data.min_count: 1}
   transformer:
     config: [configs/transformer.yaml, configs/narrow/transformer.yaml]
   elmo:

@@ -24,13 +24,20 @@ class PooledMatcher(PairModel):
     attentive: ClassVar[bool] = True
 
     def __init__(
-        self, ranking_loss: Literal["pointwise", "pairwise"] = "pairwise", dropout: float = 0.25, **kwargs: Any
+        self,
+        ranking_loss: Literal["pointwise", "pairwise"] = "pairwise",
+        dropout: float = 0.25,
+        pair_norm: bool = False,
+        head_lr: float | None = None,
+        **kwargs: Any,
     ) -> None:
         """Set the head.
 
         Args:
             ranking_loss: For QA: cross-entropy on each pair, or a hinge between a correct and a wrong answer.
             dropout: Dropout in the head for labelled pairs. QA has no head.
+            pair_norm: Standardise that head's hidden layer before its tanh, so that it cannot saturate.
+            head_lr: The learning rate of that head, if not lr.
         """
         super().__init__(ranking_loss=ranking_loss, **kwargs)
 
@@ -42,8 +49,15 @@ class PooledMatcher(PairModel):
         if self.attentive:
             # Small, or the tanh saturates and the attention is uniform.
             self.bilinear = nn.Parameter(torch.randn(width, width) / width)
-        ranks, head = self.schema.task == "qa", pair_head(self.schema.task)
-        self.head = self.score_head() if ranks else head(width, self.task.outputs, self.options.dropout)
+        if self.schema.task == "qa":
+            self.head = self.score_head()
+        else:
+            head = pair_head(self.schema.task)
+            self.head = head(width, self.task.outputs, self.options.dropout, norm=self.options.pair_norm)
+
+    def own_rates(self) -> dict[nn.Module, float]:
+        rate = self.options.head_lr
+        return {} if rate is None or self.schema.task == "qa" else {self.head: rate}
 
     def forward(self, batch: Batch) -> Tensor:
         question, answer = self._encode(batch)  # [T, c] each

@@ -38,6 +38,12 @@ def test_labelled_pairs_go_through_the_matching_head(tmp_path):
     torch.testing.assert_close(model(batch), torch.stack(expected))
 
 
+@pytest.mark.parametrize(("kind", "own"), [("nli", True), ("qa", False)])
+def test_only_the_head_for_labelled_pairs_has_its_own_rate(tmp_path, kind, own):
+    model, _, _ = built("ap_cnn", kind, tmp_path, head_lr=0.03, ranking_loss="pointwise")
+    assert model.own_rates() == ({model.head: 0.03} if own else {})
+
+
 def test_a_pointwise_loss_keeps_the_order_of_the_cosines(tmp_path):
     model, _, batch = built("ap_cnn", "qa", tmp_path, ranking_loss="pointwise")
     cosines = [F.cosine_similarity(*vectors(model, *pair), 0) for pair in zip(batch.text.tokens(), batch.pair.tokens())]

@@ -58,5 +58,13 @@ def test_a_short_schedule_still_learns_its_sample(tmp_path, model):
     assert result["test"]["accuracy"] > max(0.8, floor["test"]["accuracy"] + 0.2)
 
 
+@pytest.mark.parametrize("model", ["han", "rcnn"])
+def test_a_small_file_with_no_vectors_is_learnt(fit, model):
+    """Each keyword is used too seldom for the vocabulary that suits a large corpus."""
+    keys = [row % 100 for row in range(600)]
+    data = {"text": texts(([key] for key in keys), 2), "label": [f"c{key % 10}" for key in keys]}
+    assert fit(model, data)["accuracy"] > 0.8
+
+
 def test_the_ranking_recipe_of_ap_cnn_does_not_diverge_under_another_head(fit):
     assert fit("ap_cnn", "sample_similarity", **{"trainer.max_epochs": 2})["spearman"] > 0.7
