@@ -8,7 +8,6 @@ from lightning_text.config.traits import Trait, has
 from lightning_text.errors import UserError
 from lightning_text.store.files import digest
 
-CHECKPOINT_MINUTES = 30.0
 _GROUPS = ("trainer", "data")
 _CLASSES = ("model", "optimizer", "lr_scheduler")  # A config gives each as a class_path and its init_args.
 _NULL_TURNS_OFF = ("patience", "checkpoint_minutes")
@@ -49,8 +48,6 @@ class Settings(Mapping[str, Any]):
                 config.setdefault(group, {})[name] = value
             elif value is not None or key in _NULL_TURNS_OFF:
                 config[key] = value
-        if config.get("checkpoint_minutes") == CHECKPOINT_MINUTES:
-            del config["checkpoint_minutes"]  # Stored studies and suites know their runs by configs that lack it.
         return config
 
     def group(self, name: str) -> dict[str, Any]:

@@ -36,8 +36,7 @@ VERSION = "data.tokenizer_version"  # It also fixes how a file is read and split
 
 # A new option's default does what was done before it existed. These are the exceptions, with the value that does.
 BEFORE_THEY_EXISTED: Defaults = {"data": {"tokenizer_version": 1}}
-# Options that cannot change a score, by the start of their keys. They never tell two studies or runs apart.
-NO_EFFECT_ON_SCORES = ("wandb", "checkpoint_", "data.max_unpacked_gb", "trainer.enable_progress_bar")
+
 
 # Rules for reading users' files that later versions added. Only one that changes how a file used to read is listed.
 ReaderRule = Literal[

@@ -17,7 +17,7 @@ from pytorch_lightning.cli import LightningArgumentParser, LRSchedulerTypeTuple
 from torch.optim import Optimizer
 
 from lightning_text.config.run_config import split_flags
-from lightning_text.config.settings import CHECKPOINT_MINUTES, Settings
+from lightning_text.config.settings import Settings
 from lightning_text.data.modules import TextDataModule
 from lightning_text.errors import UserError
 from lightning_text.models.base import Model
@@ -111,7 +111,7 @@ def _add_our_options(parser: LightningArgumentParser, command: str) -> None:
     add(
         "--checkpoint_minutes",
         type=float | None,
-        default=CHECKPOINT_MINUTES,
+        default=30.0,
         help="Also save last.ckpt within an epoch, this long after it was last saved.",
     )
     add("--wandb", type=bool, default=True, help="Log to Weights & Biases; offline when there is no login.")

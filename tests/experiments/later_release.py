@@ -33,9 +33,11 @@ def make(folder):
     _edit_options(folder / f"{fasttext.module.replace('.', '/')}.py", fasttext.class_name, "added_to_model")
     _edit_options(package / "models/base.py", "Model", "added_to_all", label_smoothing=0.25)
     _edit_options(package / "data/modules.py", "TextDataModule", "added_to_data", max_extra_words=5)
-    command = package / "training/command.py"
+    command = package / "training/parser.py"
     flag = 'add("--added_at_top", type=float, default=2); add("--patience", type=int | None, default=4'
     command.write_text(command.read_text().replace('add("--patience", type=int | None, default=5', flag))
+    write_manifest = [sys.executable, "-m", "lightning_text.cli.write_manifest"]
+    subprocess.run(write_manifest, env=os.environ | {"PYTHONPATH": str(folder)}, cwd=folder, check=True)
     for name in ("fasttext", "tfidf"):
         _edit_yaml(folder / f"configs/{name}.yaml", "data", max_length=7)
     _edit_yaml(folder / "sweeps/fasttext.yaml", "space", **{"model.lr": {"log": [5, 6]}})

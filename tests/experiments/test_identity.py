@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 
+from lightning_text.config.manifest import implied_options
 from lightning_text.config.run_config import RunConfig
 from lightning_text.experiments.identity import Record
-from lightning_text.experiments.leaderboard import build_leaderboard, runs
-from lightning_text.experiments.leaderboard.defaults import unstated
+from lightning_text.experiments.leaderboard import build_leaderboard
 from lightning_text.experiments.sweep import Spec
 from lightning_text.experiments.sweep.plan import Plan
 from lightning_text.experiments.yaml_files import read_as_begun, shipped_name
@@ -42,9 +42,8 @@ def test_the_defaults_are_the_first_releases_and_the_leaderboard_knows_every_lat
     changed = [key for key in first.keys() & parsed.keys() if first[key] != parsed[key]]
     assert not changed, "A released default has changed. Change the shipped recipes instead."
     added = {key: value for key, value in (parsed | exceptions).items() if key not in first}
-    added = {key: value for key, value in added.items() if not key.startswith(runs.INCIDENTAL)}
-    known = {key: unstated(class_path).get(key) for key in added}
-    assert known == added, "Write the default as a literal, or add it to BEFORE_THEY_EXISTED."
+    known = {key: implied_options(class_path).get(key) for key in added}
+    assert known == added, "Run `make manifest`."
 
 
 def test_every_shipped_file_is_known_as_one():

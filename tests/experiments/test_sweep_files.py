@@ -9,7 +9,8 @@ from lightning_text.experiments.sweep import Spec, load_spec, spec_for, sweep_fi
 from lightning_text.experiments.sweep.plan import Plan
 from lightning_text.experiments.sweep.space import grid_points, parse_space
 from lightning_text.models.registry import registry
-from lightning_text.training.command import Command
+from lightning_text.training.building import instantiate
+from lightning_text.training.parser import parse
 from lightning_text.training.start import resolve
 
 ROOT = Path(__file__).parents[2]
@@ -153,8 +154,7 @@ def test_the_command_that_wandb_agent_builds_is_one_that_fit_takes():
     words = create_sweep_command_args({"args": {key: {"value": value} for key, value in values.items()}})
     macros = {"${program}": [example["program"]], "${args}": words["args"]}
     program, name, *argv = [word for part in example["command"] for word in macros.get(part, [part])]
-    command = Command(name, argv)
-    command.instantiate()
-    config = command.plain()
-    assert (program, name, config["test"]) == ("lt-run", "fit", False)
-    assert {key: config["model"]["init_args"][key.removeprefix("model.")] for key in values} == values
+    settings = parse(argv, name)
+    instantiate(settings)
+    assert (program, name, settings["test"]) == ("lt-run", "fit", False)
+    assert {key: settings[key] for key in values} == values

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from lightning_text.config.run_config import RunConfig
+from lightning_text.config.traits import Trait, has
 from lightning_text.experiments.auto.candidates import WHOLE, Attempt, Candidate
 from lightning_text.experiments.auto.evidence import RESAMPLES, caution, lead
 from lightning_text.experiments.auto.folder import FINAL, VAL_PREDICTIONS, AutoFolder
@@ -13,7 +14,6 @@ from lightning_text.experiments.auto.survey import Survey
 from lightning_text.experiments.leaderboard.scores import METRIC_NAMES, scores_in
 from lightning_text.experiments.leaderboard.uncertainty import estimate, interval
 from lightning_text.readers.table import count
-from lightning_text.store.migrations import NO_EFFECT_ON_SCORES
 from lightning_text.store.run import read_result
 from lightning_text.store.run_files import PREDICTIONS
 
@@ -98,7 +98,7 @@ def _commands(candidate: Candidate, policy: Policy) -> list[str]:
     known = (attempt.candidate for attempt in policy.standings.attempts)
     teacher = next((each for each in known if each.name == candidate.teacher), None)
     options = policy.setting.fit_options(candidate, WHOLE, f"runs/{teacher.name}" if teacher else None)
-    options = {key: value for key, value in options.items() if not key.startswith(NO_EFFECT_ON_SCORES)}
+    options = {key: value for key, value in options.items() if key == "test" or not has(key, Trait.NO_EFFECT)}
     words = RunConfig([candidate.recipe.config, options], f"runs/{candidate.name}").arguments()
     return [*(_commands(teacher, policy) if teacher else []), shlex.join(["lt-run", "fit", *words])]
 

@@ -49,28 +49,25 @@ class Survey:
 def survey(options: dict[str, Any], seconds: float) -> Survey:
     from lightning_text.config.run_config import RunConfig
     from lightning_text.data.inspection import is_imbalanced, label_counts, leak_warnings
-    from lightning_text.data.modules import TextDataModule
     from lightning_text.experiments.sweep.checks import checked
     from lightning_text.text.schema import task_kind
-    from lightning_text.training.command import Command, absolute_if_path
+    from lightning_text.training.building import instantiate, with_absolute_paths, with_precision
 
     general = {key: value for key, value in options.items() if not key.startswith("model.")}
-    command = Command("fit", checked(RunConfig(["configs/textcnn.yaml", general])).config.arguments())
-    command.instantiate()
-    config = command.config
-    command.choose_precision()
-    if not config.data.val_fraction:
+    settings = with_precision(checked(RunConfig(["configs/textcnn.yaml", general])).settings)
+    paths = with_absolute_paths(settings)
+    if not settings["data.val_fraction"]:
         raise UserError("`lt-run auto` chooses by validation, so --data.val_fraction must be above 0.")
-    pinned = {"data.dataset": absolute_if_path(config.data.dataset, "dataset")}
-    data = TextDataModule(**command.plain()["data"])
-    data.follow(command.config_init.model)
+    pinned = {"data.dataset": paths["data.dataset"]}
+    model, data, *_ = instantiate(settings)
+    data.follow(model)
     corpus = data.corpus
     if corpus.task == "text":
         raise UserError(f"{corpus.name} has no labels to learn. Name their column with --data.label_column.")
     if corpus.private and corpus.pairs:  # Models agree about single texts, and a pin would have the file parsed again.
         pinned["data.task"] = corpus.task
-    if config.unlabelled:
-        pinned["unlabelled"] = absolute_if_path(config.unlabelled, "unlabelled")
+    if settings["unlabelled"]:
+        pinned["unlabelled"] = paths["unlabelled"]
     kind = task_kind(corpus.task, len(corpus.labels), corpus.multilabel, corpus.pairs)
     rows, folds = {name: len(table) for name, table in corpus.splits.items()}, None
     counts = {} if kind == "qa" else label_counts(corpus.splits["train"], corpus)
@@ -78,12 +75,13 @@ def survey(options: dict[str, Any], seconds: float) -> Survey:
     few = rows["val"] < _FEW_VALIDATION_ROWS or (
         rare_share * rows["val"] < _FEW_RARE and rows["train"] <= _MOST_TO_FOLD
     )
-    if few and "val is" in corpus.protocol and not config.data.phrases and config.data.time_column is None:
+    if few and "val is" in corpus.protocol and not settings["data.phrases"] and settings["data.time_column"] is None:
         rows["train"] += rows.pop("val")
         folds = 5 if rows["train"] < _FEW_ROWS else 3
     lengths, english = _texts(corpus.splits["train"])
     enough_rare = round(_ENOUGH_RARE / max(rare_share, 1e-6))
-    most = config.data.max_held_out_rows or max(_held_out_rows(lengths, seconds), enough_rare)
+    most = settings["data.max_held_out_rows"] or max(_held_out_rows(lengths, seconds), enough_rare)
+    bf16 = str(settings["trainer.precision"]).startswith("bf16")
     return Survey(
         *(corpus.name, kind, corpus.fingerprint, rows, len(corpus.labels), lengths),
         correct_share=float(corpus.splits["train"]["label"].to_numpy().mean()) if kind == "qa" else 1.0,
@@ -91,12 +89,12 @@ def survey(options: dict[str, Any], seconds: float) -> Survey:
         typical_rows=typical_rows(corpus.splits["train"]),
         folds=folds,
         held_out_rows=most if max(rows.get("val", 0), rows.get("test", 0)) > most else None,
-        unlabelled_rows=_unlabelled_rows(config.unlabelled, data) if config.unlabelled else 0,
-        metric=_metric(config.monitor, corpus),
-        test=config.test and "test" in rows,
-        wandb=config.wandb,
-        speed=_speed(config.trainer),
-        bf16=str(config.trainer.precision).startswith("bf16"),
+        unlabelled_rows=_unlabelled_rows(settings["unlabelled"], data) if settings["unlabelled"] else 0,
+        metric=_metric(settings["monitor"], corpus),
+        test=settings["test"] and "test" in rows,
+        wandb=settings["wandb"],
+        speed=_speed(settings["trainer.accelerator"], bf16),
+        bf16=bf16,
         pinned=pinned,
         takes=_model_options(options, kind),
         notes=corpus.notes,
@@ -169,13 +167,13 @@ def _arguments(recipe: Recipe) -> set[str]:
     return names
 
 
-def _speed(trainer: Any) -> float:
+def _speed(accelerator: str, bf16: bool) -> float:
     """From the rate of an encoder's matrix products. The rest of a step gains less from a faster machine."""
     import torch
 
-    device = "cuda" if trainer.accelerator in ("auto", "gpu", "cuda") and torch.cuda.is_available() else "cpu"
+    device = "cuda" if accelerator in ("auto", "gpu", "cuda") and torch.cuda.is_available() else "cpu"
     ratio = 1.0
-    for dtype in (torch.float32, torch.bfloat16 if str(trainer.precision).startswith("bf16") else torch.float32):
+    for dtype in (torch.float32, torch.bfloat16 if bf16 else torch.float32):
         left, right = (torch.ones(shape, dtype=dtype, device=device) for shape in ((512, 384), (384, 1536)))
         times = []
         for _ in range(20):

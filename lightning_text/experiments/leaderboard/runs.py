@@ -8,21 +8,16 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from lightning_text.config.manifest import implied_options
+from lightning_text.config.traits import Trait, has
 from lightning_text.errors import UserError
 from lightning_text.experiments.bundle_cost import BUNDLE_COST
-from lightning_text.experiments.leaderboard.defaults import unstated
 from lightning_text.experiments.yaml_files import recipe_digests
 from lightning_text.store.files import digest
-from lightning_text.store.migrations import NO_EFFECT_ON_SCORES, first_release
+from lightning_text.store.migrations import first_release
 from lightning_text.store.run import Run, find_run_folders, is_finished, read_config, read_note, read_result
 from lightning_text.store.run_files import CALIBRATION, CONFIG, METRICS, RESULT, dotted
 
-# The result's fingerprint stands for the dataset's path; the others cannot change a score.
-INCIDENTAL = (
-    *(*NO_EFFECT_ON_SCORES, "seed_everything", "test", "data.dataset"),
-    *(f"trainer.{name}" for name in ("logger", "log_every_n_steps", "default_root_dir", "profiler")),
-    "trainer.enable_model_summary",
-)
 # What a board shows of a run. A result may lack these, as that of a calibrated checkpoint does.
 _NEEDED = (
     *("task", "protocol", "data_fingerprint", "monitor", "seed", "rows", "partial", "pretrained"),
@@ -70,7 +65,9 @@ class RankedRun(Run):
         """What must agree, besides the data, for two runs to be seeds of one experiment."""
         # The oldest version that reads this data in the same way, whichever one was asked for
         settings = self.config | self.implied | {"data.tokenizer_version": self.result["tokenizer_version"]}
-        recipe = {key: value for key, value in settings.items() if not key.startswith(INCIDENTAL)}
+        recipe = {key: value for key, value in settings.items() if not has(key, Trait.NO_EFFECT)}
+        for key in ("seed_everything", "data.dataset"):  # The result's fingerprint stands for the dataset's path.
+            recipe.pop(key, None)
         if source := self.note.get("source"):  # The hash of the user's own code
             recipe["source"] = source
         if self.result["imbalanced"]:
@@ -161,7 +158,8 @@ def _read(folder: Path) -> RankedRun | Unranked | None:
         result = read_result(folder)
     except UserError as error:
         return Unranked(model, dataset, folder, str(error).replace(str(folder / RESULT), RESULT))
-    implied = {key: value for key, value in unstated(str(config.get("model.class_path"))).items() if key not in stated}
+    defaults = implied_options(str(config.get("model.class_path")))
+    implied = {key: value for key, value in defaults.items() if key not in stated}
     run = RankedRun(folder, result, config, note, implied=dotted(implied))
     if not is_run:
         return Unranked.of(run, f"Cannot read {CONFIG}, so there is no telling which runs it belongs with.")

@@ -14,7 +14,7 @@ from lightning_text.experiments.sweep.configs import options as option_layer
 from lightning_text.store.migrations import VERSION
 from lightning_text.text.schema import task_kind
 from lightning_text.text.tokenizer import NEWEST_VERSION
-from lightning_text.training.command import absolute_if_path
+from lightning_text.training.building import absolute_if_path
 from lightning_text.training.start import resolve
 
 log = logging.getLogger(__name__)
@@ -64,7 +64,7 @@ def choose_datasets(suite: Suite, typed: Layer) -> list[Dataset]:
 
 def _dataset(key: str, layer: Layer, layers: list[Layer], tell: bool = True) -> Dataset:
     given = {name: value for each in layers for name, value in each.set.items() if name.startswith("data.")}
-    source = str(absolute_if_path(str(layer.set.get("data.dataset", key)), "dataset"))
+    source = str(absolute_if_path(str(layer.set.get("data.dataset", key)), "data.dataset"))
     only_data = [Layer(each.config, {k: v for k, v in each.set.items() if k in given}) for each in layers]
     options = resolve(config.RunConfig([*run_layers(only_data), {"data.dataset": source}])).group("data")
     pinned = {"data.dataset": source}

@@ -14,7 +14,7 @@ from lightning_text.experiments.identity import Record
 from lightning_text.experiments.sweep.configs import MISSING, value_at
 from lightning_text.experiments.sweep.space import CONFIG, Parameter, Values, active, without
 from lightning_text.models.base import Model
-from lightning_text.training.command import Command, absolute_if_path
+from lightning_text.training.building import instantiate, new_trainer
 from lightning_text.training.start import resolve
 
 
@@ -39,12 +39,10 @@ def checked(config: RunConfig) -> Checked:
         raise UserError("A sweep starts each trial afresh in a folder of its own: remove ckpt_path and run_dir.")
     if settings["patience"] is not None and settings["patience"] < 1:
         raise UserError("patience must be at least 1, or null to turn early stopping off.")
-    command = Command("fit", RunConfig.of(settings).arguments())
-    command.instantiate()
-    for key, value in {"accelerator": "cpu", "devices": 1, "strategy": "auto", "precision": None}.items():
-        command.config_init.trainer[key] = value  # The real devices may be on other machines.
-    command.new_trainer()
-    return Checked(config, settings, command.config_init.model)
+    parts = instantiate(settings)
+    # The real devices may be on other machines.
+    new_trainer(parts.trainer_options | {"accelerator": "cpu", "devices": 1, "strategy": "auto", "precision": None})
+    return Checked(config, settings, parts.model)
 
 
 def checked_as_begun(config: RunConfig, begun: Record, prefix: str = "") -> Checked:
@@ -52,12 +50,6 @@ def checked_as_begun(config: RunConfig, begun: Record, prefix: str = "") -> Chec
     today = checked(begun.with_stored_files(config))
     config = begun.with_stored_defaults(today.config, today.settings, prefix)
     return today if config is today.config else checked(config)
-
-
-def with_absolute_paths(settings: Settings) -> Settings:
-    """So that they work from any folder."""
-    paths = settings.having(Trait.PATH)
-    return settings.replace({key: absolute_if_path(path, key.removeprefix("data.")) for key, path in paths.items()})
 
 
 def check_space(

@@ -16,14 +16,13 @@ from lightning_text.experiments.sweep.checks import (
     check_space,
     checked_as_begun,
     require_searchable,
-    with_absolute_paths,
 )
 from lightning_text.experiments.sweep.configs import left_to_default, options, set_one_by_one, typed_layers, value_at
 from lightning_text.experiments.sweep.methods import build_method, method_name
 from lightning_text.experiments.sweep.space import CONFIG, Values, grid_points, parse_space, without
 from lightning_text.experiments.sweep.spec import Spec
 from lightning_text.store.files import digest
-from lightning_text.training.command import Command
+from lightning_text.training.building import build, with_absolute_paths
 from lightning_text.training.start import resolve
 
 log = logging.getLogger(__name__)
@@ -117,21 +116,21 @@ class Plan:
         facts["defaults_first"] = bool(self.defaults)
         facts |= {f"space: {p.name}": f"{p.distribution} {p.when}" for p in self.parameters}
         for base in self.bases:
-            command = Command("fit", self.run_config(base).arguments())
-            model, data = command.build()
-            corpus, config = data.corpus, command.config
+            settings = resolve(self.run_config(base))
+            model, data, *_ = build(settings)
+            corpus = data.corpus
             model.schema = data.schema
             if data.schema.kind not in model.tasks:
                 raise UserError(f"{model.name} cannot train on {corpus.name}. `lt-run list models` shows its tasks.")
-            if self.seeds and config.test and "test" not in corpus.splits:
+            if self.seeds and settings["test"] and "test" not in corpus.splits:
                 raise UserError(f"{corpus.name} has no test split. Add --test false, or set --data.test_fraction.")
             schemas.append(data.schema)
             data.split("val")
             if facts.setdefault("data", corpus.fingerprint) != corpus.fingerprint:
                 raise UserError("The configs in the space use different data. Choose one with --data.dataset.")
             task = model.build_task()
-            task.add_metrics(config.metrics)
-            self.metric = task.choose_monitor(config.monitor)
+            task.add_metrics(settings["metrics"])
+            self.metric = task.choose_monitor(settings["monitor"])
             if facts.setdefault("metric", self.metric) != self.metric:
                 raise UserError("The configs in the space monitor different metrics. Name one in `metric`.")
             self.dataset, self.synthetic = corpus.name, corpus.synthetic
