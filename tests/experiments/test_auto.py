@@ -15,6 +15,7 @@ from lightning_text.experiments.auto import jobs
 from lightning_text.experiments.auto.candidates import Candidate, Work
 from lightning_text.experiments.auto.policy import Policy
 from lightning_text.experiments.executors import Job, open_executor
+from lightning_text.experiments.listing import list_runs
 from lightning_text.store.files import cache_dir
 from tests.browser import browser, open_page  # noqa: F401
 from tests.models.test_bert import write_encoder
@@ -176,6 +177,15 @@ def test_ranks_train_again_after_their_job_has_exported(tmp_path, monkeypatch):
         (outcome,) = executor.run([Job("job", jobs.attempt, (work,))])
     assert outcome.error is None and outcome.value.milliseconds and outcome.value.size
     assert json.loads((tmp_path / "out/run/result.json").read_bytes())["hardware"]["processes"] == 2
+
+
+def test_a_training_that_is_timed_as_too_slow_gives_up_without_failing(tmp_path):
+    options = {"data.dataset": write_tiny("classification", tmp_path)["dataset"], "data.batch_size": 2}
+    run = RunConfig(["configs/fasttext.yaml", QUIET | options | {"model.buckets": 100, "trainer.max_epochs": 1000}])
+    work = Work(FASTTEXT, tmp_path / "out", {"run": run}, [], "accuracy", 1, limit=None, patience=0, front=[])
+    attempt = jobs.attempt(work)
+    assert attempt.too_slow and attempt.pace > 0 and attempt.error is None
+    assert [each["state"] for each in list_runs(tmp_path / "out")] == ["stopped"]
 
 
 def test_a_file_is_parsed_once_for_the_survey_and_all_samples(tmp_path, monkeypatch):

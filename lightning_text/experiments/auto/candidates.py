@@ -73,14 +73,16 @@ class Setting:
         return [f"fold-{fold}" for fold in range(self.survey.folds or 0)]
 
     def fold_copies(self, candidate: Candidate) -> float:
-        """The folds share one lesson's worth, which leaves most of a student's time for the run that is delivered."""
+        """The folds divide the copies among them, which leaves most of a student's time for the delivered run."""
         if "teacher_copies" in self.options:
             return candidate.copies
         return min(candidate.copies, max(candidate.copies // len(self.folds), _FEWEST_FOLD_COPIES))
 
     def own_options(self, recipe: Recipe) -> dict[str, Any]:
-        """The user's options that this recipe can take. `test` waits for the end, and teaching is for students."""
-        unwanted = ("model.", "test", "teacher_", "unlabelled", *["trainer."] * (recipe.role == "baseline"))
+        """The user's options that this recipe can take. `test` is for the last job, and distillation for students."""
+        unwanted: tuple[str, ...] = ("model.", "test", "teacher_", "unlabelled")
+        if recipe.role == "baseline":  # It takes no training steps.
+            unwanted += ("trainer.",)
         given = self.options | self.survey.pinned
         takes = self.survey.takes[recipe.name]
         return {key: value for key, value in given.items() if key in takes or not key.startswith(unwanted)}

@@ -1,4 +1,4 @@
-"""Run the policy's candidates until the time is up, then finish the winners. What leads is always delivered."""
+"""Run the policy's candidates until the time is up, then finish the winners. The best so far can always be used."""
 
 import logging
 import math
@@ -16,7 +16,7 @@ from lightning_text.experiments.auto.folder import BUNDLE, REPORT, AutoFolder
 from lightning_text.experiments.auto.policy import Policy
 from lightning_text.experiments.auto.report import write_report
 from lightning_text.experiments.auto.request import Request
-from lightning_text.experiments.auto.standings import NEARLY, Standings, latency
+from lightning_text.experiments.auto.standings import TIMING_NOISE, Standings, latency
 from lightning_text.experiments.auto.summary import about_the_data, summarise
 from lightning_text.experiments.bundle_cost import typical_milliseconds
 from lightning_text.experiments.executors import Job, Outcome
@@ -47,7 +47,7 @@ class Search:
 
     def run(self) -> dict[str, Any]:
         """Returns the summary."""
-        self._introduce()
+        self._log_survey()
         try:
             self._deliver()
             self.runner.run(self._jobs(), self._record)
@@ -65,7 +65,7 @@ class Search:
             log.warning("This took %s, which is more than --time: one model must always be made.", duration(self.spent))
         return summary
 
-    def _introduce(self) -> None:
+    def _log_survey(self) -> None:
         survey = self.setting.survey
         for line in (*about_the_data(survey), *survey.notes):
             log.info("%s", line)
@@ -127,8 +127,8 @@ class Search:
             log.info("%s Stopped %s, which would have taken too long.", self._clock(), candidate)
         else:
             best, fast = self.standings.best, self.standings.fast
-            leaders = f"Best so far: {self._words(best)}." + (f" Fast: {self._words(fast)}." if fast else "")
-            log.info("%s %s in %s. %s", self._clock(), self._words(attempt), duration(attempt.seconds), leaders)
+            leaders = f"Best so far: {self._describe(best)}." + (f" Fast: {self._describe(fast)}." if fast else "")
+            log.info("%s %s in %s. %s", self._clock(), self._describe(attempt), duration(attempt.seconds), leaders)
 
     def _deliver(self) -> dict[str, Any]:
         folder, standings = self.folder, self.standings
@@ -154,10 +154,11 @@ class Search:
     def _time_again(self) -> None:
         """Other jobs slow a bundle down, so those that just missed the limit are timed again on the idle machine."""
         standings, rows = self.standings, self.setting.survey.typical_rows
-        near = [each for each in standings.front if standings.max_ms < latency(each) <= NEARLY * standings.max_ms]
+        limit = standings.max_ms
+        near = [each for each in standings.front if limit < latency(each) <= TIMING_NOISE * limit]
         for attempt in near:
             name = attempt.candidate.name
-            args = self.folder.candidate(name) / BUNDLE, rows, standings.max_ms
+            args = self.folder.candidate(name) / BUNDLE, rows, limit
             outcome = self.runner.run_all({name: self.runner.job(name, "auto", typical_milliseconds, *args)})[name]
             attempt.milliseconds = min(latency(attempt), outcome.value or math.inf)
             if standings.in_time(attempt):
@@ -186,7 +187,7 @@ class Search:
     def _clock(self) -> str:
         return "[{}:{:02} left]".format(*divmod(max(round(self.left), 0), 60))
 
-    def _words(self, attempt: Attempt | None) -> str:
+    def _describe(self, attempt: Attempt | None) -> str:
         assert attempt
         speed = "no bundle" if attempt.milliseconds is None else f"{attempt.milliseconds:.2g} ms"
         return f"{attempt.candidate} ({self.standings.metric} {attempt.score:.3f}, {speed})"

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from lightning_text.experiments.auto.candidates import Attempt
 from lightning_text.tasks.metric_names import LOWER_IS_BETTER
 
-NEARLY = 2.0  # A bundle that is timed beside other jobs can seem this many times slower than it is.
+TIMING_NOISE = 2.0  # A bundle that is timed beside other jobs can seem this many times slower than it is.
 
 
 def gain(metric: str, score: float) -> float:
@@ -35,7 +35,7 @@ class Standings:
 
     @property
     def front(self) -> list[Attempt]:
-        """Those that nothing beats on both score and latency, best first."""
+        """The Pareto front: those that nothing beats on both score and latency, best first."""
         front: list[Attempt] = []
         for attempt in self.ranked:
             if not front or latency(attempt) < latency(front[-1]):
@@ -44,7 +44,7 @@ class Standings:
 
     @property
     def kept(self) -> list[Attempt]:
-        """Those whose weights are kept, best first: the front, and the best baseline, which may yet teach."""
+        """Those whose weights are kept, best first: the Pareto front, and the best baseline as a possible teacher."""
         baseline = next((each for each in self.ranked if each.candidate.recipe.role == "baseline"), None)
         wanted = [*self.front, baseline]
         return [attempt for attempt in self.ranked if any(attempt is each for each in wanted)]

@@ -28,7 +28,7 @@ from lightning_text.training.result import write_predictions
 from lightning_text.training.start import resolve
 
 _TIMED_STEPS = range(12, 24)  # The first steps also compile kernels.
-_OPENING = 40  # Letters
+_WARNING_PREFIX = 40  # Warnings that begin with this many of the same letters are of one kind.
 
 
 class _TooSlow(TrainingStopped):
@@ -76,15 +76,15 @@ def try_candidate(work: Work) -> Attempt:
         signal.signal(signal.SIGALRM, signal.SIG_DFL)
         signal.setitimer(signal.ITIMER_REAL, max(work.limit, 0.01))
     try:
-        share = _fill(attempt, work, started)
+        share = _train_and_export(attempt, work, started)
     except _TooSlow as slow:
         return Attempt(work.candidate, 0, slow.seconds_needed / work.guess, too_slow=True)
     attempt.pace = (time.monotonic() - started) / share / work.guess
     return attempt
 
 
-def _fill(attempt: Attempt, work: Work, started: float) -> float:
-    """Returns the share of its runs that it made."""
+def _train_and_export(attempt: Attempt, work: Work, started: float) -> float:
+    """Fill in the attempt. Returns the share of its runs that were made."""
 
     @cache
     def settings(part: str) -> Settings:
@@ -107,19 +107,19 @@ def _fill(attempt: Attempt, work: Work, started: float) -> float:
         if made.error:  # It may still be the best model, or a teacher.
             attempt.warnings.append(made.error)
 
-    judged = [part for part in work.parts if part != WHOLE] or [WHOLE]
-    results = list(map(train, judged))
+    scored_parts = [part for part in work.parts if part != WHOLE] or [WHOLE]
+    results = list(map(train, scored_parts))
     attempt.val = {name: fmean(result["val"][name] for result in results) for name in results[0]["val"]}
     attempt.score = attempt.val[work.metric]
     if not np.isfinite(attempt.score):
         raise UserError(f"Its validation {work.metric} is {attempt.score}.")
     attempt.rows_per_s = fmean(result["predict_rows_per_s"] for result in results)
     attempt.warnings = _warnings(results)
-    bundle(judged[0])
+    bundle(scored_parts[0])
     own = gain(work.metric, attempt.score)
     beaten = any(other >= own and ms <= latency(attempt) for other, ms in work.front)
-    if WHOLE in judged or (beaten and work.candidate.recipe.role != "baseline"):  # A baseline may still teach.
-        return len(judged) / len(work.parts)
+    if WHOLE in scored_parts or (beaten and work.candidate.recipe.role != "baseline"):  # A baseline may still teach.
+        return len(scored_parts) / len(work.parts)
     train(WHOLE)
     bundle(WHOLE)
     return 1
@@ -131,7 +131,7 @@ def _warnings(results: list[Result]) -> list[str]:
         return results[0]["warnings"]
     kinds = defaultdict(list)
     for warning in (warning for result in results for warning in result["warnings"]):
-        kinds[re.sub(r"[\d.,-]+", "", warning)[:_OPENING]].append(warning)
+        kinds[re.sub(r"[\d.,-]+", "", warning)[:_WARNING_PREFIX]].append(warning)
     return [f"In {len(found)} of {len(results)} folds, such as this one: {found[0]}" for found in kinds.values()]
 
 
