@@ -7,7 +7,7 @@ import pytest
 
 from lightning_text.config.run_config import RunConfig
 from lightning_text.errors import UserError
-from lightning_text.experiments.auto.candidates import Attempt, Candidate, Setting
+from lightning_text.experiments.auto.candidates import Attempt, Candidate, Context
 from lightning_text.experiments.auto.costs import Costs
 from lightning_text.experiments.auto.policy import Policy
 from lightning_text.experiments.auto.recipes import MINILM, RECIPES
@@ -20,24 +20,24 @@ from lightning_text.models.registry import TASK_KINDS
 USUAL = {"baseline": 0.80, "light": 0.84, "frozen": 0.86, "fine-tuned": 0.92}
 
 
-def setting(rows=5000, kind="classification", tokens=15, options=None, **facts):
+def context(rows=5000, kind="classification", tokens=15, options=None, **facts):
     few, sides = rows < 3000, 1 if kind in ("classification", "multilabel", "regression") else 2
     splits = {"train": rows, "test": 200} if few else {"train": rows, "val": rows // 10, "test": rows // 10}
     survey = {"name": "made up", "kind": kind, "fingerprint": "", "rows": splits, "labels": 4, "correct_share": 0.1}
     survey |= {"lengths": [[tokens] * sides], "english": True, "folds": 3 if few else None, "held_out_rows": 1000}
     survey |= {"unlabelled_rows": 0, "metric": "accuracy", "test": True, "wandb": False, "speed": 1.0, "bf16": True}
     survey |= {"pinned": {}, "takes": {name: [] for name in RECIPES}, "notes": [], "typical_rows": [], "warnings": []}
-    return Setting(Survey(**survey | facts), options or {})
+    return Context(Survey(**survey | facts), options or {})
 
 
 def usual(candidate):
     return USUAL[candidate.recipe.role] + 0.04 * bool(candidate.teacher) - 0.03 * bool(candidate.rows)
 
 
-def simulate(setting, budget, workers=2, slowness=1.0, score=usual, earlier=()):
+def simulate(context, budget, workers=2, slowness=1.0, score=usual, earlier=()):
     """The policy after a search in which everything takes `slowness` times the guess, and the time that it took."""
     standings = Standings(list(earlier), "accuracy", 1.0)
-    policy, now, running = Policy(setting, standings, budget, workers), 10.0, {}
+    policy, now, running = Policy(context, standings, budget, workers), 10.0, {}
     while True:
         while len(running) < workers:
             expected = {name: (each, max(hoped - now, 0)) for name, (each, hoped, _, _) in running.items()}
@@ -68,13 +68,13 @@ def tried(policy):
 @pytest.mark.parametrize(("rows", "tokens"), [(200, 15), (5000, 15), (500_000, 200)])
 @pytest.mark.parametrize(("workers", "slowness"), [(1, 1), (2, 0.3), (2, 2.5)])
 def test_the_budget_holds_even_if_the_guesses_are_wrong(budget, rows, tokens, workers, slowness):
-    policy, seconds = simulate(setting(rows, tokens=tokens), budget, workers, slowness)
+    policy, seconds = simulate(context(rows, tokens=tokens), budget, workers, slowness)
     assert seconds <= 1.1 * budget
     assert policy.standings.in_time(policy.standings.fast)
 
 
 def test_a_baseline_comes_first_and_the_best_model_teaches_the_fast_one():
-    policy, _ = simulate(setting(), 600, workers=1)
+    policy, _ = simulate(context(), 600, workers=1)
     best, fast = policy.standings.best.candidate, policy.standings.fast.candidate
     assert tried(policy)[0].recipe_name == "tfidf"
     assert (best.recipe.role, fast.recipe.role, fast.teacher) == ("fine-tuned", "light", best.name)
@@ -82,14 +82,14 @@ def test_a_baseline_comes_first_and_the_best_model_teaches_the_fast_one():
 
 @pytest.mark.parametrize("slowness", [1.9, 2.5, 4])
 def test_a_slow_machine_still_gets_a_fine_tuned_teacher(slowness):
-    policy, _ = simulate(setting(speed=2.0), 600, slowness=slowness)
+    policy, _ = simulate(context(speed=2.0), 600, slowness=slowness)
     best = policy.standings.best.candidate
     assert best.recipe_name == "bert_small" and best.name in [each.teacher for each in tried(policy)]
 
 
 def test_a_machine_that_was_slow_for_small_models_is_taken_to_be_slow_for_encoders():
     def paces(pace):
-        costs = Costs(setting(), [Attempt(Candidate("piece_cnn", 6), 0, pace)])
+        costs = Costs(context(), [Attempt(Candidate("piece_cnn", 6), 0, pace)])
         return [costs.pace(RECIPES[name]) for name in ("textcnn", "frozen_encoder")]
 
     assert (paces(2.0), paces(0.5)) == ([2.0, 2.0], [0.5, 1.0])
@@ -98,26 +98,26 @@ def test_a_machine_that_was_slow_for_small_models_is_taken_to_be_slow_for_encode
 def test_a_slow_validation_does_not_shrink_the_labelling_of_a_teacher_that_trained_at_its_usual_pace():
     def seconds(rows_per_s, pace=1.0):
         teacher = Attempt(Candidate("bert_small", 3), 0, pace, score=0.9, rows_per_s=rows_per_s)
-        return Costs(setting(), [teacher]).guess(Candidate("piece_cnn", 6, teacher=teacher.candidate.name, copies=10))
+        return Costs(context(), [teacher]).guess(Candidate("piece_cnn", 6, teacher=teacher.candidate.name, copies=10))
 
     assert seconds(1000) < seconds(100) == seconds(10) < seconds(10, pace=2.0)
 
 
 def test_a_quick_student_does_not_shorten_its_teachers_work():
     teacher = Attempt(Candidate("frozen_encoder", 8), 0, 1.0, score=0.9, rows_per_s=100)
-    costs = Costs(setting(bf16=False), [teacher, Attempt(Candidate("piece_cnn", 6), 0, 0.1)])
+    costs = Costs(context(bf16=False), [teacher, Attempt(Candidate("piece_cnn", 6), 0, 0.1)])
     scoring = 5000 * 11 / 100
     student = Candidate("piece_cnn", 6, teacher=teacher.candidate.name, copies=10)
     assert scoring < costs.seconds(student) < 1.1 * scoring
 
 
 def test_scoring_weighs_more_in_a_short_fine_tuning():
-    short, long = (Costs(setting(), []).beyond_steps(Candidate("bert_small", epochs)) for epochs in (1, 3))
+    short, long = (Costs(context(), []).beyond_steps(Candidate("bert_small", epochs)) for epochs in (1, 3))
     assert 1 < long < short == pytest.approx(1 + 3 * (long - 1))
 
 
 def test_large_data_is_sampled_and_more_time_sees_more_of_it():
-    large = setting(500_000, tokens=200)
+    large = context(500_000, tokens=200)
     short, _ = simulate(large, 60)
     longer, _ = simulate(large, 1800, earlier=short.standings.attempts)
     seen = [max(policy.costs.rows(each) for each in tried(policy)) for policy in (short, longer)]
@@ -129,7 +129,7 @@ def test_other_languages_get_their_own_encoder_and_a_winning_baseline_is_tuned()
     def score(candidate):
         return 0.9 if candidate.recipe_name == "tfidf" else 0.7
 
-    policy, _ = simulate(setting(english=False), 900, score=score)
+    policy, _ = simulate(context(english=False), 900, score=score)
     encoders = [each.recipe_name for each in tried(policy) if each.recipe.role == "fine-tuned"]
     assert encoders[0] == "bert_multilingual"
     assert not any(each.teacher for each in tried(policy))
@@ -142,7 +142,7 @@ def test_where_no_encoder_wins_a_small_model_learns_from_its_equal_of_another_ki
         alone = {"tfidf": baseline, "piece_cnn_multilingual": small}.get(candidate.recipe_name, 0.7)
         return alone + 0.015 * bool(candidate.teacher)
 
-    best = simulate(setting(english=False), 900, score=score)[0].standings.best.candidate
+    best = simulate(context(english=False), 900, score=score)[0].standings.best.candidate
     assert str(best) == "piece_cnn_multilingual, taught by tfidf"
 
 
@@ -150,7 +150,7 @@ def test_both_shapes_of_student_are_taught_though_a_classic_model_is_a_little_ah
     def score(candidate):
         return USUAL[candidate.recipe.role] + 0.01 * (candidate.recipe_name == "textcnn")
 
-    taught = {each.recipe_name for each in tried(simulate(setting(), 600, score=score)[0]) if each.teacher}
+    taught = {each.recipe_name for each in tried(simulate(context(), 600, score=score)[0]) if each.teacher}
     assert taught == {"piece_cnn", "piece_cnn_deep"}
 
 
@@ -158,7 +158,7 @@ def test_a_recipe_that_has_a_teacher_is_tuned_with_it_though_it_scored_a_little_
     def score(candidate):
         return USUAL[candidate.recipe.role] + 0.01 * (candidate.recipe_name == "piece_cnn" and not candidate.teacher)
 
-    own = [each for each in tried(simulate(setting(), 1800, score=score)[0]) if each.recipe_name == "piece_cnn"]
+    own = [each for each in tried(simulate(context(), 1800, score=score)[0]) if each.recipe_name == "piece_cnn"]
     assert {bool(each.teacher) for each in own if each.tuned} == {True}
 
 
@@ -166,14 +166,14 @@ def test_a_recipe_that_has_a_teacher_is_tuned_with_it_though_it_scored_a_little_
     ("options", "copies", "in_a_fold"), [({}, 30, 10), ({}, 5, 3), ({}, 1, 1), ({"teacher_copies": 30}, 30, 30)]
 )
 def test_the_folds_of_a_student_share_its_copies(options, copies, in_a_fold):
-    few, student = setting(1000, options=options), Candidate("piece_cnn", 6, teacher="t", copies=copies)
+    few, student = context(1000, options=options), Candidate("piece_cnn", 6, teacher="t", copies=copies)
     given = [few.fit_options(student, part, "t")["teacher_copies"] for part in (*few.folds, "run")]
     assert given == [in_a_fold] * 3 + [copies]
 
 
 def test_a_student_with_many_copies_has_less_dropout_unless_the_user_chose_it():
     def dropout(copies, **options):
-        own = setting(options=options, takes={"piece_cnn": list(options)})
+        own = context(options=options, takes={"piece_cnn": list(options)})
         return own.fit_options(Candidate("piece_cnn", 6, teacher="t", copies=copies), "run", "t").get("model.dropout")
 
     assert (dropout(1), dropout(10), dropout(10, **{"model.dropout": 0.4})) == (None, 0.1, 0.4)
@@ -183,7 +183,7 @@ def test_text_that_only_looks_like_english_gets_the_other_encoder_too():
     def score(candidate):
         return {True: 0.6, None: 0.7, False: 0.8}[candidate.recipe.english]
 
-    assert simulate(setting(), 1200, score=score)[0].standings.best.candidate.recipe.english is False
+    assert simulate(context(), 1200, score=score)[0].standings.best.candidate.recipe.english is False
 
 
 def test_an_encoder_that_cannot_be_fetched_is_asked_for_once():
@@ -191,19 +191,19 @@ def test_an_encoder_that_cannot_be_fetched_is_asked_for_once():
         encoder = candidate.recipe.settings.get("model.encoder", MINILM)
         return usual(candidate) if candidate.recipe.english is None else f"{encoder} could not be loaded: offline"
 
-    policy, _ = simulate(setting(), 600, workers=1, score=score)
+    policy, _ = simulate(context(), 600, workers=1, score=score)
     errors = [attempt.error for attempt in policy.standings.attempts if attempt.error]
     assert len(errors) == len(set(errors)) > 0
     assert "could not be loaded" in policy.why_not(RECIPES["bert_small"])
 
 
 def test_the_search_ends_once_the_fast_model_makes_no_mistakes():
-    assert len(tried(simulate(setting(), 3600, workers=1, score=lambda _: 1.0)[0])) == 1
+    assert len(tried(simulate(context(), 3600, workers=1, score=lambda _: 1.0)[0])) == 1
 
 
 def test_the_users_options_are_not_searched():
     options = {"model.lr": 0.01, "trainer.max_epochs": 2}
-    own = setting(options=options, takes={name: ["model.lr"] * (name != "tfidf") for name in RECIPES})
+    own = context(options=options, takes={name: ["model.lr"] * (name != "tfidf") for name in RECIPES})
     trained = [each for each in tried(simulate(own, 3000)[0]) if each.recipe.role != "baseline"]
     assert any(each.tuned for each in trained)
     assert not any("model.lr" in each.tuned or each.epochs != 2 for each in trained)
@@ -224,7 +224,7 @@ def test_every_task_has_each_role_and_every_recipe_and_search_space_is_valid():
     for recipe in RECIPES.values():
         point = next_point(recipe.sweep, (), [], 0) if recipe.sweep else {}
         teacher, copies = ("runs/teacher", 10) if recipe.as_student else (None, 0)
-        options = setting().fit_options(Candidate(recipe.name, 2, copies=copies, tuned=point), "run", teacher)
+        options = context().fit_options(Candidate(recipe.name, 2, copies=copies, tuned=point), "run", teacher)
         assert checked(RunConfig([recipe.config, options])).model.name == recipe.model.name
 
 

@@ -14,7 +14,7 @@ import regex
 
 from lightning_text.config.run_config import StrPath
 from lightning_text.errors import UserError
-from lightning_text.experiments.auto.candidates import Setting
+from lightning_text.experiments.auto.candidates import Context
 from lightning_text.experiments.auto.folder import BUNDLE, FINGERPRINT, REPORT, AutoFolder, begun_with, deciding
 from lightning_text.experiments.auto.request import Request, flat_options, seconds_in
 from lightning_text.experiments.auto.search import Search
@@ -96,7 +96,7 @@ def auto(
             folder.kept[VERSION] = request.options.get(VERSION, NEWEST_VERSION)
             found = replace(found, held_out_rows=folder.kept.setdefault("held_out_rows", found.held_out_rows))
             runner = Runner(executor, path, path.name)
-            summary = Search(request, Setting(found, request.options), folder, runner, started).run()
+            summary = Search(request, Context(found, request.options), folder, runner, started).run()
     return Found(path, Run.at(path / "best"), Run.at(path / "fast"), summary)
 
 

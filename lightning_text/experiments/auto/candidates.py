@@ -62,7 +62,7 @@ class Attempt:
 
 
 @dataclass(frozen=True)
-class Setting:
+class Context:
     """What all candidates share."""
 
     survey: Survey

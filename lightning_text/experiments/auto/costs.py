@@ -7,7 +7,7 @@ from statistics import fmean, median
 from typing import Any
 
 from lightning_text.data.recipe_rule import passes_per_epoch
-from lightning_text.experiments.auto.candidates import Attempt, Candidate, Setting
+from lightning_text.experiments.auto.candidates import Attempt, Candidate, Context
 from lightning_text.experiments.auto.recipes import Recipe
 
 _EPOCHS_PER_PASS = 3  # A student takes this many epochs to see all the rows that its teacher labelled.
@@ -17,8 +17,8 @@ _PASSES_IN_A_STEP = 3  # A backward pass has twice the products of a forward one
 
 
 class Costs:
-    def __init__(self, setting: Setting, attempts: Sequence[Attempt]) -> None:
-        self.setting, self.survey, self.attempts = setting, setting.survey, attempts
+    def __init__(self, context: Context, attempts: Sequence[Attempt]) -> None:
+        self.context, self.survey, self.attempts = context, context.survey, attempts
 
     def seconds(self, candidate: Candidate) -> float:
         """The guess, corrected by the pace so far. A quick student does not make its teacher's labelling quicker."""
@@ -58,7 +58,7 @@ class Costs:
         return candidate.rows or self.survey.rows["train"]
 
     def option(self, recipe: Recipe, key: str, default: Any) -> Any:
-        return type(default)((recipe.settings | self.setting.own_options(recipe)).get(key) or default)
+        return type(default)((recipe.settings | self.context.own_options(recipe)).get(key) or default)
 
     def _tokens(self, recipe: Recipe) -> float:
         """In a row."""
@@ -79,7 +79,7 @@ class Costs:
         survey, rows = self.survey, self.rows(candidate)
         runs: list[tuple[float, float, float]] = [(rows, candidate.copies, survey.held_out("val"))]
         if folds := survey.folds:
-            runs += [(rows - rows / folds, self.setting.fold_copies(candidate), rows / folds)] * folds
+            runs += [(rows - rows / folds, self.context.fold_copies(candidate), rows / folds)] * folds
         unlabelled = survey.unlabelled_rows if candidate.teacher else 0
         return [(own, own * copies + unlabelled, val) for own, copies, val in runs]
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from lightning_text.experiments.auto.candidates import Attempt, Candidate, Setting
+from lightning_text.experiments.auto.candidates import Attempt, Candidate, Context
 from lightning_text.experiments.auto.costs import Costs
 from lightning_text.experiments.auto.recipes import MINILM, RECIPES, Recipe, Role
 from lightning_text.experiments.auto.standings import Standings, latency
@@ -25,10 +25,10 @@ _SAFETY = 0.88  # The share of the time left that a candidate may be expected to
 
 
 class Policy:
-    def __init__(self, setting: Setting, standings: Standings, budget: float, workers: int) -> None:
-        self.setting, self.survey, self.standings = setting, setting.survey, standings
+    def __init__(self, context: Context, standings: Standings, budget: float, workers: int) -> None:
+        self.context, self.survey, self.standings = context, context.survey, standings
         self.budget, self.workers = budget, workers
-        self.costs = Costs(setting, standings.attempts)
+        self.costs = Costs(context, standings.attempts)
         self.recipes = [
             recipe for recipe in RECIPES.values() if recipe.does(self.survey.kind) and self._distinct(recipe)
         ]
@@ -188,7 +188,7 @@ class Policy:
             return None
         attempts = [each for each in self._history(old.recipe) if each.candidate in trials and each.score is not None]
         scored = [(each.candidate.tuned, self.standings.gain(each)) for each in attempts]
-        fixed = self.setting.own_options(old.recipe)
+        fixed = self.context.own_options(old.recipe)
         point = next_point(old.recipe.sweep, fixed, scored, seed=len(self.standings.attempts) + len(self.running))
         return replace(old, tuned=point) if point else None
 
@@ -200,14 +200,14 @@ class Policy:
 
     def _sizes(self, recipe: Recipe, teacher: str | None = None) -> Iterator[Candidate]:
         """From the largest down: fewer copies or epochs first, and only then fewer rows."""
-        survey, given = self.survey, self.setting.own_options(recipe)
+        survey, given = self.survey, self.context.own_options(recipe)
         rows = min(survey.rows["train"], self.costs.option(recipe, "data.max_train_rows", survey.rows["train"]))
         most = self.costs.option(recipe, "trainer.max_epochs", 10)
         least = {"light": min(most, 2), "fine-tuned": 1}.get(recipe.role, most)
         epochs = [most] if "trainer.max_epochs" in given else range(most, least - 1, -1)
         whole = Candidate(recipe.name, epochs[-1], rows if rows < survey.rows["train"] else None, teacher)
         if teacher:
-            asked = self.setting.options.get("teacher_copies")
+            asked = self.context.options.get("teacher_copies")
             amounts = [float(asked)] if asked is not None else [n for n in _COPIES if n * rows <= _MOST_COPIED_ROWS]
             student_epochs = epochs if len(epochs) == 1 else _STUDENT_EPOCHS
             yield from (replace(whole, copies=copies, epochs=count) for copies in amounts for count in student_epochs)
@@ -252,15 +252,15 @@ class Policy:
         return any(attempt.candidate.name == name for attempt in self.standings.kept)
 
     def _suits(self, recipe: Recipe) -> bool:
-        return recipe.english in (None, self.survey.english) or "model.encoder" in self.setting.own_options(recipe)
+        return recipe.english in (None, self.survey.english) or "model.encoder" in self.context.own_options(recipe)
 
     def _distinct(self, recipe: Recipe) -> bool:
         """With an encoder of the user's own, the recipes that differ only in theirs are one."""
-        own = "model.encoder" in self.setting.own_options(recipe)
+        own = "model.encoder" in self.context.own_options(recipe)
         return not (own and (recipe.english is False or recipe.second_choice))
 
     def _unavailable(self, recipe: Recipe) -> bool:
-        encoder = self.setting.options.get("model.encoder") or recipe.settings.get("model.encoder", MINILM)
+        encoder = self.context.options.get("model.encoder") or recipe.settings.get("model.encoder", MINILM)
         errors = (attempt.error or "" for attempt in self.standings.attempts)
         return recipe.english is not None and any(f"{encoder} could not be loaded" in error for error in errors)
 

@@ -11,7 +11,7 @@ from typing import Any
 from lightning_text.config.run_config import RunConfig
 from lightning_text.errors import UserError
 from lightning_text.experiments.auto import jobs
-from lightning_text.experiments.auto.candidates import WHOLE, Attempt, Candidate, Setting, Work
+from lightning_text.experiments.auto.candidates import WHOLE, Attempt, Candidate, Context, Work
 from lightning_text.experiments.auto.folder import BUNDLE, REPORT, AutoFolder
 from lightning_text.experiments.auto.policy import Policy
 from lightning_text.experiments.auto.report import write_report
@@ -28,12 +28,12 @@ _OVERRUN = 1.1
 
 
 class Search:
-    def __init__(self, request: Request, setting: Setting, folder: AutoFolder, runner: Runner, started: float) -> None:
-        self.request, self.setting, self.folder, self.runner, self.started = request, setting, folder, runner, started
-        self.standings = Standings(folder.attempts, setting.survey.metric, request.max_ms)
+    def __init__(self, request: Request, context: Context, folder: AutoFolder, runner: Runner, started: float) -> None:
+        self.request, self.context, self.folder, self.runner, self.started = request, context, folder, runner, started
+        self.standings = Standings(folder.attempts, context.survey.metric, request.max_ms)
         while folder.forget_missing(self.standings.kept):
             pass
-        self.policy = Policy(setting, self.standings, request.seconds, runner.executor.workers)
+        self.policy = Policy(context, self.standings, request.seconds, runner.executor.workers)
         self.running: dict[str, tuple[Candidate, float]] = {}  # With the time at which each should end
         self.guesses: dict[str, float] = {}
 
@@ -66,7 +66,7 @@ class Search:
         return summary
 
     def _log_survey(self) -> None:
-        survey = self.setting.survey
+        survey = self.context.survey
         for line in (*about_the_data(survey), *survey.notes):
             log.info("%s", line)
         for warning in survey.warnings:
@@ -86,9 +86,9 @@ class Search:
 
     def _job(self, candidate: Candidate) -> Job:
         name, costs, parts = candidate.name, self.policy.costs, {}
-        for part in (*self.setting.folds, WHOLE):
+        for part in (*self.context.folds, WHOLE):
             teacher = self.folder.candidate(candidate.teacher) / part if candidate.teacher else None
-            parts[part] = RunConfig([candidate.recipe.config, self.setting.fit_options(candidate, part, teacher)])
+            parts[part] = RunConfig([candidate.recipe.config, self.context.fit_options(candidate, part, teacher)])
         expected, first = costs.seconds(candidate), not (self.standings.best or self.running)
         limit, patience = (None, None) if first else (self.policy.allowance(candidate), self.policy.patience(candidate))
         front = [(self.standings.gain(attempt), latency(attempt)) for attempt in self.standings.front]
@@ -98,7 +98,7 @@ class Search:
             candidate,
             folder,
             parts,
-            self.setting.survey.typical_rows,
+            self.context.survey.typical_rows,
             metric,
             self.guesses[name],
             limit,
@@ -153,7 +153,7 @@ class Search:
 
     def _time_again(self) -> None:
         """Other jobs slow a bundle down, so those that just missed the limit are timed again on the idle machine."""
-        standings, rows = self.standings, self.setting.survey.typical_rows
+        standings, rows = self.standings, self.context.survey.typical_rows
         limit = standings.max_ms
         near = [each for each in standings.front if limit < latency(each) <= TIMING_NOISE * limit]
         for attempt in near:
@@ -165,14 +165,14 @@ class Search:
                 return
 
     def _finish(self) -> None:
-        survey, best, fast = self.setting.survey, self.standings.best, self.standings.fast
+        survey, best, fast = self.context.survey, self.standings.best, self.standings.fast
         assert best and fast
-        device = "cpu" if self.setting.options.get("trainer.accelerator") == "cpu" else "auto"
+        device = "cpu" if self.context.options.get("trainer.accelerator") == "cpu" else "auto"
         waiting = {}
         for attempt in [best] if best is fast else [best, fast]:
             if not self.folder.is_final(attempt, with_bundle=attempt is fast, tested=survey.test):
                 name, classifier = attempt.candidate.name, survey.labels > 0 and survey.kind != "qa"
-                args = self.folder.candidate(name), self.setting.folds, classifier, survey.test, attempt is fast, device
+                args = self.folder.candidate(name), self.context.folds, classifier, survey.test, attempt is fast, device
                 waiting[name] = self.runner.job(name, "auto", jobs.finish, *args)
                 self.folder.deliver_again(name)
         if waiting:

@@ -94,10 +94,10 @@ def _model(attempt: Attempt, policy: Policy, folder: AutoFolder, final: bool) ->
 
 
 def _commands(candidate: Candidate, policy: Policy) -> list[str]:
-    """Any teacher's first."""
+    """The commands that train this candidate again, after any that train its teacher."""
     known = (attempt.candidate for attempt in policy.standings.attempts)
     teacher = next((each for each in known if each.name == candidate.teacher), None)
-    options = policy.setting.fit_options(candidate, WHOLE, f"runs/{teacher.name}" if teacher else None)
+    options = policy.context.fit_options(candidate, WHOLE, f"runs/{teacher.name}" if teacher else None)
     options = {key: value for key, value in options.items() if key == "test" or not has(key, Trait.NO_EFFECT)}
     words = RunConfig([candidate.recipe.config, options], f"runs/{candidate.name}").arguments()
     return [*(_commands(teacher, policy) if teacher else []), shlex.join(["lt-run", "fit", *words])]
@@ -121,7 +121,7 @@ def _predictions(attempt: Attempt, policy: Policy, folder: AutoFolder, split: st
     place = folder.candidate(attempt.candidate.name)
     if split == "test":
         return [place / FINAL / WHOLE / PREDICTIONS]
-    return [place / part / VAL_PREDICTIONS for part in policy.setting.folds or [WHOLE]]
+    return [place / part / VAL_PREDICTIONS for part in policy.context.folds or [WHOLE]]
 
 
 def _advice(summary: dict[str, Any], survey: Survey) -> list[str]:
@@ -164,7 +164,8 @@ def _advice(summary: dict[str, Any], survey: Survey) -> list[str]:
         amount = f"scores {abs(gap['value']):.3f} {'lower' if gap['value'] >= 0 else 'higher'}"
         low, high = (gap["low"], gap["high"]) if gap["value"] >= 0 else (-gap["high"], -gap["low"])
         lines.append(f"Against it, the fast model {amount} (95% interval {low:.3f} to {high:.3f}). {verdict}")
-    for role, model in [("fast", fast), *[("best", best)] * (gap is not None)]:
+    models = {"fast": fast} if gap is None else {"fast": fast, "best": best}
+    for role, model in models.items():
         if model["rows"]:
             lines.append(
                 f"The {role} model learnt from a sample of {model['rows']:,} of the {survey.rows['train']:,} training "

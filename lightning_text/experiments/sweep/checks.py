@@ -58,12 +58,12 @@ def check_space(
     """Values that only clash with each other are let through: they fail just their own trials."""
     space = without(parameters, base)
     for values in _probes(space):
-        if _fault(base | values, at, schema):
+        if _error_at(base | values, at, schema):
             for parameter in active(space, values):
                 few = base | {key: values[key] for key in (*parameter.when, parameter.key)}
-                if fault := _fault(few, at, schema):
+                if error := _error_at(few, at, schema):
                     shown = " with ".join(f"{key} = {value}" for key, value in reversed(few.items()))
-                    raise UserError(f"space: {shown} does not work. {fault}")
+                    raise UserError(f"space: {shown} does not work. {error}")
 
 
 def _probes(space: Sequence[Parameter]) -> Iterator[Values]:
@@ -83,11 +83,11 @@ def _probes(space: Sequence[Parameter]) -> Iterator[Values]:
             yield values
 
 
-def _fault(values: Values, at: Callable[[Values], RunConfig], schema: Schema) -> str | None:
+def _error_at(values: Values, at: Callable[[Values], RunConfig], schema: Schema) -> str | None:
     try:
         _, settings, model = checked(at(values))
         if "data.vectors" not in values:  # They would change the schema.
-            _sketch_layers(model, schema)
+            _build_on_meta_device(model, schema)
     except UserError as error:
         return str(error)
     # The parser takes abbreviations, which would get round the list of unsearchable keys.
@@ -96,7 +96,7 @@ def _fault(values: Values, at: Callable[[Values], RunConfig], schema: Schema) ->
     return f"There is no config key {unknown[0]}." if unknown else None
 
 
-def _sketch_layers(model: Model, schema: Schema) -> None:
+def _build_on_meta_device(model: Model, schema: Schema) -> None:
     """Some options are refused only once the data is known. Build the layers with no storage, to hear of those."""
     model.schema = schema
     try:
