@@ -14,7 +14,7 @@ from lightning_text.ops.batch import Batch, Text
 from lightning_text.ops.grid import Grid
 from lightning_text.ops.kernels import linear, tanh
 from lightning_text.ops.ragged import Ragged
-from lightning_text.tasks.heads import pair_head
+from lightning_text.text.task_kinds import KINDS
 
 
 class PooledMatcher(PairModel):
@@ -49,15 +49,16 @@ class PooledMatcher(PairModel):
         if self.attentive:
             # Small, or the tanh saturates and the attention is uniform.
             self.bilinear = nn.Parameter(torch.randn(width, width) / width)
-        if self.schema.task == "qa":
+        self.by_cosine = KINDS[self.schema.kind].ranks
+        if self.by_cosine:
             self.head = self.score_head()
         else:
-            head = pair_head(self.schema.task)
+            head = self.task.pair_head
             self.head = head(width, self.task.outputs, self.options.dropout, norm=self.options.pair_norm)
 
     def own_rates(self) -> dict[nn.Module, float]:
         rate = self.options.head_lr
-        return {} if rate is None or self.schema.task == "qa" else {self.head: rate}
+        return {} if rate is None or self.by_cosine else {self.head: rate}
 
     def forward(self, batch: Batch) -> Tensor:
         question, answer = self._encode(batch)  # [T, c] each
@@ -66,7 +67,7 @@ class PooledMatcher(PairModel):
             first, second = question.sum(grid.max().softmax()), answer.sum(grid.T.max().softmax())
         else:
             first, second = question.max().tanh(), answer.max().tanh()
-        return self.head(cosine(first, second)) if self.schema.task == "qa" else self.head(first, second)
+        return self.head(cosine(first, second)) if self.by_cosine else self.head(first, second)
 
     def embed(self, text: Text) -> Tensor:
         # Attentive pooling needs the other text.

@@ -55,7 +55,3 @@ class SimilarityHead(PairHead):
 
     def forward(self, first: Tensor, second: Tensor) -> Tensor:
         return super().forward(first, second) + self.from_cosine(cosine(first, second))
-
-
-def pair_head(task: str) -> type[PairHead]:
-    return SimilarityHead if task == "regression" else PairHead
