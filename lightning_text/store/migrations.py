@@ -127,7 +127,7 @@ def upgraded_record(record: Mapping[str, Any]) -> dict[str, Any]:
         release = record.get("edition") or first_release()
         defaulted = [key for key in settings if _had_its_default(key, settings, release["defaults"])]
         record = {"files": release["files"], "defaulted": defaulted}
-    added = {}
+    added: dict[str, Any] = {}
     for key in (key for key in settings if key.endswith("model.class_path") and not key.startswith("space: ")):
         prefix = key.removesuffix("model.class_path")  # A sweep among several configs has the options of each.
         implied = dotted(brought_up_to_date({"model": {"class_path": settings[key]}}), prefix, nulls=True)

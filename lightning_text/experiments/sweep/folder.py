@@ -109,7 +109,7 @@ def _stem(plan: Plan) -> str:
 
 
 def _records_in_default_folders(plan: Plan) -> dict[str, Record]:
-    records = {}
+    records: dict[str, Record] = {}
     for folder in Path().glob(f"{default_folder(plan.spec.name)}-*"):
         records |= {name: record for name, record in _records_in(folder).items() if folder == default_folder(name)}
     return records
