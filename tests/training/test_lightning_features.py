@@ -178,7 +178,7 @@ CALLBACKS = [
     ("ModelCheckpoint", {"monitor": "val_acc"}, "", Refused("val_accuracy")),
     ("ModelSummary", {}, "", says("Trainable params")),
     ("RichModelSummary", {}, "", says("Trainable params")),
-    ("OnExceptionCheckpoint", {"dirpath": "."}, "--monitor=nothing", Refused("--monitor")),
+    ("OnExceptionCheckpoint", {"dirpath": "."}, "--monitor=nothing", Refused("to monitor")),
     ("RichProgressBar", {}, "", says("3/3")),
     ("TQDMProgressBar", {}, "", says("3/3")),
     ("SpikeDetection", {"mode": "max", "window": 2, "warmup": 1, "rtol": None}, "", Refused("SpikeDetection")),
