@@ -152,7 +152,7 @@ class _Announce(pl.Callback):
 
 def _finish_best(trainer: Any, model: Model, run: RunFolder) -> None:
     """Put the best weights back in the model, and make best.ckpt enough to predict from."""
-    # These have had their say, and would swap the best weights for their latest average.
+    # Remove the weight-averaging callbacks before scoring, or they would swap the best weights for their average.
     trainer.callbacks = [callback for callback in trainer.callbacks if not isinstance(callback, WeightAveraging)]
     if not run.best:  # No validation ran, so the last weights are all there is.
         run.save_best(trainer)
