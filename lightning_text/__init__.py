@@ -18,6 +18,8 @@ _HOMES = {
     "review": "inference.review",
     "calibrate": "inference.calibrate",
     "export": "inference.export",
+    "index": "inference.indexing",
+    "search": "runtime.index",
     "TextClassifier": "inference.estimators",
     "TextRegressor": "inference.estimators",
     "UserError": "errors",
@@ -32,6 +34,6 @@ def __getattr__(name: str) -> Any:
         home = "data" if name.endswith("DataModule") else "models"
     else:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    if name not in ("load", "UserError"):
+    if name not in ("load", "index", "search", "UserError"):
         require_installed("torch", f"{__name__}.{name}")
     return getattr(importlib.import_module(f"{__name__}.{home}"), name)

@@ -32,6 +32,9 @@ def tiny_rows(kind):
         rows = tiny_rows("classification" if kind == "regression" else "nli")
         return [row | {"label": scores[row["label"]]} for row in rows]
     rng = random.Random(0)
+    if kind == "retrieval":
+        questions = [rng.sample(WORDS, rng.randint(4, 6)) for _ in range(12)]
+        return [{"question": " ".join(each), "answer": " ".join(each[:2] + rng.sample(WORDS, 3))} for each in questions]
 
     def words(n):
         return " ".join(rng.sample(WORDS, n))

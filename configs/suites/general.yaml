@@ -4,4 +4,4 @@
 title: Which model should I use?
 seeds: 3
 bundles: true
-models: [fasttext, textcnn, bilstm, han, esim, ap_cnn, abcnn3, anmm1, bert_small]
+models: [fasttext, textcnn, bilstm, han, esim, ap_cnn, abcnn3, anmm1, bert_small, retriever]

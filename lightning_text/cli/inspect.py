@@ -36,7 +36,11 @@ def _parser() -> argparse.ArgumentParser:
         parser.add_argument(f"--data.{name}", dest=name, help=meaning, **settings)
 
     option("dataset", "the same as D", metavar="D")
-    option("task", "by default the columns decide", choices=("classification", "nli", "qa", "regression", "text"))
+    option(
+        "task",
+        "by default the columns decide",
+        choices=("classification", "nli", "qa", "retrieval", "regression", "text"),
+    )
     option("text_column", "the text's name or position (from 0), or [a,b] to join several", type=columns, metavar="C")
     for role, meaning in _COLUMNS.items():
         option(f"{role}_column", f"name or position (from 0) of {meaning}", type=column, metavar="C")
@@ -50,6 +54,7 @@ def _parser() -> argparse.ArgumentParser:
     option("decimal_mark", "whether 1.234 or 1,234 has decimals, if the rows do not show it", choices=(".", ","))
     option("time_format", "how the dates are written, such as %%d/%%m/%%Y", metavar="F")
     option("max_unpacked_gb", "what a compressed file may unpack to", type=float, metavar="GB")
+    option("collection", "a file of further answers to search among", metavar="FILE")
     option("phrases", "train on labelled phrases too (SST)", **switch)
     option("val_fraction", "share of the rows carved out if there is no val split", type=float, metavar="F")
     option("test_fraction", "share of the rows carved out if there is no test split", type=float, metavar="F")

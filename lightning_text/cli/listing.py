@@ -10,6 +10,7 @@ from lightning_text.data.catalogue import describe
 from lightning_text.models.registry import TASK_KINDS, registry
 from lightning_text.safe_text import printable
 from lightning_text.store.run_files import RUNS
+from lightning_text.text.task_kinds import trains_on
 
 
 def main(argv: list[str]) -> None:
@@ -28,7 +29,8 @@ def main(argv: list[str]) -> None:
         print(json.dumps(entries, indent=2))
     elif args.what == "models":
         rows = [
-            [e["name"], *("yes" if kind in e["tasks"] else "-" for kind in TASK_KINDS), e["summary"]] for e in entries
+            [e["name"], *("yes" if trains_on(e["tasks"], kind) else "-" for kind in TASK_KINDS), e["summary"]]
+            for e in entries
         ]
         _table(["model", *TASK_KINDS, "what it is"], rows)
         print("\nTrain one with: lt-run fit --config configs/<model>.yaml")

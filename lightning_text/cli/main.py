@@ -23,7 +23,9 @@ COMMANDS = {
     "review": ("review", "main", "Show a classifier's mistakes and its suspect training labels"),
     "calibrate": ("calibrate", "main", "Fit a classifier's probabilities, and let it decline to answer"),
     "export": ("export", "main", "Write a bundle that predicts without torch"),
-    "serve": ("serve", "main", "Answer HTTP requests with a run or a bundle"),
+    "index": ("search", "index", "Encode a collection of answers, to search among them"),
+    "search": ("search", "search", "Find the best answers of an index for a question"),
+    "serve": ("serve", "main", "Answer HTTP requests with a run, a bundle or an index"),
     "inspect": ("inspect", "main", "Show what is in a dataset"),
     "list": ("listing", "main", "List the models, the datasets or your runs"),
     "sweep": ("sweep", "main", "Search hyperparameters with Optuna"),
@@ -31,7 +33,7 @@ COMMANDS = {
     "leaderboard": ("leaderboard", "main", "Compare finished runs"),
     "doctor": ("doctor", "main", "Show this machine's set-up, and train a few steps on each device"),
 }
-WITHOUT_TORCH = ("predict", "serve")  # The commands of packaging/runtime
+WITHOUT_TORCH = ("predict", "index", "search", "serve")  # The commands of packaging/runtime
 
 
 class _PlainFormatter(logging.Formatter):

@@ -22,7 +22,12 @@ def main(argv: list[str]) -> None:
     about = "Answer HTTP requests with a trained model. If LT_API_KEY is set, clients must send it as a bearer token."
     parser = CommandParser("serve", about)
     add = parser.add_argument
-    add("--ckpt_path", required=True, metavar="RUN|BUNDLE", help="a run folder, a checkpoint or an exported bundle")
+    add(
+        "--ckpt_path",
+        required=True,
+        metavar="RUN|BUNDLE|INDEX",
+        help="a run folder, a checkpoint, a bundle or an index",
+    )
     add("--host", default="127.0.0.1", help="the address to listen on (default 127.0.0.1: only this machine)")
     add("--port", type=_port, default=8000, help="default 8000; 0 takes any free port")
     add("--workers", type=positive, default=1, metavar="N", help="processes, each with its own copy of the model")

@@ -8,6 +8,7 @@ if TYPE_CHECKING:
         NLIDataModule,
         QAMatchingDataModule,
         RegressionDataModule,
+        RetrievalDataModule,
         TextDataModule,
     )
 
@@ -16,6 +17,7 @@ __all__ = [
     "NLIDataModule",
     "QAMatchingDataModule",
     "RegressionDataModule",
+    "RetrievalDataModule",
     "TextDataModule",
 ]
 

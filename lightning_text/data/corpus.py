@@ -49,6 +49,7 @@ class Source:
     max_held_out_rows: int | None = None
     time_column: Column = None
     time_format: str | None = None
+    collection: str | None = None
 
 
 @dataclass
@@ -56,11 +57,11 @@ class Corpus:
     """Labelled text in Arrow tables, one per split, with these columns.
 
     - `text`: large_string. The premise or question of a pair.
-    - `pair`: large_string, for "nli", "qa" and a "regression" of pairs. The hypothesis or candidate answer.
+    - `pair`: large_string, for "nli", "qa", "retrieval" and a "regression" of pairs. The hypothesis or answer.
     - `label`: int32 index into `labels`, or a list of them if `multilabel`. For "qa", 1 is correct and
       `labels` is ["0", "1"]. With two classes the positive one is index 1. Absent for "text".
       For "regression" it is the float64 score, and `labels` is empty.
-    - `group`: string. Rows that stay in one split. Always there for "qa", where it names the question.
+    - `group`: string. Rows that stay in one split. Always there for "qa" and "retrieval": it names the question.
     - `feature`, `feature 2`, ...: string. The cells of the feature columns, "" where empty.
     - `weight`: float64. What the row counts for in training.
     - `time`: float64. It orders the rows, and is dropped once the splits are carved.
@@ -90,6 +91,7 @@ class Corpus:
     reader_version: int | None = None  # The `Source.version` of a user's file
     decimal_marks: dict[str, str] = field(default_factory=dict)  # By role: ".", "," or "" where the rows show neither
     label_type: LabelType = "str"  # What the labels were in a table in memory
+    collection: pa.Array | None = None  # For "retrieval": every distinct answer. The splits hold only correct pairs.
 
     @property
     def pairs(self) -> bool:

@@ -28,7 +28,7 @@ def _parser_version() -> str:
 
 
 def fingerprint(corpus: Corpus) -> str:
-    """A hash of the texts, labels, features, weights, grouping and split membership, and of nothing else."""
+    """A hash of the texts, labels, features, weights, grouping, splits and collection, and of nothing else."""
     import pyarrow.compute as pc
 
     state = hashlib.sha256(json.dumps(corpus.labels).encode())
@@ -48,6 +48,8 @@ def fingerprint(corpus: Corpus) -> str:
                 state.update(pc.list_value_length(column).to_numpy().astype("<i8").tobytes())
                 column = column.flatten()
             state.update(column.to_numpy().astype("<i8").tobytes())
+    if corpus.collection is not None:
+        _hash_strings(state, pa.chunked_array([corpus.collection]))
     return state.hexdigest()[:16]
 
 
@@ -65,11 +67,14 @@ def _hash_strings(state: Any, column: pa.ChunkedArray) -> None:
 
 def _write(corpus: Corpus, folder: Path) -> None:
     corpus.fingerprint = fingerprint(corpus)
-    for split, table in join_places(corpus).items():
+    tables = join_places(corpus)
+    if corpus.collection is not None:
+        tables["collection"] = pa.table({"pair": corpus.collection})
+    for split, table in tables.items():
         with atomic_path(folder / f"{split}.arrow") as path, pa.ipc.new_file(str(path), table.schema) as writer:
             writer.write_table(table.combine_chunks() if table.nbytes <= LARGE else table)
     facts = {field.name: getattr(corpus, field.name) for field in fields(corpus)}
-    write_json(folder / "corpus.json", facts | {"splits": list(corpus.splits), "places": {}})
+    write_json(folder / "corpus.json", facts | {"splits": list(tables), "places": {}, "collection": None})
 
 
 def cached_corpus(source: Source, files: Iterable[Path], build: Callable[[], Corpus]) -> Corpus:
@@ -79,4 +84,6 @@ def cached_corpus(source: Source, files: Iterable[Path], build: Callable[[], Cor
     pa.default_memory_pool().release_unused()  # Or Arrow keeps the parser's copies beside the mapped files.
     facts = json.loads((folder / "corpus.json").read_text(encoding="utf-8"))
     splits = {s: pa.ipc.open_file(pa.memory_map(str(folder / f"{s}.arrow"))).read_all() for s in facts.pop("splits")}
+    if "collection" in splits:
+        facts["collection"] = splits.pop("collection")["pair"].combine_chunks()
     return part_places(Corpus(splits=splits, **facts))

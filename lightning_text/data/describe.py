@@ -22,6 +22,7 @@ from lightning_text.text.vocabulary import Vocabulary
 
 def describe(
     corpus: Corpus,
+    read: Corpus,
     options: Any,
     pretrained: Pretrained | None,
     earlier: Vocabulary | None,
@@ -29,11 +30,10 @@ def describe(
 ) -> Schema:
     """`options` are the DataModule's. The words of `earlier`, a trained model's vocabulary, keep their ids.
 
-    A student's words are those of its whole distillation set.
+    The words are those of `read`, which is the corpus with any rows that distillation or a search adds to train.
     """
     version = options.tokenizer_version if earlier is None else earlier.version
     tokenizer = Tokenizer(options.tokenizer, options.max_length, version)
-    read = distilled.within(corpus) if distilled else corpus
     spellings, tokens = tokenize(read, tokenizer)
     uses = count_uses(tokens["train"].values(), len(spellings))
     vocabulary = Vocabulary.count(
@@ -48,7 +48,7 @@ def describe(
         vocabulary = vocabulary.after(earlier)
     train, classes = corpus.splits["train"], len(corpus.labels)
     scored = corpus.task == "regression"
-    labels = None if scored else label_array(train, classes)
+    labels = None if scored else label_array(read.splits["train"] if corpus.task == "retrieval" else train, classes)
     counts = [] if labels is None else labels.sum(0) if labels.ndim == 2 else np.bincount(labels, minlength=classes)
     schema = Schema(
         dataset=corpus.name,

@@ -14,6 +14,7 @@ from lightning_text.data.corpus import SPLITS, Corpus, text_columns
 from lightning_text.data.features import feature_codes, feature_notes, fit_features
 from lightning_text.data.reading import unknown_in_validation
 from lightning_text.store.migrations import applies
+from lightning_text.text.task_kinds import KINDS
 
 PERCENTILES = {"min": 0, "p25": 25, "p50": 50, "p75": 75, "p95": 95, "p99": 99, "max": 100}
 _RATIO = 8  # Below 9, so that a sample of data with 9 rows to 1 counts too
@@ -58,9 +59,15 @@ def inspect_corpus(corpus: Corpus, categorical: Sequence[str | int] | None = Non
         "columns": corpus.columns,
         "protocol": corpus.protocol,
         "partial": corpus.partial,
-        "notes": [*corpus.notes, *feature_notes(features)],
+        "notes": [*corpus.notes, *feature_notes(features), *collection_notes(corpus)],
         "fingerprint": corpus.fingerprint,
     }
+
+
+def collection_notes(corpus: Corpus) -> list[str]:
+    if corpus.collection is None:
+        return []
+    return [f"Each question is searched for among {len(corpus.collection):,} answers."]
 
 
 def score_scale(table: pa.Table) -> dict[str, float]:
@@ -98,7 +105,7 @@ def leak_warnings(corpus: Corpus) -> list[str]:
         total = len(corpus.splits[name])
         found = [f"{shared:,} of {total:,} {name} rows ({shared / total:.1%})"] if shared else []
         if shared_groups := groups.get(pair):
-            found.append(f"{shared_groups:,} of the {name} {'questions' if corpus.task == 'qa' else 'groups'}")
+            found.append(f"{shared_groups:,} of the {name} {'questions' if KINDS[corpus.task].ranks else 'groups'}")
         if found:
             verb = "is" if shared + groups.get(pair, 0) == 1 else "are"
             warnings.append(f"{' and '.join(found)} {verb} also in {other}, so {name} scores may be too high.")

@@ -32,6 +32,7 @@ class Negatives:
 
     count: int | None  # None: all of the question's own
     source: Literal["question", "all"]
+    in_batch: bool = False  # The answers of the batch's other questions serve as wrong ones too.
 
 
 class EnoughSteps(NamedTuple):
@@ -119,7 +120,10 @@ class ContestLoader(TrainLoader):
         assert labels is not None and groups is not None
         self.negatives, self.groups = negatives, groups
         # Compared as token sequences: one sentence can be a candidate for several questions.
-        self.answers = self.split.columns["pair"].distinct_rows()[1]
+        if self.split.answers is None:
+            self.answers = self.split.columns["pair"].distinct_rows()[1]
+        else:
+            self.answers = np.unique(self.split.answers, return_inverse=True)[1]
         self.pool = np.unique(self.answers, return_index=True)[1]
         members = np.split(np.argsort(groups, kind="stable"), np.cumsum(np.bincount(groups))[:-1])
         self.correct = [np.unique(self.answers[rows[labels[rows] == 1]]) for rows in members]
@@ -143,6 +147,10 @@ class ContestLoader(TrainLoader):
         batch = self.split.batch(np.repeat(rows, sizes), np.concatenate(answers))
         assert batch.labels is not None
         batch.labels.zero_()[np.cumsum(sizes) - sizes] = 1
+        if self.negatives.in_batch:
+            drawn = self.answers[np.concatenate(answers)]
+            batch.also_correct = np.stack([(drawn[:, None] == self.correct[g]).any(1) for g in self.groups[rows]])
+            batch.also_correct[np.arange(len(rows)), np.cumsum(sizes) - sizes] = False
         return replace(batch, contests=sizes)
 
     def _draw(self, group: int, random: np.random.Generator) -> Indices:

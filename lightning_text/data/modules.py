@@ -19,6 +19,7 @@ from lightning_text.data.loaders import (
     TrainLoader,
 )
 from lightning_text.data.prepared import DataNeeds, PreparedData
+from lightning_text.data.retrieval import Searcher
 from lightning_text.data.schema import Schema
 from lightning_text.data.split import Split
 from lightning_text.data.tokenized import tokenize
@@ -33,7 +34,7 @@ else:
 
 
 class TextDataModule(pl.LightningDataModule):
-    """Any dataset, with the task left to the data. The four subclasses each fix a task."""
+    """Any dataset, with the task left to the data. The subclasses each fix a task."""
 
     fixed_task: ClassVar[TaskName | None] = None
 
@@ -78,6 +79,8 @@ class TextDataModule(pl.LightningDataModule):
         decimal_mark: Literal[".", ","] | None = None,
         time_column: int | str | None = None,
         time_format: str | None = None,
+        collection: str | None = None,
+        first_stage: str | None = None,
     ) -> None:
         """Load, split, tokenise and batch a dataset.
 
@@ -125,6 +128,9 @@ class TextDataModule(pl.LightningDataModule):
             decimal_mark: Whether 1.234 or 1,234 has decimals, in scores, features and weights. Default: as rows show.
             time_column: A column of dates. The latest rows become test, and those before them validation.
             time_format: How those dates are written, such as %d/%m/%Y. Default: as the column shows.
+            collection: A file of further answers to search among, beyond those that the dataset's questions name.
+            first_stage: A run of a retriever. Training uses its mistakes, and a reranker reorders its best answers.
+                Default: BM25.
         """
         super().__init__()
         dataset = dataset_name(dataset)  # Before it is saved: a checkpoint holds plain values only.
@@ -147,6 +153,14 @@ class TextDataModule(pl.LightningDataModule):
         """Keep the rows that a teacher was trained on out of validation and test."""
         self._prepared = replace(self._prepared, teacher=teacher)
 
+    def search_after(self, searcher: Searcher, schema: Schema) -> None:
+        """Take candidate answers from a trained first stage, and keep its training rows out of validation and test."""
+        self._prepared = replace(self._prepared, searcher=searcher, searcher_schema=schema)
+
+    def also_search(self, answers: list[str]) -> None:
+        """When a trained model is scored on other questions, add these to the collection."""
+        self._prepared = replace(self._prepared, more_answers=answers)
+
     def leave_out_trained_rows(self) -> None:
         """When a trained model is scored on other data, leave out the rows that it was trained on."""
         self._prepared = replace(self._prepared, only_unseen=True)
@@ -157,7 +171,13 @@ class TextDataModule(pl.LightningDataModule):
 
     def specialised(self) -> "TextDataModule":
         """The DataModule of this data's task, with what has been loaded so far."""
-        modules = (ClassificationDataModule, NLIDataModule, QAMatchingDataModule, RegressionDataModule)
+        modules = (
+            ClassificationDataModule,
+            NLIDataModule,
+            QAMatchingDataModule,
+            RetrievalDataModule,
+            RegressionDataModule,
+        )
         cls = next((module for module in modules if module.fixed_task == self.corpus.task), TextDataModule)
         module = cls(**self.options)
         module._prepared = self._prepared
@@ -187,7 +207,7 @@ class TextDataModule(pl.LightningDataModule):
     def prepare_data(self) -> None:
         """Fill the caches, once per machine."""
         self._follow_trainer()
-        tokenize(self.corpus, self.schema.tokenizer)
+        tokenize(self._prepared.with_added_rows if self._prepared.collection else self.corpus, self.schema.tokenizer)
 
     def setup(self, stage: str) -> None:
         self._follow_trainer()
@@ -251,6 +271,12 @@ class QAMatchingDataModule(TextDataModule):
     """Candidate answers, grouped by question and marked correct or wrong."""
 
     fixed_task = "qa"
+
+
+class RetrievalDataModule(TextDataModule):
+    """Questions with their correct answers, which are to be found in a whole collection."""
+
+    fixed_task = "retrieval"
 
 
 class RegressionDataModule(TextDataModule):

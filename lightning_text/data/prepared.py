@@ -1,5 +1,6 @@
 """A dataset made ready for one model: loaded, described and tokenised, each on first use."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
@@ -15,6 +16,7 @@ from lightning_text.data.describe import describe
 from lightning_text.data.distillation_set import DistillationSet
 from lightning_text.data.features import feature_codes
 from lightning_text.data.loaders import Negatives
+from lightning_text.data.retrieval import Collection, Searcher, with_answers
 from lightning_text.data.schema import Schema
 from lightning_text.data.sources import load_corpus
 from lightning_text.data.split import Split
@@ -24,9 +26,14 @@ from lightning_text.errors import UserError
 from lightning_text.readers.columns import ColumnError
 from lightning_text.text.roles import headers
 from lightning_text.text.schema import TaskName
-from lightning_text.text.tokenizer import NEWEST_VERSION
+from lightning_text.text.tokenizer import NEWEST_VERSION, Tokenizer
 
-_SAMPLES: dict[str | None, str] = {"nli": "sample_nli", "qa": "sample_qa", "regression": "sample_similarity"}
+_SAMPLES: dict[str | None, str] = {
+    "nli": "sample_nli",
+    "qa": "sample_qa",
+    "retrieval": "sample_qa",
+    "regression": "sample_similarity",
+}
 
 
 @dataclass(frozen=True)
@@ -48,6 +55,9 @@ class PreparedData:
     origin: Schema | None = None  # Of a trained model whose vocabulary this data adds to
     distilled: DistillationSet | None = None
     teacher: Schema | None = None
+    searcher: Searcher | None = None  # The trained first stage of a search, and its schema
+    searcher_schema: Schema | None = None
+    more_answers: Sequence[str] = ()  # For the collection
     only_unseen: bool = False  # Other data is read without the rows that the model was trained on.
 
     def meeting(self, needs: DataNeeds) -> "PreparedData":
@@ -71,7 +81,7 @@ class PreparedData:
     def corpus(self) -> Corpus:
         options = {each.name: self.options[each.name] for each in fields(Source) if each.name in self.options}
         fallback = self.needs.fallback_task
-        task = "text" if fallback == "text" else self.task
+        task = "text" if fallback == "text" else self.task or ("retrieval" if self.options.first_stage else None)
         dataset = self.options.dataset or _SAMPLES.get(task or fallback, "sample_sentences")
         options |= {"dataset": dataset, "task": task, "fallback_task": fallback}
         options |= {name: tuple(value) or None for name, value in options.items() if isinstance(value, list)}
@@ -80,19 +90,40 @@ class PreparedData:
             version = NEWEST_VERSION
         source = Source(**options, version=version)
         if self.needs.schema:
-            return _corpus_for(self.needs.schema, source, self.only_unseen)
-        return _corpus_after(list(filter(None, [self.origin, self.teacher])), source)
+            corpus = _corpus_for(self.needs.schema, source, self.only_unseen)
+            return with_answers(corpus, self.more_answers) if self.more_answers else corpus
+        return _corpus_after(list(filter(None, [self.origin, self.teacher, self.searcher_schema])), source)
+
+    @cached_property
+    def collection(self) -> Collection | None:
+        options, schema = self.options, self.needs.schema
+        if self.corpus.collection is None:
+            if options.first_stage and self.corpus.task != "text":
+                raise UserError("--data.first_stage is for a search. Remove it, or --data.task.")
+            return None
+        if options.first_stage and not self.searcher:
+            raise UserError("--data.first_stage works only with `lt-run` and `lightning_text.fit`, which open the run.")
+        version = self.origin.vocabulary.version if self.origin else options.tokenizer_version
+        tokenizer = schema.tokenizer if schema else Tokenizer(options.tokenizer, options.max_length, version)
+        return Collection(self.corpus, tokenizer, self.searcher)
+
+    @property
+    def with_added_rows(self) -> Corpus:
+        """The corpus as it is trained on: with a teacher's rows, or with wrong answers to its questions."""
+        if self.collection:
+            return self.collection.for_training
+        return self.distilled.within(self.corpus) if self.distilled else self.corpus
 
     @cached_property
     def schema(self) -> Schema:
         if self.needs.schema:
             return self.needs.schema
         origin = self.origin
-        schema = describe(
-            self.corpus, self.options, self.pretrained, origin.vocabulary if origin else None, self.distilled
-        )
-        if origin and origin.trained_rows is not None and schema.trained_rows is not None:
-            schema.trained_rows = torch.cat([schema.trained_rows, origin.trained_rows.cpu()]).unique()
+        words = origin.vocabulary if origin else None
+        schema = describe(self.corpus, self.with_added_rows, self.options, self.pretrained, words, self.distilled)
+        for earlier in filter(None, [origin, self.searcher_schema]):
+            if earlier.trained_rows is not None and schema.trained_rows is not None:
+                schema.trained_rows = torch.cat([schema.trained_rows, earlier.trained_rows.cpu()]).unique()
         return schema
 
     @cached_property
@@ -104,13 +135,16 @@ class PreparedData:
 
     @cached_property
     def splits(self) -> dict[str, Split]:
-        corpus = self.distilled.within(self.corpus) if self.distilled else self.corpus
+        corpus = self.with_added_rows
         spellings, tokens = tokenize(corpus, self.schema.tokenizer)
         lexicon = self.schema.vocabulary.lexicon(spellings)
         tables = corpus.splits.items()
         splits = {name: Split.from_table(table, lexicon, tokens[name], self.schema) for name, table in tables}
         for name, split in splits.items() if (features := self.schema.features) else ():
             split.features, split.codes = features, feature_codes(corpus, name, features)
+        if self.collection:
+            for name, table in tables:
+                splits[name].collection, splits[name].answers = self.collection, self.collection.answer_numbers(table)
         if self.distilled:
             train = splits["train"]
             train.teacher_logits, train.temperature = self.distilled.logits, self.distilled.temperature

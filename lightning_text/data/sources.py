@@ -32,6 +32,8 @@ def load_corpus(source: Source, trained: Keys | None = None) -> Corpus:
     if source.phrases and not (name in catalogue.ENTRIES and catalogue.ENTRIES[name].phrases):
         sets = " and ".join(entry.name for entry in catalogue.ENTRIES.values() if entry.phrases)
         raise UserError(f"--data.phrases does not apply to {name}: only {sets} have labelled phrases. Remove it.")
+    if source.task is None and (source.collection is not None or source.fallback_task == "retrieval"):
+        source = replace(source, task="retrieval")
     if name in catalogue.NAMES:
         _check_built_in(source)
         # These play no part, so all models share one cached copy.
@@ -39,6 +41,7 @@ def load_corpus(source: Source, trained: Keys | None = None) -> Corpus:
     elif source.task or source.fallback_task not in ("text", "qa"):  # No other fallback changes how a file is read.
         source = replace(source, fallback_task=None)
     files, read = _locate(source)
+    files = [*files, *_collection_files(source)]
     for option in ("max_train_rows", "max_held_out_rows"):
         if (rows := getattr(source, option)) is not None and rows < 1:
             raise UserError(f"--data.{option} must be at least 1, not {rows}.")
@@ -57,6 +60,17 @@ def load_corpus(source: Source, trained: Keys | None = None) -> Corpus:
     return corpus
 
 
+def _collection_files(source: Source) -> list[Path]:
+    if source.collection is None or source.task == "text":
+        return []
+    if source.task != "retrieval":
+        raise UserError(f"--data.collection has answers to search among. Remove it, or --data.task {source.task}.")
+    path = Path(source.collection).expanduser()
+    if not (source.collection and (path.is_file() or path.is_dir())):
+        raise UserError(f"--data.collection {source.collection!r} is not a file or a folder.")
+    return [path]
+
+
 def _check_built_in(source: Source) -> None:
     name = source.dataset
     facts = next(facts for facts in catalogue.describe() if facts["name"] == name)
@@ -70,7 +84,7 @@ def _check_built_in(source: Source) -> None:
 
 
 def _check_task(name: str, own: str, asked: str | None) -> None:
-    allowed = dict.fromkeys([own, "nli", "text"] if own == "qa" else [own, "text"])
+    allowed = dict.fromkeys([own, "nli", "retrieval", "text"] if own == "qa" else [own, "text"])
     if asked is not None and asked not in allowed:
         raise UserError(
             f"--data.task {asked} does not fit {name}, which can be used as: {', '.join(allowed)}. "
@@ -112,15 +126,18 @@ def _read_files(source: Source) -> Corpus:
 
 
 def _build(source: Source, read: Callable[[], Corpus]) -> Corpus:
-    from lightning_text.data import carving, recast
+    from lightning_text.data import carving, recast, retrieval
 
     carving.check_options(source)
     corpus = read()
     _check_task(corpus.name, corpus.task, source.task)
+    only_correct = corpus.task == "qa" and all(table["label"].to_numpy().all() for table in corpus.splits.values())
     # Carving comes before any change of task, so a language model never trains on a classifier's test rows.
     corpus = carving.complete(corpus, source) if source.labels is None else recast.for_scoring(corpus)
     if source.task == "text" and corpus.task != "text":
         return recast.as_text(corpus)
+    if source.task == "retrieval" or (source.task is None and only_correct):
+        return retrieval.as_retrieval(corpus, source)
     corpus = replace(corpus, task=source.task or corpus.task)
     if source.labels is not None and corpus.task not in ("text", "regression"):
         return recast.with_labels(corpus, list(source.labels))

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import torch
 
+from lightning_text.data.retrieval import Collection
 from lightning_text.data.schema import Schema
 from lightning_text.ops.batch import Batch, Text
 from lightning_text.text.features import Feature, TextWithFeatures, codes_of, expand
@@ -48,6 +49,8 @@ class Split:
         self.weights: np.ndarray | None = None  # [N], with a mean of 1
         self.teacher_logits: np.ndarray | None = None  # [N, outputs], a teacher's logits
         self.temperature = 1.0
+        self.collection: Collection | None = None  # For retrieval, what is searched
+        self.answers: Indices | None = None  # [N], each row's answer in that collection
         self.own_rows: int | None = None  # In a distillation set, how many of the first rows are the data's own
         self.features: Sequence[Feature] = ()
         self.codes = np.zeros((0, 0))  # [N, features]

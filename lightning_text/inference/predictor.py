@@ -32,7 +32,7 @@ class Predictor(BasePredictor):
         if not model.built:
             raise UserError(f"This {type(model).__name__} has no weights yet. Train it first, or load a run.")
         super().__init__(model.name or type(model).__name__, model.schema, model.task.decoder, batch_size)
-        self.model = model.eval()
+        self.model, self.search_settings = model.eval(), model.search_settings
         self._prepared: Store = {}
 
     def run_model(self, texts: Sequence[str], pairs: Sequence[str] | None) -> Scored:

@@ -81,6 +81,8 @@ class ANMM1(PairModel):
         task = super().build_task()
         if not self.options.query_likelihood:
             return task
+        if self.schema.task == "retrieval":
+            raise UserError("--model.query_likelihood does not apply to a search, which mixes in its first stage.")
         if not isinstance(task, Ranking):
             raise UserError("--model.query_likelihood applies only to ranking answers, not to labelled pairs.")
         return BlendedRanking(task)

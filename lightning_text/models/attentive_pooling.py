@@ -14,6 +14,7 @@ from lightning_text.ops.batch import Batch, Text
 from lightning_text.ops.grid import Grid
 from lightning_text.ops.kernels import linear, tanh
 from lightning_text.ops.ragged import Ragged
+from lightning_text.text.search import SearchRole
 from lightning_text.text.task_kinds import KINDS
 
 
@@ -50,11 +51,17 @@ class PooledMatcher(PairModel):
             # Small, or the tanh saturates and the attention is uniform.
             self.bilinear = nn.Parameter(torch.randn(width, width) / width)
         self.by_cosine = KINDS[self.schema.kind].ranks
-        if self.by_cosine:
+        if self.schema.task == "retrieval" and not self.attentive:
+            self.head: nn.Module = nn.Identity()  # The in-batch loss takes the cosine as it is.
+        elif self.by_cosine:
             self.head = self.score_head()
         else:
             head = self.task.pair_head
             self.head = head(width, self.task.outputs, self.options.dropout, norm=self.options.pair_norm)
+
+    @property
+    def search_role(self) -> SearchRole:
+        return "vectors" if self.by_cosine and not self.attentive else "reranker"
 
     def own_rates(self) -> dict[nn.Module, float]:
         rate = self.options.head_lr

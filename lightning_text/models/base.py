@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from lightning_text.config.constraints import Options, check_options
+from lightning_text.data.loaders import Negatives
 from lightning_text.data.modules import TextDataModule
 from lightning_text.data.prepared import DataNeeds
 from lightning_text.data.schema import Schema
@@ -27,7 +28,10 @@ from lightning_text.pretrained.word_input import WordInput
 from lightning_text.store.files import CHECKPOINT_KEY
 from lightning_text.tasks.base import ClassWeights, Evaluation, Task
 from lightning_text.tasks.choosing import task_for
+from lightning_text.tasks.heads import CosineHead
+from lightning_text.tasks.retrieval import Retrieval
 from lightning_text.text.schema import TaskName
+from lightning_text.text.search import SearchRole, SearchSettings
 
 
 class Model(pl.LightningModule):
@@ -52,6 +56,7 @@ class Model(pl.LightningModule):
     baseline: ClassVar[bool] = False
     by_gradient: ClassVar[bool] = True  # False: `initialize` does all the fitting.
     zero_options: ClassVar[tuple[str, ...]] = ()  # Whole-number options that may be 0
+    validates_before_training: ClassVar[bool] = False  # Its starting weights compete to be the best checkpoint.
     own_features = False  # True: `forward` adds what `feature_layer` gives. Otherwise that is added to its result.
 
     schema: Schema
@@ -149,6 +154,8 @@ class Model(pl.LightningModule):
 
     def loss(self, batch: Batch) -> Tensor:
         """Override to add a paper's further loss terms."""
+        if isinstance(self.task, Retrieval) and self.search_role == "vectors":
+            return self.task.in_batch_loss(self.embed, batch)
         return self.task.loss(self(batch), batch)
 
     def scores(self, batch: Batch) -> Tensor:
@@ -165,6 +172,11 @@ class Model(pl.LightningModule):
             f"{self.name or type(self).__name__} makes no vector for a text on its own. "
             "Models that encode one text at a time do, such as textcnn, bilstm, fasttext and bert."
         )
+
+    @property
+    def search_role(self) -> SearchRole:
+        """It is "vectors" if a pair's score rises with the cosine of what `embed` gives. It can then fill an index."""
+        return "vectors" if isinstance(getattr(self, "head", None), CosineHead) else "reranker"
 
     def own_rates(self) -> dict[torch.nn.Module, float]:
         """The layers that learn at another rate than `lr`."""
@@ -209,7 +221,15 @@ class Model(pl.LightningModule):
     def data_needs(self) -> DataNeeds:
         if not self.built:
             return DataNeeds(self.home_task, self.reads_vectors)
-        return DataNeeds(self.home_task, self.reads_vectors, self.schema, self.task.negatives, self.seed)
+        negatives = self.task.negatives
+        if isinstance(self.task, Retrieval) and self.search_role == "vectors":
+            negatives = Negatives(self.options.negatives, self.options.negative_source, in_batch=True)
+        return DataNeeds(self.home_task, self.reads_vectors, self.schema, negatives, self.seed)
+
+    @property
+    def search_settings(self) -> SearchSettings:
+        weight = round(self.task.mix_weight.item(), 6) if isinstance(self.task, Retrieval) else 0.0
+        return SearchSettings(self.search_role, weight)
 
     @property
     def train_loss(self) -> float | None:

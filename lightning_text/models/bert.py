@@ -59,8 +59,9 @@ class BERT(HubModel):
             own.requires_grad_(first_token)
         self.pooler = nn.Linear(width, width) if first_token and own is None else None
         self.head = (self.task.pair_head if self.siamese else TextHead)(width, self.task.outputs, options.dropout)
-        nn.init.normal_(self.head.output.weight, std=0.02)
-        nn.init.zeros_(self.head.output.bias)
+        if self.search_role != "vectors":
+            nn.init.normal_(self.head.output.weight, std=0.02)
+            nn.init.zeros_(self.head.output.bias)
         self.train(self.training)
 
     def train(self, mode: bool = True) -> Self:
@@ -70,7 +71,11 @@ class BERT(HubModel):
         return self
 
     def own_rates(self) -> dict[nn.Module, float]:
-        return {} if self.options.head_lr is None else {self.head.output: self.options.head_lr}
+        return (
+            {}
+            if self.options.head_lr is None or self.search_role == "vectors"
+            else {self.head.output: self.options.head_lr}
+        )
 
     def forward(self, batch: Batch) -> Tensor:
         return self.head(*map(self.embed, batch.sides)) if self.siamese else self.head(self._pooled(batch))

@@ -41,6 +41,8 @@ class BiLSTMMean(TextModel):
     def build_encoder(self) -> int:
         if self.options.differentiate_inputs and not self.schema.pairs:
             raise UserError(f"--model.differentiate_inputs needs pairs, and {self.schema.dataset} has single texts.")
+        if self.options.differentiate_inputs and self.schema.task == "retrieval":
+            raise UserError("--model.differentiate_inputs needs both texts at once, and a search encodes each alone.")
         self.encoder = Recurrent(self.embedder.width, self.options.hidden_size, "lstm")
         return self.encoder.width
 

@@ -1,6 +1,6 @@
 """IDF word overlap, the baseline that answer-selection models must beat."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -12,6 +12,7 @@ from lightning_text.models.views import Highlight, View
 from lightning_text.ops.batch import Batch
 from lightning_text.ops.tracing import fed
 from lightning_text.text.feeds.counts import SharedIdf
+from lightning_text.text.schema import TaskName
 from lightning_text.text.word_counts import Statistics, stop_words
 
 
@@ -20,7 +21,7 @@ class Overlap(Baseline):
 
     name = "overlap"
     tasks = ("qa",)
-    home_task = "qa"
+    home_task: ClassVar[TaskName] = "qa"
     limit = "Its score can only rank answers."
 
     def __init__(self, keep_stop_words: bool = True) -> None:

@@ -13,7 +13,7 @@ from typing import Any
 from lightning_text.config.manifest import lines_with
 from lightning_text.errors import UserError
 
-TASK_KINDS = ("classification", "multilabel", "nli", "paraphrase", "qa", "regression", "pair_regression")
+TASK_KINDS = ("classification", "multilabel", "nli", "paraphrase", "qa", "retrieval", "regression", "pair_regression")
 
 
 @dataclass(frozen=True)

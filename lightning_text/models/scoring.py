@@ -11,6 +11,7 @@ from lightning_text.data.loaders import EvaluationLoader
 from lightning_text.data.split import Split
 from lightning_text.ops.batch import Batch
 from lightning_text.ops.precision import full_precision
+from lightning_text.ops.ragged import at_least_float32
 from lightning_text.text.records import Record, with_abstain
 
 if TYPE_CHECKING:
@@ -29,8 +30,9 @@ def in_order(
     return by_length[np.argsort(np.concatenate(batches.plan))]
 
 
-def embedded(model: "Model", texts: Sequence[str], batch_size: int = 256) -> np.ndarray:
-    return in_order(model, Split.from_strings(model.schema, texts), lambda batch: model.embed(batch.text), batch_size)
+def embedded(model: "Model", texts: Sequence[str], batch_size: int = 256, keep_autocast: bool = False) -> np.ndarray:
+    split = Split.from_strings(model.schema, texts)
+    return in_order(model, split, lambda batch: at_least_float32(model.embed(batch.text)), batch_size, keep_autocast)
 
 
 def declined(

@@ -79,14 +79,14 @@ class TextCNN(TextModel):
             self.fixed.load_state_dict(self.embedder.state_dict())  # Words with no vector start alike too.
         for weight in self.convolution.parameters():
             nn.init.uniform_(weight, -0.01, 0.01) if weight.dim() > 1 else nn.init.zeros_(weight)
-        for weight in self._output.parameters():
+        for weight in () if self.search_role == "vectors" else self._output.parameters():
             nn.init.zeros_(weight)
 
     def encode(self, text: Text) -> Tensor:
         return self.convolution(self._channels(text)).relu()  # ReLU is monotonic, so it can follow the maximum.
 
     def after_update(self) -> None:
-        if self.options.max_norm is not None:
+        if self.options.max_norm is not None and self.search_role != "vectors":  # A cosine has no weights.
             self._output.weight.renorm_(2, 0, self.options.max_norm)
 
     def pretrained(self) -> list[str]:

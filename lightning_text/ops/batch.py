@@ -107,6 +107,8 @@ class Batch:
     weights: Tensor | None = None  # [B], what each row counts for in the loss
     teacher_logits: Tensor | None = None  # [B, outputs], a teacher's logits, which stand in for the labels in the loss
     temperature: float = 1.0  # It divides the teacher's and the student's logits.
+    # [contests, B], for in-batch negatives: the other rows whose answer is also correct for a contest's question
+    also_correct: np.ndarray | None = field(default=None, kw_only=True)
     _host_labels: Tensor | None = field(default=None, repr=False, kw_only=True)
 
     @classmethod

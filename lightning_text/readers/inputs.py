@@ -92,6 +92,8 @@ def input_rows(
             roles.need("pair")
             roles.find("group", *names.QUESTION_ID)
         else:
+            if request.answers:
+                roles.find("text", names.ANSWER, *names.TEXT[:2])
             roles.find_text()
         if not table.fixed:
             notes.append(f"{table.where}: {roles.describe()}.")

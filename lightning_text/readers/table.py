@@ -33,6 +33,7 @@ class Request:
     encoding: str | None = None
     plain: bool = False  # A file with no header may be one text a line.
     pairs: bool = False  # ... or two, with a tab between them.
+    answers: bool = False  # The one text is an answer, though the file may have its question too.
     max_unpacked_gb: float | None = None
     training: bool = False  # The rows become a corpus. Rows to predict keep the order of the file.
     version: int = NEWEST_VERSION

@@ -15,6 +15,7 @@ from lightning_text.runtime.predictor import BasePredictor, Scored
 from lightning_text.text.feeds import Feed, Rows
 from lightning_text.text.lexicon import UNKNOWN, Indices
 from lightning_text.text.records import Decoder
+from lightning_text.text.search import SearchSettings
 
 _PADDED_TOKENS = 2048  # In one call of a graph, which bounds its memory and keeps its work in the cache
 _TYPES = {"tensor(int64)": np.int64, "tensor(float)": np.float32, "tensor(bool)": np.bool_}
@@ -82,6 +83,7 @@ class BundlePredictor(BasePredictor):
                 f"lacks ({error}). Upgrade lightning_text to open it."
             ) from error
         super().__init__(found["name"], schema, decoder, batch_size)
+        self.search_settings = SearchSettings(**found.get("search", {}))
         self._scorer = self._open("scores")
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -99,7 +99,7 @@ def read_feed(plain: dict[str, Any]) -> Feed:
 def _verified(folder: Path, name: str, checksums: dict[str, str]) -> bytes | mmap.mmap:
     try:
         with (folder / name).open("rb") as file:
-            content, found = _mapped_copy(file) if name == WEIGHTS else _read(file)
+            content, found = mapped_copy(file) if name == WEIGHTS else _read(file)
     except OSError as error:
         raise _damaged(folder, f"{name} cannot be read ({error.strerror})") from error
     if found != checksums.get(name):
@@ -112,7 +112,7 @@ def _read(file: BinaryIO) -> tuple[bytes, str]:
     return content, hashlib.sha256(content).hexdigest()
 
 
-def _mapped_copy(file: BinaryIO) -> tuple[bytes | mmap.mmap, str]:
+def mapped_copy(file: BinaryIO) -> tuple[bytes | mmap.mmap, str]:
     """A nameless temporary file, mapped so that only the rows of a table that are used take up memory."""
     with suppress(OSError, ValueError), tempfile.TemporaryFile() as copy:
         shutil.copyfileobj(file, copy)

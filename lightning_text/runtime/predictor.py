@@ -13,6 +13,7 @@ from lightning_text.runtime.strings import Strings, Texts, read_strings, read_ta
 from lightning_text.text.features import TextWithFeatures
 from lightning_text.text.records import Decoder, Record, with_abstain
 from lightning_text.text.schema import TextSchema
+from lightning_text.text.search import SearchSettings
 from lightning_text.text.task_kinds import KINDS
 
 # Tokenised and sorted by length together: enough for even batches, and a bound on memory.
@@ -37,6 +38,7 @@ class BasePredictor(ABC):
     def __init__(self, name: str, schema: TextSchema, decoder: Decoder, batch_size: int = 256) -> None:
         require_positive("batch_size", batch_size)
         self._name, self.schema, self.decoder, self.batch_size = name, schema, decoder, batch_size
+        self.search_settings = SearchSettings()
         self._warned_of_features = False
 
     # The scorer, which a subclass implements. It gets one chunk, never empty, and answers in the order given.
@@ -58,7 +60,7 @@ class BasePredictor(ABC):
 
     @property
     def task(self) -> str:
-        """classification, multilabel, nli, paraphrase, qa, regression, pair_regression, or text (a language model)."""
+        """classification, multilabel, nli, paraphrase, qa, retrieval, regression, pair_regression, or text."""
         return self.schema.kind
 
     @property
@@ -106,6 +108,10 @@ class BasePredictor(ABC):
             raise UserError(f"The question must be one string, not {type(question).__name__}.")
         texts = strings(candidates, "candidates")
         return best_first(texts, self._scores(question, texts)[0])
+
+    def pair_scores(self, texts: list[str], pairs: list[str]) -> np.ndarray:
+        """[pairs]: the number by which `rank` orders each."""
+        return _one_number(self.score_all(texts, pairs).scores)
 
     def require_ranking(self) -> None:
         if not KINDS[self.task].scores_pairs:
@@ -170,13 +176,21 @@ class BasePredictor(ABC):
 
 def best_first(texts: list[str], scores: np.ndarray) -> list[dict[str, Any]]:
     """What `rank` gives for one question's candidates and their scores."""
-    scores = scores if scores.ndim == 1 else scores[:, 1]
+    scores = _one_number(scores)
     order = np.argsort(-scores, kind="stable")
-    ranks = 1 + np.searchsorted(-scores[order], -scores[order])
     return [
         {"text": texts[index], "score": float(scores[index]), "rank": rank, "index": index}
-        for index, rank in zip(order.tolist(), ranks.tolist())
+        for index, rank in zip(order.tolist(), shared_ranks(scores[order]))
     ]
+
+
+def shared_ranks(descending: np.ndarray) -> list[int]:
+    """From 1. Equal scores share a rank."""
+    return (1 + np.searchsorted(-descending, -descending)).tolist()
+
+
+def _one_number(scores: np.ndarray) -> np.ndarray:
+    return scores if scores.ndim == 1 else scores[:, 1]
 
 
 def require_positive(name: str, value: object) -> None:

@@ -47,19 +47,25 @@ def read_strings(texts: Texts, pairs: Texts | None, wants_pairs: bool) -> String
 def read_table(table: Any, schema: TextSchema) -> Strings | None:
     """A DataFrame, an Arrow table, a dict of columns, dicts for rows, or one such dict. None for anything else."""
     single = isinstance(table, Mapping) and not all(isinstance(cells, list) for cells in table.values())
-    if isinstance(table, Mapping):
-        rows = [table] if single else [dict(zip(table, row)) for row in _rows_of_columns(table)]
-    elif hasattr(table, "notna") and hasattr(table, "columns"):
-        rows = table.astype(object).where(table.notna(), None).rename(columns=str).to_dict("records")
-    elif hasattr(table, "column_names"):
-        rows = table.to_pylist() if hasattr(table, "to_pylist") else list(table)
-    elif isinstance(table, list | tuple) and table and all(isinstance(row, Mapping) for row in table):
-        rows = list(table)
-    else:
+    rows = [table] if single else table_rows(table)
+    if rows is None:
         return None
     source = Table("The table", enumerate(map(dict, rows)), top=0, unit="row")
     found = list(input_rows([source], Request(hints=schema.columns, pairs=schema.pairs), schema.features, []))
     return Strings([row.text for row in found], [row.pair or "" for row in found] if schema.pairs else None, single)
+
+
+def table_rows(table: Any) -> list[Any] | None:
+    """A mapping for each row, or None if this is no table."""
+    if isinstance(table, Mapping):
+        return [dict(zip(table, row)) for row in _rows_of_columns(table)]
+    if hasattr(table, "notna") and hasattr(table, "columns"):
+        return table.astype(object).where(table.notna(), None).rename(columns=str).to_dict("records")
+    if hasattr(table, "column_names"):
+        return table.to_pylist() if hasattr(table, "to_pylist") else list(table)
+    if isinstance(table, list | tuple) and table and all(isinstance(row, Mapping) for row in table):
+        return list(table)
+    return None
 
 
 def _rows_of_columns(columns: Mapping[str, list[Any]]) -> Iterable[tuple[Any, ...]]:

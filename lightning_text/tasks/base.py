@@ -183,6 +183,11 @@ class Task(nn.Module):
         """One prediction per row, as `lt-run predict` prints it."""
         return self.decoder(scores, top_k)
 
+    def stored_records(self, evaluation: Evaluation) -> list[Record]:
+        """What a run's file of predictions says of each row."""
+        top_k = self.decoder.stored_top_k
+        return self.decode(evaluation.scores, top_k) if top_k else self.decode(evaluation.scores)
+
     def targets(self, labels: np.ndarray) -> list[Any]:
         """The true labels, in the terms of `decode`."""
         return labels.tolist()

@@ -9,6 +9,8 @@ from lightning_text.tasks.base import Task
 from lightning_text.tasks.classification import Classification, MultiLabel
 from lightning_text.tasks.ranking import Ranking
 from lightning_text.tasks.regression import Regression
+from lightning_text.tasks.retrieval import Retrieval
+from lightning_text.text.task_kinds import KINDS
 
 
 def task_for(schema: Schema, options: Any) -> Task:
@@ -23,7 +25,8 @@ def task_for(schema: Schema, options: Any) -> Task:
             several.start_from_base_rates(schema)
         return several
     task = Classification(schema, options.class_weights, options.label_smoothing)
-    if schema.task != "qa":
+    if not KINDS[schema.kind].ranks:
         return task
     pairwise = options.ranking_loss == "pairwise"
-    return Ranking(task, options.margin, Negatives(options.negatives, options.negative_source) if pairwise else None)
+    negatives = Negatives(options.negatives, options.negative_source) if pairwise else None
+    return (Retrieval if schema.task == "retrieval" else Ranking)(task, options.margin, negatives)

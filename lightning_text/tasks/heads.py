@@ -55,3 +55,13 @@ class SimilarityHead(PairHead):
 
     def forward(self, first: Tensor, second: Tensor) -> Tensor:
         return super().forward(first, second) + self.from_cosine(cosine(first, second))
+
+
+class CosineHead(nn.Module):
+    """In a search, a pair's score is the cosine of its vectors, so that the answers can be encoded in advance."""
+
+    def __init__(self, *sizes: object) -> None:
+        super().__init__()
+
+    def forward(self, first: Tensor, second: Tensor) -> Tensor:
+        return cosine(first, second)

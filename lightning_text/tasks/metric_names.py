@@ -1,6 +1,7 @@
 """Each task's metrics, known before any model is built. The first picks the best checkpoint."""
 
 from lightning_text.tasks.ranking_metrics import RANKING_METRICS
+from lightning_text.tasks.retrieval_metrics import RETRIEVAL_METRICS
 
 LOWER_IS_BETTER = frozenset({"log_loss", "perplexity", "calibration_error", "rmse", "mae"})
 MULTILABEL_METRICS = ("micro_f1", "macro_f1", "accuracy", "log_loss", "calibration_error")
@@ -14,5 +15,5 @@ def classification_metrics(classes: int, imbalanced: bool = False) -> tuple[str,
 
 
 def metric_names(task: str, classes: int, multilabel: bool, imbalanced: bool = False) -> tuple[str, ...]:
-    by_task = {"qa": RANKING_METRICS, "regression": REGRESSION_METRICS}
+    by_task = {"qa": RANKING_METRICS, "retrieval": RETRIEVAL_METRICS, "regression": REGRESSION_METRICS}
     return by_task.get(task) or (MULTILABEL_METRICS if multilabel else classification_metrics(classes, imbalanced))

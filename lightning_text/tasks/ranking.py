@@ -20,7 +20,7 @@ class Ranking(Task):
     """Takes one score per pair [B], or two logits [B, 2] whose difference is the score."""
 
     outputs = 2
-    metric_names = RANKING_METRICS
+    metric_names: tuple[str, ...] = RANKING_METRICS
 
     def __init__(self, pointwise: Classification, margin: float, negatives: Negatives | None = None) -> None:
         super().__init__()

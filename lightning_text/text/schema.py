@@ -10,8 +10,8 @@ from lightning_text.text.tokenizer import Tokenizer
 from lightning_text.text.vocabulary import Vocabulary
 
 # "nli" is any labelled pair; "qa" ranks candidates within a group; "regression" gives a text or a pair a number;
-# "text" has no labels (language modelling).
-TaskName = Literal["classification", "nli", "qa", "regression", "text"]
+# "retrieval" searches a whole collection of answers; "text" has no labels (language modelling).
+TaskName = Literal["classification", "nli", "qa", "retrieval", "regression", "text"]
 LabelType = Literal["str", "int", "float", "bool"]
 _TYPED: dict[LabelType, Callable[[str], Any]] = {"str": str, "int": int, "float": float, "bool": "true".__eq__}
 
@@ -63,7 +63,7 @@ class TextSchema:
 
     @property
     def pairs(self) -> bool:
-        return self.task in ("nli", "qa") or self.scores_pairs
+        return self.task in ("nli", "qa", "retrieval") or self.scores_pairs
 
     @property
     def tabular(self) -> bool:

@@ -1,5 +1,6 @@
 """What each kind of task is like, for code that has no torch and so no `Task`."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 
@@ -18,7 +19,13 @@ KINDS = {
     "nli": TaskKind("pairs with more than two classes", has_classes=True),
     "paraphrase": TaskKind("pairs with two classes", has_classes=True, scores_pairs=True),
     "qa": TaskKind("answers to rank", ranks=True, scores_pairs=True, unit="questions"),
+    "retrieval": TaskKind("answers to search among", ranks=True, scores_pairs=True, unit="questions"),
     "regression": TaskKind("single texts with a score"),
     "pair_regression": TaskKind("pairs with a score", scores_pairs=True),
     "text": TaskKind("unlabelled text"),
 }
+
+
+def trains_on(tasks: Sequence[str], kind: str) -> bool:
+    """Whether a model with these `tasks` can train on such data. Any that ranks answers can take part in a search."""
+    return kind in tasks or (kind == "retrieval" and "qa" in tasks)

@@ -22,6 +22,7 @@ from lightning_text.errors import UserError
 from lightning_text.models.base import Model
 from lightning_text.ops.kernels import has_fast_bf16
 from lightning_text.training.checkpoints import AtomicCheckpointIO
+from lightning_text.training.first_stage import use_first_stage
 from lightning_text.training.parser import parsing
 from lightning_text.training.progress import StderrProgress
 from lightning_text.training.trainer import RunTrainer
@@ -66,6 +67,7 @@ def instantiate(settings: Settings, model: Model | None = None) -> Parts:
 def build(settings: Settings, model: Model | None = None, reader: Any = None) -> Parts:
     """`instantiate`, and read the data as `reader` or the model needs it, in the DataModule of its task."""
     parts = instantiate(with_absolute_paths(settings), model)
+    use_first_stage(parts.data, settings["trust"])
     parts.data.follow(reader or parts.model)
     return parts._replace(data=parts.data.specialised())
 

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from lightning_text.config.settings import Settings
 from lightning_text.config.traits import Trait, select
-from lightning_text.data.modules import TextDataModule
+from lightning_text.data.modules import RetrievalDataModule, TextDataModule
 from lightning_text.errors import UserError
 from lightning_text.models.base import Model
 from lightning_text.training.answering import (
@@ -38,7 +38,8 @@ def evaluate(name: Literal["validate", "test"], argv: Sequence[str]) -> dict[str
     if option := next((arg for arg in argv if arg.startswith("--model")), None):
         raise UserError(f"{option.partition('=')[0]} cannot change a trained model. Leave it out of `lt-run {name}`.")
     model, checkpoint = load_model(typed["ckpt_path"], typed["trust"])
-    saved = for_other_data(dict(checkpoint.get("datamodule_hyper_parameters", {})), typed["data.dataset"])
+    trained_with = dict(checkpoint.get("datamodule_hyper_parameters", {}))
+    saved = for_other_data(trained_with, typed["data.dataset"])
 
     settings = parse(["--config", json.dumps({"data": saved}), *argv], name)
     _require_unchanged(settings, model, saved, name)
@@ -49,6 +50,8 @@ def evaluate(name: Literal["validate", "test"], argv: Sequence[str]) -> dict[str
         parts = build(settings, model, None if outside is None else with_label(model, outside))
         trainer = new_trainer(parts.trainer_options | {"enable_checkpointing": False})
         data, split = parts.data, "val" if name == "validate" else "test"
+        if model.schema.task == "retrieval" and saved != trained_with and not typed["data.collection"]:
+            _search_own_collection(model, data, trained_with)
         data.require_split(split)
         own = absolute_if_path(saved.get("dataset"), "data.dataset")
         check_overlap(model.schema, data.corpus, split, own_dataset=data.options.dataset == own)
@@ -79,6 +82,17 @@ def _require_unchanged(settings: Settings, model: Model, data_options: dict[str,
     for name, value in settings.nested().get("model", {}).get("init_args", {}).items():
         if json.dumps(value) != json.dumps(model.options.get(name)):
             raise UserError(f"model.{name} is fixed by the trained model. `lt-run {command}` needs no --config.")
+
+
+def _search_own_collection(model: Model, data: TextDataModule, trained_with: dict[str, Any]) -> None:
+    """New questions would be too easy among their own few answers."""
+    options = {name: value for name, value in trained_with.items() if not name.startswith("_")}
+    try:
+        collection = RetrievalDataModule(**options).corpus.collection
+    except UserError as error:
+        raise UserError(f"Name the answers to search with --data.collection: the run's are gone. {error}") from error
+    assert collection is not None
+    data.also_search(collection.to_pylist())
 
 
 def _scored(model: Model, data: TextDataModule, split: str) -> tuple[dict[str, float], dict[str, Share]]:

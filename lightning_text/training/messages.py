@@ -6,7 +6,7 @@ from typing import Any
 from pytorch_lightning.utilities import rank_zero_only
 
 from lightning_text.data.features import feature_notes
-from lightning_text.data.inspection import leak_warnings
+from lightning_text.data.inspection import collection_notes, leak_warnings
 from lightning_text.data.modules import TextDataModule
 from lightning_text.data.reading import unknown_share, unknown_warning
 from lightning_text.readers.table import count
@@ -30,7 +30,7 @@ def describe_data(data: TextDataModule) -> None:
     rows = ", ".join(f"{len(table):,} {name}" for name, table in corpus.splits.items())
     synthetic = "synthetic, " if corpus.synthetic else ""
     log.info("%s (%s%s): %s; %s words", corpus.name, synthetic, schema.kind, rows, f"{len(schema.vocabulary):,}")
-    for note in (*corpus.notes, *feature_notes(schema.features)):
+    for note in (*corpus.notes, *feature_notes(schema.features), *collection_notes(corpus)):
         log.info("%s", note)
     if schema.vectors:
         log.info("%s has vectors for %.1f%% of training tokens.", schema.vectors, 100 * (schema.vector_coverage or 0))

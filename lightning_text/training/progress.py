@@ -33,7 +33,8 @@ class StderrProgress(ProgressBar):
     def on_validation_end(self, trainer: pl.Trainer, model: Any) -> None:
         if self._enabled and trainer.state.fn == "fit" and not trainer.sanity_checking:
             loss = "" if model.train_loss is None else f"loss {model.train_loss:.4f}  "
-            line = f"Epoch {trainer.current_epoch + 1}  {loss}validation: {metrics_line(model.evaluation.metrics)}"
+            when = f"Epoch {trainer.current_epoch + 1}" if trainer.global_step else "Before training"
+            line = f"{when}  {loss}validation: {metrics_line(model.evaluation.metrics)}"
             (self._bar.console if self._bar else Console(stderr=True)).out(line, highlight=False)
 
     def on_train_epoch_end(self, trainer: pl.Trainer, model: Any) -> None:

@@ -118,8 +118,7 @@ def write_predictions(
     for position, first in enumerate([] if ranked else first_copies(corpus.splits[split].take(evaluation.rows))):
         rows[position] |= {"copy_of": int(first)} if first != position else {}
     columns = (rows, evaluation.groups.tolist(), model.task.targets(evaluation.labels))
-    task, top_k = model.task, model.task.decoder.stored_top_k
-    records = task.decode(evaluation.scores, top_k) if top_k else task.decode(evaluation.scores)
+    records = model.task.stored_records(evaluation)
     with atomic_path(path) as partial, partial.open("w", encoding="utf-8") as file:
         for row, group, target, prediction in zip(*columns, with_abstain(records, refused)):
             record = {**row, **({"group": group} if ranked else {}), "target": target, **prediction}

@@ -175,7 +175,7 @@ class RunFolder(Checkpoint):
 
     def _progress(self, trainer: pl.Trainer, model: Any) -> dict[str, Any]:
         return {
-            "epoch": trainer.current_epoch + 1,
+            "epoch": trainer.fit_loop.epoch_progress.current.ready,  # 0 for a validation before any training
             "step": trainer.global_step,
             "train_seconds": round(self.train_seconds, 3),
             "train_loss": model.train_loss,

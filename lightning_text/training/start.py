@@ -101,6 +101,8 @@ def prepare(start: Start) -> Parts:
         start.origin = start.origin or Origin(settings["init_from"], settings["trust"])
         start.origin.extend_vocabulary(model, data)
     if settings["teacher"]:
+        if data.corpus.task == "retrieval":
+            raise UserError("--teacher does not apply to a search. --data.first_stage learns from a run's mistakes.")
         teaching = Teaching(**settings.having(Trait.DISTILLATION))
         device, bf16 = _teachers_device(settings), str(settings["trainer.precision"]).startswith("bf16")
         distilled, start.teacher = build_distillation_set(teaching, data, settings["trust"], device, bf16)

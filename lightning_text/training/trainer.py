@@ -101,6 +101,11 @@ class FitLoop(_FitLoop):
         super().on_run_start()
         if self.trainer.global_step and self.trainer.world_size > 2:
             self._rehearse()
+        model = self.trainer.lightning_module
+        if model.validates_before_training and not self.trainer.global_step and self.trainer.enable_validation:
+            self.trainer.validating = True
+            self.epoch_loop.val_loop.run()
+            self.trainer.training = True
 
     def on_advance_end(self) -> None:
         super().on_advance_end()  # Its last act is to step a plateau scheduler, after every callback.

@@ -220,7 +220,8 @@ def test_every_task_has_each_role_and_every_recipe_and_search_space_is_valid():
     from lightning_text.experiments.auto.tuning import next_point
 
     for kind in TASK_KINDS:
-        assert {recipe.role for recipe in RECIPES.values() if recipe.does(kind)} == set(USUAL)
+        roles = set(USUAL) - ({"light"} if kind == "retrieval" else set())  # A search has no students.
+        assert {recipe.role for recipe in RECIPES.values() if recipe.does(kind)} == roles
     for recipe in RECIPES.values():
         point = next_point(recipe.sweep, (), [], 0) if recipe.sweep else {}
         teacher, copies = ("runs/teacher", 10) if recipe.as_student else (None, 0)

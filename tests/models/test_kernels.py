@@ -7,7 +7,9 @@ import pytest
 import torch
 
 from lightning_text.data import TextDataModule
+from lightning_text.inference.predictor import Predictor
 from lightning_text.models.registry import registry
+from lightning_text.models.support.searching import searched_by
 from lightning_text.ops.kernels import plain_kernels
 from tests.support import built, small_options, trainer, write_tiny
 
@@ -44,6 +46,8 @@ def test_trains_in_bf16_and_is_scored_in_fp32(name, tmp_path):
     trainer(max_epochs=2, precision="bf16-mixed").fit(model, data)
     with torch.no_grad():
         exact = model.eval().scores(data.split("val").batch(np.arange(12)))
+    if kind == "retrieval":  # Its scores also depend on the collection.
+        exact = searched_by(Predictor(model), data.split("val")).scores
     np.testing.assert_allclose(model.evaluation.scores, exact, atol=2e-4, rtol=2e-4)
 
 

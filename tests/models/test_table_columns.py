@@ -12,8 +12,9 @@ from lightning_text.models.registry import TASK_KINDS, registry
 from lightning_text.runtime.bundle import load_bundle
 from tests.support import built, tiny_rows
 
+TABLE_KINDS = set(TASK_KINDS) - {"retrieval"}  # A search has no feature columns.
 OWN_LOSS = [("seq2seq_attn", "multilabel"), ("anmm1", "qa"), ("tfidf", "multilabel"), ("tfidf", "paraphrase")]
-CASES = [(entry.name, entry.tasks[0]) for entry in registry().values() if entry.tasks[0] in TASK_KINDS] + OWN_LOSS
+CASES = [(entry.name, entry.tasks[0]) for entry in registry().values() if entry.tasks[0] in TABLE_KINDS] + OWN_LOSS
 CASES += [("bilstm", "regression"), ("tfidf", "regression"), ("anmm1", "pair_regression")]
 EXPORTED = [("han", "classification"), ("bert", "nli"), ("tfidf", "classification"), *OWN_LOSS[:2]]
 

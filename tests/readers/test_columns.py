@@ -65,7 +65,7 @@ def test_an_unknown_header_with_positions(files):
         ("text,label\na,b\n", {"text_column": 0, "label_column": 0}, "two roles"),
         ("text,label,split\na,b,train\nc,d,later\n", {}, "line 3: the split is 'later'"),
         (QA.replace("0", "maybe"), {"task": "qa"}, "line 3: the label is 'maybe'.*--data.task nli"),
-        (QA.replace("0", "1"), {}, "every row has the label '1'"),
+        (QA.replace("0", "1"), {"task": "qa"}, "every row has the label '1'"),
         ("__label__a b\n", {"group_column": "user"}, "this format has no group column"),
     ],
 )

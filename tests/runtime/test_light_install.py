@@ -16,6 +16,7 @@ from lightning_text import load
 from lightning_text.cli.main import COMMANDS
 from lightning_text.text.feeds import FEEDS
 from tests.conftest import ROOT
+from tests.released import test_index as stored_index
 from tests.runtime.bundles import BUNDLES, EXPECTED, STORED, assert_alike
 from tests.runtime.serving import running
 from tests.support import WORDS
@@ -181,3 +182,21 @@ def test_whatever_needs_more_says_what_to_install(folder, light):
     for code in ("load('run')", "fit", "TextCNN"):
         assert light("python", "-c", f"import lightning_text; lightning_text.{code}").stderr.endswith("pip install .\n")
     assert "no such run folder" in light("lt-run", "predict", "--ckpt_path=absent", "--text=a").stderr
+
+
+@pytest.mark.slow
+def test_an_index_is_searched_updated_and_served(newest, tmp_path):
+    def lt_run(*argv):
+        done = subprocess.run([newest / "bin/lt-run", *map(str, argv)], env=ENVIRONMENT, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    (tmp_path / "questions.txt").write_text("\n".join(stored_index.EXPECTED))
+    stored, new = stored_index.STORED / "index", tmp_path / "new"
+    lines = lt_run("search", "--ckpt_path", stored, "--input", tmp_path / "questions.txt", "--top_k", 3).splitlines()
+    stored_index.assert_as_stored(json.loads(line)["results"] for line in lines)
+    lt_run("index", "--ckpt_path", stored, "--input", tmp_path / "questions.txt", "--output", new)
+    command = [newest / "bin/lt-run", "serve", "--ckpt_path", new, "--port", 0, "--workers", 2]
+    with running(command, tmp_path, ENVIRONMENT) as server:
+        status, results = server.call("/search", {"query": "kab", "top_k": 100})
+        assert status == 200 and {row["text"] for row in results} == set(stored_index.EXPECTED)

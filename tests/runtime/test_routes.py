@@ -171,7 +171,7 @@ def test_the_server_describes_itself(served):
     assert (info["model_id"], info["task"], info["labels"]) == ("bilstm", "multilabel", model.labels)
     assert (info["max_input_length"], info["max_client_batch_size"], info["max_body_bytes"]) == (40, 512, 2_000_000)
     paths = client.get("/openapi.json").json()["paths"]
-    assert set(paths) == {"/", "/predict", "/rerank", "/embed", "/records", "/health", "/info", "/metrics"}
+    assert set(paths) == {"/", "/predict", "/rerank", "/search", "/embed", "/records", "/health", "/info", "/metrics"}
     assert set(paths["/predict"]["post"]["responses"]) == {"200", "401", "413", "422", "429"}
     post("/predict", {"inputs": [["kab " * 41], [""], [" "], ["lof"]]})
     figures = client.get("/metrics").text.splitlines()

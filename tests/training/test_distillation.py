@@ -182,11 +182,12 @@ def teachers(tmp_path_factory):
     return teacher
 
 
+TAUGHT_KINDS = set(TASK_KINDS) - {"retrieval"}
 TAUGHT = [(name, entry.tasks[-1 if len(name) % 2 else 0]) for name, entry in registry().items()]
 TAUGHT += [("piece_cnn", kind) for kind in TASK_KINDS] + [("seq2seq_attn", "multilabel"), ("ap_cnn", "qa")]
 
 
-@pytest.mark.parametrize(("name", "kind"), sorted({case for case in TAUGHT if case[1] in TASK_KINDS}))
+@pytest.mark.parametrize(("name", "kind"), sorted({case for case in TAUGHT if case[1] in TAUGHT_KINDS}))
 def test_every_model_can_be_taught(name, kind, teachers, tmp_path):
     data, teacher = teachers(kind)
     pairwise = {"ranking_loss": "pairwise"} if name == "ap_cnn" and kind == "qa" else {}

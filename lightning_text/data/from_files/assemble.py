@@ -32,6 +32,7 @@ from lightning_text.text.numbers import is_number
 from lightning_text.text.schema import LabelType, TaskName
 
 _UNLABELLED = " For text with no labels, use --data.task text."
+_UNSCORED_PAIRS = " If each row is a question and a correct answer, use --data.task retrieval."
 
 
 def read_files(source: Source) -> Corpus:
@@ -95,8 +96,10 @@ def _choose(table: Table, source: Source, request: Request, first: Roles | None,
         if "pair" in columns:
             raise UserError(f"--data.task {task} reads one text. Remove --data.pair_column, or use --data.task nli.")
     elif first is None or "pair" in first.columns:
-        required = first is not None or task in ("nli", "qa")
+        required = first is not None or task in ("nli", "qa", "retrieval")
         if roles.find_pair(required) or required:
+            if task == "retrieval":
+                roles.find("pair", names.TEXT[1])  # Such as "article" or "body"
             roles.need("text")
             roles.need("pair")
     if not table.split:
@@ -109,11 +112,13 @@ def _choose(table: Table, source: Source, request: Request, first: Roles | None,
         roles.find("label", *(numeric.intersection(tier) for tier in (*names.LABEL, names.SCORE)))
     if task == "text":
         columns.pop("label", None)
-    elif not roles.find_label(source.labels or ()) and (task or source.fallback_task) != "text":
+    elif task == "retrieval":
+        _find_relevance(roles, first)
+    elif not roles.find_label(source.labels or ()) and not _needs_no_label(roles, source):
         roles.find_text(_UNLABELLED)
-        roles.need("label", "" if first else _UNLABELLED)
+        roles.need("label", "" if first else _UNSCORED_PAIRS if "pair" in columns else _UNLABELLED)
     roles.find_text()
-    if not roles.flags and "label" not in columns:
+    if not roles.flags and "label" not in columns and (task or source.fallback_task) == "text":
         columns.pop("pair", None)
     if first and (bool(first.flags) or "label" in first.columns) and not roles.flags:
         roles.need("label")
@@ -133,8 +138,25 @@ def _choose(table: Table, source: Source, request: Request, first: Roles | None,
     return roles
 
 
+def _needs_no_label(roles: Roles, source: Source) -> bool:
+    """Plain text needs none, and nor do questions with their answers, which are then all taken as correct."""
+    if (source.task or source.fallback_task) == "text":
+        return True
+    return source.task is None and "pair" in roles.columns and _pair_task(roles, source) == "qa"
+
+
+def _find_relevance(roles: Roles, first: Roles | None) -> None:
+    """For a search, a label only marks wrong answers. A column that marks none, such as a category, is not one."""
+    if "label" in roles.columns or roles.flags or (first and "label" not in first.columns):
+        return
+    if roles.find("label", *names.LABEL, names.SCORE):
+        marks = [truth(value) for value in roles.table.values(roles.columns["label"])]
+        if not first and False not in marks and not all(marks):
+            del roles.columns["label"]
+
+
 def _pair_task(roles: Roles, source: Source) -> TaskName:
-    ranks = (source.task or roles.pair_kind() or source.fallback_task) == "qa"
+    ranks = (source.task or roles.pair_kind() or source.fallback_task) in ("qa", "retrieval")
     return "qa" if ranks else "nli"
 
 
@@ -174,6 +196,10 @@ def _assemble(name: str, tables: Iterable[Table], source: Source, notes: list[st
     marks = settle_numbers(splits, columns, first.table, source, notes) if learns_marks else {}
     if "time" in columns:
         splits = with_times(splits, columns["time"], source.time_format)
+    if not labelled and "pair" in columns:
+        notes.append("There are no labels, so each row is a question and a correct answer.")
+        splits = {split: _all_correct(table) for split, table in splits.items()}
+        return Corpus(name, "qa", ["0", "1"], splits, columns=columns, decimal_marks=marks)
     if not labelled:
         return Corpus(name, "text", [], splits, columns=columns, decimal_marks=marks)
     splits = without_non_labels(splits, cells)
@@ -184,7 +210,7 @@ def _assemble(name: str, tables: Iterable[Table], source: Source, notes: list[st
     task = "regression" if cells.are_scores(columns.get("label", "")) else task
     if task == "qa" and source.task is None and not cells.are_binary():
         task = "nli"
-        notes.append("The labels are not 0 and 1, so the pairs are classified, not ranked.")
+        notes.append(f"The labels are not 0 and 1, so the pairs are classified, not ranked.{_UNSCORED_PAIRS}")
     if task == "qa" and "group" not in columns:
         notes.append("Rows with the same question text are the candidates for one question.")
         splits = {split: t.append_column("group", t["text"].cast(pa.string())) for split, t in splits.items()}
@@ -201,6 +227,12 @@ def _assemble(name: str, tables: Iterable[Table], source: Source, notes: list[st
     corpus = Corpus(name, task, labelling.names, splits, labelling.multilabel, columns=columns, decimal_marks=marks)
     typed = task in ("classification", "nli") and is_stored_table(source.dataset)
     return replace(corpus, label_type=_label_type(cells)) if typed else corpus
+
+
+def _all_correct(table: pa.Table) -> pa.Table:
+    if "group" not in table.column_names:
+        table = table.append_column("group", table["text"].cast(pa.string()))
+    return table.append_column("label", pa.array(np.ones(len(table), np.int32)))
 
 
 def _label_type(cells: LabelCells) -> LabelType:

@@ -199,7 +199,9 @@ class LabelCells:
                     f"{place}: the label is {quote(cell)}, but ranking answers needs 1 (correct) or 0. "
                     "Correct it, or use --data.task nli to classify the pairs."
                 )
-        if self.source.labels is None and len(found := set(states) - {None}) == 1:
+        found = set(states) - {None}
+        searched = found == {True} and self.source.task in (None, "retrieval")  # Correct pairs alone are enough.
+        if self.source.labels is None and len(found) == 1 and not searched:
             raise self._one_class(str(int(bool(found.pop()))))
         return Labelling(["0", "1"], False, pa.array([s if s is None else int(s) for s in states], pa.int32()))
 

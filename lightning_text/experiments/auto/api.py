@@ -15,7 +15,7 @@ import regex
 from lightning_text.config.run_config import StrPath
 from lightning_text.errors import UserError
 from lightning_text.experiments.auto.candidates import Context
-from lightning_text.experiments.auto.folder import BUNDLE, FINGERPRINT, REPORT, AutoFolder, begun_with, deciding
+from lightning_text.experiments.auto.folder import BUNDLE, FINGERPRINT, INDEX, REPORT, AutoFolder, begun_with, deciding
 from lightning_text.experiments.auto.request import Request, flat_options, seconds_in
 from lightning_text.experiments.auto.search import Search
 from lightning_text.experiments.auto.survey import Survey, survey
@@ -47,6 +47,11 @@ class Found:
     def bundle(self) -> Path:
         """The export of `fast`."""
         return self.folder / BUNDLE
+
+    @property
+    def index(self) -> Path | None:
+        """For questions and answers: the whole collection, searched by `best`."""
+        return self.folder / INDEX if self.summary["index"] else None
 
     @property
     def report(self) -> Path:

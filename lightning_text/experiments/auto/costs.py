@@ -52,7 +52,8 @@ class Costs:
         survey, recipe = self.survey, candidate.recipe
         rows = (survey.rows["train"] if survey.folds else survey.held_out("val")) + survey.held_out("test")
         opening = recipe.start_seconds * (0.6 + (survey.folds or 0) / 4)
-        return 1 + opening + 1.15 * rows / self._scoring_rate(candidate)
+        indexing = recipe.start_seconds * bool(survey.collection_tokens) + 1.5 * self._collection_seconds(recipe)
+        return 1 + opening + 1.15 * rows / self._scoring_rate(candidate) + indexing
 
     def rows(self, candidate: Candidate) -> int:
         return candidate.rows or self.survey.rows["train"]
@@ -64,6 +65,10 @@ class Costs:
         """In a row."""
         most = self.option(recipe, "data.max_length", 1000)
         return fmean(sum(min(length, most) for length in row) for row in self.survey.lengths)
+
+    def _collection_seconds(self, recipe: Recipe) -> float:
+        """To encode all the answers of a search once."""
+        return self.survey.collection_tokens / recipe.scoring / self._speed(recipe)
 
     def _scoring_rate(self, candidate: Candidate) -> float:
         """Rows a second."""
@@ -96,16 +101,19 @@ class Costs:
         if survey.kind == "qa" and self.option(recipe, "model.ranking_loss", "") == "pairwise":
             each_epoch *= min(survey.correct_share * (1 + self.option(recipe, "model.negatives", 50)), 1)
             batched *= survey.correct_share
+        if survey.kind == "retrieval":  # Each pair brings a wrong answer.
+            each_epoch *= 2
         trained = candidate.epochs * self._passes(recipe, batched, rows + added) * each_epoch
         once = survey.folds or recipe.runs_encoder or recipe.role == "baseline"
         scored = val_rows * (2 if once else candidate.epochs + 1)
         if recipe.role == "frozen":
-            scored = rows + val_rows
+            scored = val_rows if survey.kind == "retrieval" else rows + val_rows
         if recipe.role == "baseline":  # It fits a weight for each label.
             trained *= 1 + survey.labels / 20
         reading = (rows + val_rows + survey.held_out("test") + added) / _TEXT_RATE
         seconds = self._tokens(recipe) * (trained / recipe.training + scored / recipe.scoring + reading)
-        return seconds / self._speed(recipe)
+        encodings = 2 if recipe.role == "fine-tuned" and candidate.epochs else 1  # Before training, and after it
+        return seconds / self._speed(recipe) + encodings * self._collection_seconds(recipe)
 
     def _passes(self, recipe: Recipe, batched_rows: float, all_rows: float) -> int:
         """Over the training split in one epoch, as the loader will take them."""

@@ -11,6 +11,7 @@ from lightning_text.experiments.leaderboard.scores import METRIC_NAMES, scores_i
 from lightning_text.experiments.leaderboard.uncertainty import ALPHA, Estimate, estimate
 from lightning_text.store.run import read_result
 from lightning_text.text.records import Record
+from lightning_text.text.task_kinds import KINDS
 
 RESAMPLES = 1000
 _ENOUGH_ROWS = 50
@@ -31,7 +32,7 @@ def caution(files: Sequence[Path], survey: Survey, metric: str, candidates: int)
 
     Validation chose that model among the candidates, so the test is stricter the more there were.
     """
-    constant = {"score": 0.0, "label": next(iter(survey.commonest), None), "labels": survey.commonest}
+    constant: Record = {"score": 0.0, "label": next(iter(survey.commonest), None), "labels": survey.commonest}
     answer = f"always answering {', '.join(map(repr, survey.commonest))}" if survey.commonest else "chance"
     baselines: dict[str, Callable[[list[Record]], list[Record]]] = {
         answer: lambda records: [record | constant for record in records]
@@ -39,11 +40,13 @@ def caution(files: Sequence[Path], survey: Survey, metric: str, candidates: int)
     if metric.endswith("f1"):  # Here guesses that ignore the text can beat the commonest label.
         baselines["guessing"] = _shuffled
     result = read_result(files[0].parent)
+    if survey.kind == "retrieval":  # Every answer ties.
+        constant |= {"rank": 1, "tied": result["report"]["val"]["answers"]}
     scores = [[scores_in(files, result, metric)]]
     scores += [[scores_in(files, result, metric, change)] for change in baselines.values()]
     model, *floors = estimate(scores, resamples=RESAMPLES)
     if model.examples < _ENOUGH_ROWS:
-        unit = "questions" if survey.kind == "qa" else "different rows"
+        unit = "questions" if KINDS[survey.kind].ranks else "different rows"
         return (
             f"There are too few rows to tell whether any model works: only {model.examples} {unit} could be scored. "
             "Label a few hundred, and search again."

@@ -7,23 +7,27 @@ import numpy as np
 
 from lightning_text.data.modules import TextDataModule
 from lightning_text.experiments.auto.candidates import WHOLE
-from lightning_text.experiments.auto.folder import BUNDLE, FINAL
+from lightning_text.experiments.auto.folder import BUNDLE, FINAL, INDEX
 from lightning_text.inference.calibrate import calibrate
 from lightning_text.inference.export import export
-from lightning_text.inference.predictor import find_device
+from lightning_text.inference.indexing import index
+from lightning_text.inference.predictor import Predictor, find_device
 from lightning_text.inference.trained_on import data_options
 from lightning_text.models.scoring import in_order
+from lightning_text.models.support.searching import searched_by
+from lightning_text.readers.answers import read_answers
 from lightning_text.store.files import new_folder_path, write_json
 from lightning_text.store.run import read_result
 from lightning_text.store.run_files import BEST, CONFIG, METRICS, PREDICTIONS, RESULT
 from lightning_text.tasks.base import Evaluation
-from lightning_text.training.checkpoints import load_model
+from lightning_text.training.checkpoints import load_model, read_checkpoint
+from lightning_text.training.first_stage import use_first_stage
 from lightning_text.training.held_out import score_record
 from lightning_text.training.result import write_predictions
 
 
 def finish(folder: Path, folds: list[str], classifier: bool, test: bool, with_bundle: bool, device: str) -> None:
-    """Write `folder/final`, which has the delivered run and perhaps its bundle."""
+    """Write `folder/final`, which has the delivered run, perhaps its bundle, and for a search its index."""
     shutil.rmtree(folder / FINAL, ignore_errors=True)
     with new_folder_path(folder / FINAL) as draft:
         if classifier:
@@ -31,8 +35,22 @@ def finish(folder: Path, folds: list[str], classifier: bool, test: bool, with_bu
             calibrate(folder / WHOLE, draft / WHOLE, test=test, trust=True, device=device, folds=held_out)
         else:
             _copy_with_test(folder / WHOLE, draft / WHOLE, test, device)
+        if read_result(draft / WHOLE)["task"] == "retrieval":
+            _write_index(draft / WHOLE, draft / INDEX)
         if with_bundle:
             export(draft / WHOLE, draft / BUNDLE, trust=True)
+
+
+def _write_index(run: Path, output: Path) -> None:
+    """The collection's file keeps its columns. The dataset gives only answers: its questions may be private."""
+    data = TextDataModule(**data_options(read_checkpoint(run / BEST)))
+    corpus, file, rows = data.corpus, data.options.collection, []
+    assert corpus.collection is not None
+    column = corpus.columns.get("pair", "answer")
+    if file:
+        read = read_answers(file, trained_column=column, max_unpacked_gb=data.options.max_unpacked_gb)
+        rows = [row.fields | {column: row.text} for row in read]
+    index(run, [*rows, *({column: answer} for answer in corpus.collection.to_pylist())], output, text_column=column)
 
 
 def _copy_with_test(run: Path, copy: Path, test: bool, device: str) -> None:
@@ -45,12 +63,17 @@ def _copy_with_test(run: Path, copy: Path, test: bool, device: str) -> None:
     if test:
         model, checkpoint = load_model(run, True)
         data = TextDataModule(**data_options(checkpoint))
+        use_first_stage(data, trust=True)
         data.follow(model.float().to(find_device(device)))
         split = data.split("test")
         assert split.labels is not None
         rows = np.arange(len(split))
-        scores = in_order(model, split, model.scores, data.options.eval_batch_size)
-        scored = Evaluation(rows, scores, split.labels, np.zeros_like(rows) if split.groups is None else split.groups)
+        if split.collection is None:
+            scores = in_order(model, split, model.scores, data.options.eval_batch_size)
+            groups = np.zeros_like(rows) if split.groups is None else split.groups
+            scored = Evaluation(rows, scores, split.labels, groups)
+        else:
+            scored = searched_by(Predictor(model), split)
         write_predictions(copy / PREDICTIONS, model, scored, data.corpus, "test")
         scored.metrics = model.task.metrics(scored)
         record = score_record(model, data.corpus, {"test": scored})

@@ -20,6 +20,7 @@ from lightning_text.store.run_files import BEST, LOCK, PREDICTIONS
 
 log = logging.getLogger(__name__)
 RECORD, REPORT, BUNDLE, FINAL = "auto.json", "report.html", "bundle", "final"
+INDEX = "index"
 VAL_PREDICTIONS = "val_predictions.jsonl"
 FINGERPRINT = "the data's fingerprint"  # In a search's identity, beside the user's options
 _FORMAT = 1
@@ -55,11 +56,14 @@ class AutoFolder:
         write_json(self.path / RECORD, record)
 
     def deliver(self, best: Attempt | None, fast: Attempt | None) -> None:
-        """Bring best, fast and bundle up to date. Each is whole, as it was or as it will be."""
-        for name, attempt, part in (("best", best, WHOLE), ("fast", fast, WHOLE), (BUNDLE, fast, BUNDLE)):
+        """Bring best, fast, bundle and any index up to date. Each is whole, as it was or as it will be."""
+        wanted = [("best", best, WHOLE), ("fast", fast, WHOLE), (BUNDLE, fast, BUNDLE)]
+        if best and (self.candidate(best.candidate.name) / FINAL / INDEX).is_dir():
+            wanted.append((INDEX, best, INDEX))
+        for name, attempt, part in wanted:
             if attempt is None:
                 continue
-            final = self.is_final(attempt, with_bundle=name != "best")
+            final = self.is_final(attempt, with_bundle=name in ("fast", BUNDLE))
             source = Path(attempt.candidate.name, FINAL if final else "", part).as_posix()
             if self.delivered.get(name) != source or not (self.path / name).is_dir():
                 self._replace(self.path / name, self.candidate(source))

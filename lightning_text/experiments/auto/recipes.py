@@ -62,6 +62,7 @@ _ANY_LANGUAGE: dict[str, Any] = {"set": {"model.encoder": MULTILINGUAL}, "englis
 _ENGLISH: dict[str, Any] = {"english": True, "start_seconds": 10}
 _LARGE: dict[str, Any] = {"set": {"model.encoder": MPNET}, "english": True, "start_seconds": 25, "second_choice": True}
 _FROZEN = "sweeps/frozen_encoder.yaml"
+_RETRIEVER = "sweeps/retriever.yaml"
 _NOT_QA = (*_TEXTS, *_LABELLED_PAIRS)
 _NARROW = {"model.filters": 96}
 
@@ -73,11 +74,18 @@ def _pieces(name: str, training: float, scoring: float, config: str = "piece_cnn
     return _recipe(name, "light", training, scoring, config, **usual | others)
 
 
+def _frozen_retriever(name: str, scoring: float, **others: Any) -> Recipe:
+    # One step that changes nothing. Validation still chooses the weight of BM25.
+    untrained = {"model.lr": 0.0, "trainer.max_epochs": 1, "trainer.limit_train_batches": 1} | others.pop("set", {})
+    return _recipe(name, "frozen", 400_000, scoring, "retriever", set=untrained, **others)
+
+
 # Within a role, they are tried in this order.
 RECIPES = {
     recipe.name: recipe
     for recipe in (
         _recipe("overlap", "baseline", 500_000, 500_000),
+        _recipe("bm25", "baseline", 500_000, 500_000),
         _recipe("cosine", "baseline", 200_000, 200_000),
         _recipe("tfidf", "baseline", 40_000, 120_000, sweep="sweeps/tfidf_options.yaml"),
         _pieces("piece_cnn", 35_000, 55_000),
@@ -102,6 +110,10 @@ RECIPES = {
         _recipe("frozen_encoder", "frozen", 400_000, 3_300, **_ENGLISH, sweep=_FROZEN),
         _recipe("frozen_multilingual", "frozen", 400_000, 1_300, "frozen_encoder", **_ANY_LANGUAGE, sweep=_FROZEN),
         _recipe("frozen_mpnet", "frozen", 400_000, 450, "frozen_encoder", **_LARGE, sweep=_FROZEN),
+        _frozen_retriever("frozen_retriever", 3_300, **_ENGLISH),
+        _frozen_retriever("frozen_retriever_multilingual", 1_300, **_ANY_LANGUAGE),
+        _recipe("retriever", "fine-tuned", 1_600, 3_300, **_ENGLISH, sweep=_RETRIEVER),
+        _recipe("retriever_multilingual", "fine-tuned", 850, 1_300, "retriever", **_ANY_LANGUAGE, sweep=_RETRIEVER),
         _recipe("bert_reranker", "fine-tuned", 1_600, 3_300, tasks=("qa",), **_ENGLISH, sweep="sweeps/bert_small.yaml"),
         _recipe("bert_small", "fine-tuned", 1_600, 3_300, tasks=_NOT_QA, **_ENGLISH, sweep="sweeps/bert_small.yaml"),
         _recipe(

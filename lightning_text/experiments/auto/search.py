@@ -22,6 +22,7 @@ from lightning_text.experiments.bundle_cost import typical_milliseconds
 from lightning_text.experiments.executors import Job, Outcome
 from lightning_text.experiments.runner import Runner
 from lightning_text.reports.formats import duration
+from lightning_text.text.task_kinds import KINDS
 
 log = logging.getLogger(__name__)
 _OVERRUN = 1.1
@@ -171,7 +172,7 @@ class Search:
         waiting = {}
         for attempt in [best] if best is fast else [best, fast]:
             if not self.folder.is_final(attempt, with_bundle=attempt is fast, tested=survey.test):
-                name, classifier = attempt.candidate.name, survey.labels > 0 and survey.kind != "qa"
+                name, classifier = attempt.candidate.name, survey.labels > 0 and not KINDS[survey.kind].ranks
                 args = self.folder.candidate(name), self.context.folds, classifier, survey.test, attempt is fast, device
                 waiting[name] = self.runner.job(name, "auto", jobs.finish, *args)
                 self.folder.deliver_again(name)

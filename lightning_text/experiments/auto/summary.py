@@ -51,6 +51,7 @@ def summarise(policy: Policy, folder: AutoFolder, seconds: float) -> dict[str, A
         "metric": standings.metric,
         "shown_metric": shown,
         "finished": final,
+        "index": final and survey.kind == "retrieval",
         "seconds": seconds,
         "total_seconds": folder.earlier_seconds + seconds,
         "max_ms": standings.max_ms,
@@ -141,6 +142,13 @@ def _advice(summary: dict[str, Any], survey: Survey) -> list[str]:
     lines = [summary["caution"]] if summary["caution"] else []
     if not summary["finished"]:
         lines.append("The search has not finished: nothing is calibrated or scored on test yet.")
+    if summary["index"]:
+        lines.append(f"To search, serve the folder named index. Its model is {best['name']}. {scores(best)}.")
+        for attempt in summary["attempts"]:
+            if attempt["family"] == "bm25" != best["family"] and attempt["val"]:
+                own, floor = (each["val"][summary["shown_metric"]] for each in (best, attempt))
+                lines.append(f"On validation it scores {own:.3f}, and BM25 alone {floor:.3f}.")
+        return lines
     if fast is None:
         return [*lines, f"The best model is {best['name']}. {scores(best)}. No model could be exported."]
     if summary["caution"]:

@@ -8,12 +8,14 @@ from typing import Any
 from lightning_text.errors import UserError
 from lightning_text.experiments.auto.recipes import RECIPES, Recipe
 from lightning_text.experiments.bundle_cost import spread_sample, typical_rows
+from lightning_text.text.task_kinds import KINDS
 
 REFERENCE_GFLOPS = 140.0  # The geometric mean of a core's rates in fp32 and in the precision of training
 _FEW_VALIDATION_ROWS, _FEW_ROWS = 300, 600  # Cross-validate below the first, and with more folds below the second.
 # Rows outside the commonest class. Cross-validate if validation has few, and let a sample of it keep enough.
 _FEW_RARE, _ENOUGH_RARE, _MOST_TO_FOLD = 30, 100, 20_000
 _HELD_OUT_TOKENS_A_SECOND = 600  # Of the budget. Every candidate reads the validation rows, and two read test.
+_BYTES_PER_TOKEN = 4
 _COMMON_WORDS = 0.2  # English text has at least this share of its commonest words; other languages under a tenth.
 
 
@@ -41,6 +43,7 @@ class Survey:
     notes: list[str]
     warnings: list[str]
     commonest: list[str] = field(default_factory=list)  # The best answer that ignores the text, if there are labels
+    collection_tokens: float = 0  # In all the answers of a search
 
     def held_out(self, split: str) -> int:
         return min(self.rows.get(split, 0), self.held_out_rows or self.rows.get(split, 0))
@@ -66,16 +69,28 @@ def survey(options: dict[str, Any], seconds: float) -> Survey:
         raise UserError(f"{corpus.name} has no labels to learn. Name their column with --data.label_column.")
     if corpus.private and corpus.pairs:  # Models agree about single texts, and a pin would have the file parsed again.
         pinned["data.task"] = corpus.task
+    if corpus.task == "retrieval":
+        if settings["unlabelled"]:
+            raise UserError("--unlabelled does not apply to a search. Give further answers with --data.collection.")
+        pinned["data.task"] = corpus.task
+        pinned |= {key: paths[key] for key in ("data.collection", "data.first_stage") if paths[key]}
     if settings["unlabelled"]:
         pinned["unlabelled"] = paths["unlabelled"]
     kind = task_kind(corpus.task, len(corpus.labels), corpus.multilabel, corpus.pairs)
     rows, folds = {name: len(table) for name, table in corpus.splits.items()}, None
-    counts = {} if kind == "qa" else label_counts(corpus.splits["train"], corpus)
+    counts = {} if KINDS[kind].ranks else label_counts(corpus.splits["train"], corpus)
     rare_share = 1 - max(counts.values()) / rows["train"] if is_imbalanced(corpus) else 1.0
     few = rows["val"] < _FEW_VALIDATION_ROWS or (
         rare_share * rows["val"] < _FEW_RARE and rows["train"] <= _MOST_TO_FOLD
     )
-    if few and "val is" in corpus.protocol and not settings["data.phrases"] and settings["data.time_column"] is None:
+    # A search needs its validation split, which chooses the weight of BM25 and guards the frozen start.
+    if (
+        few
+        and kind != "retrieval"
+        and "val is" in corpus.protocol
+        and not settings["data.phrases"]
+        and settings["data.time_column"] is None
+    ):
         rows["train"] += rows.pop("val")
         folds = 5 if rows["train"] < _FEW_ROWS else 3
     lengths, english = _texts(corpus.splits["train"])
@@ -99,6 +114,7 @@ def survey(options: dict[str, Any], seconds: float) -> Survey:
         takes=_model_options(options, kind),
         notes=corpus.notes,
         warnings=leak_warnings(corpus),
+        collection_tokens=0 if corpus.collection is None else corpus.collection.nbytes / _BYTES_PER_TOKEN,
         commonest=sorted(counts, key=counts.__getitem__)[-1:],
     )
 

@@ -14,6 +14,7 @@ from lightning_text.experiments.leaderboard.naming import distinguish
 from lightning_text.experiments.leaderboard.runs import RankedRun, Unranked, read_runs
 from lightning_text.experiments.leaderboard.scores import METRIC_NAMES, Scores, read_scores
 from lightning_text.experiments.leaderboard.uncertainty import against_best, estimate, interval
+from lightning_text.text.task_kinds import KINDS
 
 _DIGITS = 12  # Means that agree this far are equal: their sums may have been rounded differently.
 
@@ -110,7 +111,7 @@ def _notes(board: Board, unranked: list[Unranked]) -> list[str]:
             "data.folds" in run.config and not run.folds
         ),
         "Rows of one group are resampled as if independent, so the intervals may be too narrow.": (
-            "data.group_column" in run.config and result["task"] != "qa"
+            "data.group_column" in run.config and not KINDS[result["task"]].ranks
         ),
         "The runs used different hardware or thread counts, so their times are not comparable.": len(machines) > 1,
         f"Failed runs on this dataset: {failed}. A mean over the seeds that survived may flatter a model.": failed,

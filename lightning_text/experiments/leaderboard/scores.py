@@ -14,6 +14,7 @@ from lightning_text.store.run import Result
 from lightning_text.store.run_files import PREDICTIONS
 from lightning_text.tasks.correlation import CORRELATIONS
 from lightning_text.tasks.ranking_metrics import RANKING_METRICS, question_metrics
+from lightning_text.tasks.retrieval_metrics import RETRIEVAL_METRICS, search_metrics
 from lightning_text.text.records import Record
 
 METRIC_NAMES = {
@@ -24,6 +25,9 @@ METRIC_NAMES = {
     "map": "MAP",
     "mrr": "MRR",
     "p_at_1": "P@1",
+    "recall_at_1": "recall@1",
+    "recall_at_10": "recall@10",
+    "ndcg_at_10": "nDCG@10",
     "spearman": "Spearman",
     "pearson": "Pearson",
 }
@@ -119,6 +123,9 @@ def _example_scores(records: list[dict[str, Any]], result: Result, metric: str, 
     if metric in CORRELATIONS:
         columns = np.array([(r["score"], r["target"], fold) for r in records], dtype=np.float32)  # As they were scored
         return Correlations(metric, sparse.csr_array(columns.T.astype(float)))
+    if result.get("task") == "retrieval":
+        ranks, tied, groups = (np.array([r[key] for r in records]) for key in ("rank", "tied", "group"))
+        return Scores.averaging(search_metrics(ranks, tied, groups)[:, RETRIEVAL_METRICS.index(metric)], metric)
     if metric in RANKING_METRICS:
         scores, labels, groups = (np.array([r[key] for r in records]) for key in ("score", "target", "group"))
         return Scores.averaging(question_metrics(scores, labels, groups)[:, RANKING_METRICS.index(metric)], metric)

@@ -71,7 +71,7 @@ def _dataset(key: str, layer: Layer, layers: list[Layer], tell: bool = True) -> 
     if source in NAMES:  # Known without a download, which is left to the runs
         facts = ENTRIES.get(source) or SAMPLES[source]
         name, identity, labels, several = source, source, len(facts.labels), facts.multilabel
-        task, pairs = options["task"] or facts.task, facts.scores_pairs
+        task, pairs = options["task"] or ("retrieval" if options["collection"] else facts.task), facts.scores_pairs
     else:
         corpus = TextDataModule(**options).corpus
         name, identity, labels, several = corpus.name, corpus.fingerprint, len(corpus.labels), corpus.multilabel

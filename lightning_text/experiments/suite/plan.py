@@ -24,6 +24,7 @@ from lightning_text.experiments.yaml_files import ShippedFiles, read_as_begun
 from lightning_text.models.registry import registry
 from lightning_text.store.files import digest
 from lightning_text.store.run_files import dotted
+from lightning_text.text.task_kinds import trains_on
 from lightning_text.training.start import resolve
 
 # What tells one tuning from another. Stored suites hold a hash of these, so the list must never change.
@@ -70,7 +71,7 @@ class Plan:
             if len(dataset.folds) > 1:
                 names = self._for_folds(names, dataset)
             entries = [self.entry(name, dataset, Record()) for name in names]
-            if unable := [entry.name for entry in entries if dataset.kind not in entry.tasks]:
+            if unable := [entry.name for entry in entries if not trains_on(entry.tasks, dataset.kind)]:
                 self.notes.append(f"Skipped on {dataset.name}, as they cannot do {dataset.kind}: {', '.join(unable)}.")
             able = [entry for entry in entries if entry.name not in unable]
             self.entries += sorted(able, key=lambda entry: not entry.baseline)

@@ -22,6 +22,7 @@ from lightning_text.experiments.sweep.methods import build_method, method_name
 from lightning_text.experiments.sweep.space import CONFIG, Values, grid_points, parse_space, without
 from lightning_text.experiments.sweep.spec import Spec
 from lightning_text.store.files import digest
+from lightning_text.text.task_kinds import trains_on
 from lightning_text.training.building import build, with_absolute_paths
 from lightning_text.training.start import resolve
 
@@ -120,7 +121,7 @@ class Plan:
             model, data, *_ = build(settings)
             corpus = data.corpus
             model.schema = data.schema
-            if data.schema.kind not in model.tasks:
+            if not trains_on(model.tasks, data.schema.kind):
                 raise UserError(f"{model.name} cannot train on {corpus.name}. `lt-run list models` shows its tasks.")
             if self.seeds and settings["test"] and "test" not in corpus.splits:
                 raise UserError(f"{corpus.name} has no test split. Add --test false, or set --data.test_fraction.")

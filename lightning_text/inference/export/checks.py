@@ -11,10 +11,12 @@ import torch
 from lightning_text.data.modules import TextDataModule
 from lightning_text.errors import UserError
 from lightning_text.inference.predictor import Predictor
+from lightning_text.models.support.searching import searched_by
 from lightning_text.runtime.predictor import BasePredictor
 from lightning_text.tasks.base import Evaluation
 from lightning_text.text.features import TextWithFeatures
 from lightning_text.text.schema import TextSchema
+from lightning_text.training.first_stage import use_first_stage
 
 log = logging.getLogger(__name__)
 TOLERANCE = 1e-4  # Of a score, or of its size where that is above 1. Regression counts in standard deviations.
@@ -80,6 +82,7 @@ def on_validation(run: Predictor, bundle: BasePredictor, data_options: dict[str,
         if not data_options:
             raise UserError("The model was not saved with the options of its data.")
         data = TextDataModule(**{name: value for name, value in data_options.items() if not name.startswith("_")})
+        use_first_stage(data, trust=False)
         data.follow(run.model)
         split = data.split("val")
     except UserError as error:
@@ -89,6 +92,9 @@ def on_validation(run: Predictor, bundle: BasePredictor, data_options: dict[str,
     texts, pairs = batch.text.strings(), None if batch.pair is None else batch.pair.strings()
     found: dict[str, Any] = {"metric": task.metric_names[0], "rows": len(split)}
     for name, predictor in (("run", run), ("bundle", bundle)):
-        scores = torch.from_numpy(predictor.score(texts, pairs).scores)
-        found[name] = task.metrics(Evaluation.of(batch, scores))[found["metric"]]
+        if split.collection is None:
+            evaluation = Evaluation.of(batch, torch.from_numpy(predictor.score(texts, pairs).scores))
+        else:
+            evaluation = searched_by(predictor, split)
+        found[name] = task.metrics(evaluation)[found["metric"]]
     return found

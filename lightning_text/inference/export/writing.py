@@ -1,7 +1,9 @@
 """Writing a bundle. Its folder appears only once it has been checked against the run."""
 
+from collections.abc import Callable
 from copy import deepcopy
-from dataclasses import replace
+from dataclasses import asdict, replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
@@ -15,6 +17,7 @@ from lightning_text.inference.export.report import Exported, model_card
 from lightning_text.inference.export.trace import trace
 from lightning_text.inference.predictor import Predictor
 from lightning_text.models.base import Model
+from lightning_text.models.hub import HubModel
 from lightning_text.runtime import bundle_files as files
 from lightning_text.runtime.bundle import BundlePredictor, is_bundle
 from lightning_text.store.files import new_folder_path
@@ -47,11 +50,17 @@ def export(
         raise UserError(f"--quantize takes only int8, not {quantize!r}.")
     with new_folder_path(Path(output)) as draft:
         predictor, data_options, result = _open(run, trust)
-        description, exported = _write(predictor, draft, quantize, data_options)
+        validate = partial(checks.on_validation, predictor, data_options=data_options)
+        description, exported = _write(predictor, draft, quantize, validate)
         exported = replace(exported, folder=Path(output).expanduser().absolute())
         card = model_card(predictor.model, description, result, exported)
         (draft / files.CARD).write_text(card, encoding="utf-8")
     return exported
+
+
+def write_for_index(run: Predictor, folder: Path) -> None:
+    """A bundle with no model card. A pretrained encoder is stored in int8, which more than doubles its speed."""
+    _write(run, folder, "int8" if isinstance(run.model, HubModel) else None, lambda bundle: None)
 
 
 def _open(run: Any, trust: bool) -> tuple[Predictor, dict[str, Any] | None, Result | None]:
@@ -66,7 +75,9 @@ def _open(run: Any, trust: bool) -> tuple[Predictor, dict[str, Any] | None, Resu
     return Predictor(model.float()), checkpoint.get("datamodule_hyper_parameters"), result
 
 
-def _write(run: Predictor, folder: Path, quantize: str | None, data_options: Any) -> tuple[dict[str, Any], Exported]:
+def _write(
+    run: Predictor, folder: Path, quantize: str | None, validate: Callable[[BundlePredictor], Any]
+) -> tuple[dict[str, Any], Exported]:
     graphs, description = _traced(run)
 
     def stored(graphs: dict[str, Any]) -> tuple[BundlePredictor, float, int]:
@@ -90,7 +101,7 @@ def _write(run: Predictor, folder: Path, quantize: str | None, data_options: Any
     del bundle  # Free its memory before the next one is loaded.
     description["quantize"] = quantize
     bundle, difference, smaller = stored({name: to_int8(graph) for name, graph in graphs.items()})
-    validation = checks.on_validation(run, bundle, data_options)
+    validation = validate(bundle)
     return description, Exported(folder, difference, smaller, checks.milliseconds(bundle), quantize, size, validation)
 
 
@@ -109,6 +120,7 @@ def _traced(run: Predictor) -> tuple[dict[str, Any], dict[str, Any]]:
         "decoder": run.decoder.to_plain(),
         "max_words": getattr(model, "max_words", None),
         "max_pieces": getattr(model, "max_pieces", None),
+        "search": asdict(run.search_settings),
         "schema": files.plain_schema(schema),
         "graphs": {},
     }

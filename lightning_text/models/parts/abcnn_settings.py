@@ -25,6 +25,7 @@ PAPER = {
 }
 # The paper has no regression. These draw on all three, and add a feature that sees spelling.
 SETTINGS = PAPER | {
+    "retrieval": PAPER["qa"],
     "pair_regression": Settings(
         3, 60, ["cosine", "distance"], ["lengths", "word_counts", "rouge", "character_cosine"], True
     ),
@@ -42,6 +43,6 @@ def choose_settings(kind: str, options: Mapping[str, Any]) -> Settings:
             raise UserError(f"--model.{name} takes any of {', '.join(choices)}, each once, not {chosen!r}.")
     if not settings.similarities:
         raise UserError("--model.similarities needs at least one entry: the output layer sees no more of the network.")
-    if settings.swap_pairs and kind == "qa":
+    if settings.swap_pairs and kind in ("qa", "retrieval"):
         raise UserError("--model.swap_pairs does not apply to QA: a question and its answer cannot change places.")
     return settings

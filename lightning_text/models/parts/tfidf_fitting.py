@@ -54,7 +54,7 @@ class LinearFit:
         problem = Problem(self._matrix(train), *self._targets(train))
         if len(model.candidates) == 1 and not self.svm:
             solution = Solution(*self._solver(problem)(model.candidates[0]), model.candidates[0])
-        elif "val" in data.corpus.splits:
+        elif "val" in data.corpus.splits and train.collection is None:  # A search has no wrong answers there.
             val = data.split("val")
             solution = self._choose(problem, self._matrix(val), _unscored(val, np.arange(len(val))))
         else:  # A tenth of train stands in for validation, and is then learnt from as well.

@@ -14,7 +14,7 @@ from lightning_text.errors import UserError
 from lightning_text.layers.features import FeatureLayer
 from lightning_text.models.support.features import start_features
 from lightning_text.store.migrations import FORMAT, upgraded_model
-from lightning_text.text.task_kinds import KINDS
+from lightning_text.text.task_kinds import KINDS, trains_on
 
 if TYPE_CHECKING:
     from lightning_text.models.base import Model
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 def build_from_data(model: "Model", data: TextDataModule) -> None:
     data.follow(model)
     model.schema = schema = data.schema
-    if schema.kind not in model.tasks:
+    if not trains_on(model.tasks, schema.kind):
         raise UserError(
             f"{model.name or type(model).__name__} cannot train on {schema.dataset}, which has "
             f"{KINDS[schema.kind].description}. {model.limit or 'It is made for other tasks.'} "

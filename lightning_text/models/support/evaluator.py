@@ -7,9 +7,11 @@ import torch
 
 from lightning_text.errors import UserError
 from lightning_text.models.scoring import records_of
+from lightning_text.models.support.searching import CollectionScorer
 from lightning_text.ops.batch import Batch
 from lightning_text.ops.precision import full_precision
 from lightning_text.tasks.base import Evaluation
+from lightning_text.tasks.retrieval import Retrieval
 from lightning_text.text.records import Record
 
 if TYPE_CHECKING:
@@ -19,9 +21,11 @@ if TYPE_CHECKING:
 class Evaluator:
     def __init__(self) -> None:
         self._batches: list[Evaluation] = []
+        self._search = CollectionScorer()
 
     def add(self, model: "Model", batch: Batch) -> None:
-        self._batches.append(_score(model, batch))
+        searches = isinstance(model.task, Retrieval)  # Then only the rows are noted, and `finish` scores them.
+        self._batches.append(Evaluation.of(batch, torch.zeros(len(batch))) if searches else _score(model, batch))
 
     def predict(self, model: "Model", batch: Batch) -> list[Record]:
         records = zip(batch.rows.tolist(), records_of(model, batch, _score(model, batch).scores))
@@ -31,7 +35,11 @@ class Evaluator:
         """Log the split's metrics, and set `model.evaluation`."""
         batches, self._batches = self._batches, []
         ranks = gathered(batches, model.trainer.world_size)
-        model.evaluation = evaluation = Evaluation.merge([batch for rank in ranks for batch in rank])
+        evaluation = Evaluation.merge([batch for rank in ranks for batch in rank])
+        if isinstance(model.task, Retrieval):
+            loader: Any = model.trainer.test_dataloaders if split == "test" else model.trainer.val_dataloaders
+            evaluation = self._search(model, loader.split, evaluation.rows, tune=is_training(model))
+        model.evaluation = evaluation
         require_finite(evaluation.scores, f"output on the {split} split", model.global_step)
         if is_training(model):
             model.task.tune(evaluation)

@@ -32,9 +32,13 @@ class TrainingSteps:
             loader.epoch = lambda: 0
 
     def step(self, model: "Model", batch: Batch) -> Tensor:
-        if batch.contests is not None and model.options.hardest_negative:
+        if batch.also_correct is not None:
+            loss = model.loss(batch)  # In-batch negatives tie its rows together, so it cannot be cut into pieces.
+        elif batch.contests is not None and model.options.hardest_negative:
             batch = hardest_negatives(model, batch)
-        loss = loss_in_pieces(model, batch)
+            loss = loss_in_pieces(model, batch)
+        else:
+            loss = loss_in_pieces(model, batch)
         self._unread.append(loss.detach())
         # Reading a loss waits for the GPU, and logging costs more than a small step: do both rarely.
         if (model.global_step + 1) % (getattr(model.trainer, "log_every_n_steps", 0) or 50) == 0:

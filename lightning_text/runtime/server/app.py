@@ -14,6 +14,7 @@ from starlette.exceptions import HTTPException
 
 from lightning_text import __version__
 from lightning_text.errors import UserError
+from lightning_text.runtime.index import Index
 from lightning_text.runtime.predictor import BasePredictor, best_first
 from lightning_text.runtime.server import messages, rows
 from lightning_text.runtime.server.batching import Batcher
@@ -58,6 +59,16 @@ class Routes:
         kept = ("index", "score", "text") if body.return_text else ("index", "score")
         return Answer([{key: row[key] for key in kept} for row in best_first(body.texts, scores)])
 
+    async def search(self, body: messages.SearchRequest) -> Answer:
+        """The collection's best rows, best first, each with its own columns and its index, score and rank."""
+        if not isinstance(self.predictor, Index):
+            raise UserError("This server has a model but no collection. Serve a folder that `lt-run index` wrote.")
+        if not body.query.strip():
+            raise UserError("query is empty. Send a question.")
+        if body.top_k > (most := self.limits.max_client_batch_size):
+            raise UserError(f"top_k is above the limit of {most:,}, which --max_client_batch_size sets.")
+        return Answer((await self.batcher.submit("results", [body.query], top_k=body.top_k))[0])
+
     async def embed(self, body: EmbedRequest) -> Answer:
         """A vector for each text."""
         vectors = await self.batcher.submit("vectors", [body.inputs] if isinstance(body.inputs, str) else body.inputs)
@@ -89,7 +100,10 @@ class Routes:
     async def info(self) -> Answer:
         """The model, its labels and the limits."""
         predictor, schema = self.predictor, self.predictor.schema
-        model = {"model_id": predictor.name, "task": predictor.task, "dataset": schema.dataset}
+        model: dict[str, Any] = {"model_id": predictor.name, "task": predictor.task, "dataset": schema.dataset}
+        if isinstance(predictor, Index):
+            reranker = predictor.reranker and predictor.reranker.name
+            model["index"] = {"answers": predictor.manifest["answers"], "reranker": reranker}
         reading: dict[str, Any] = {"pairs": schema.pairs, "max_input_length": schema.tokenizer.max_length}
         reading["text_columns"], reading["feature_columns"] = (headers(k, schema.columns) for k in ("text", "feature"))
         answers = {"labels": predictor.schema.labels, "abstains": predictor.decoder.abstention is not None}
@@ -134,6 +148,7 @@ def create_app(predictor: BasePredictor, limits: Limits | None = None, key: str 
     app.post("/predict", response_model=list[Prediction] | list[list[Prediction]], responses=errors)(routes.predict)
     app.post("/", response_model=list[list[Prediction]], responses=errors)(routes.classify)
     app.post("/rerank", response_model=list[Rank], responses=errors)(routes.rerank)
+    app.post("/search", response_model=list[Record], responses=errors)(routes.search)
     app.post("/embed", response_model=list[list[float]], responses=errors)(routes.embed)
     app.post("/records", response_model=list[Record], responses=errors, openapi_extra=files)(routes.records)
     app.get("/health")(routes.health)

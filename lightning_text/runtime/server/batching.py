@@ -11,16 +11,17 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import accumulate, chain, repeat
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, cast
 
 import numpy as np
 
 from lightning_text.errors import UserError
+from lightning_text.runtime.index import Index
 from lightning_text.runtime.predictor import BasePredictor
 from lightning_text.runtime.server.limits import Limits, ModelFailure, Refusal
 from lightning_text.runtime.server.metrics import Metrics
 
-Wanted = Literal["scores", "records", "vectors"]
+Wanted = Literal["scores", "records", "vectors", "results"]
 _BYTES_PER_TOKEN = 4  # Roughly true in any script. Counting exactly would tokenise on the event loop.
 
 
@@ -51,7 +52,7 @@ class _Job:
         self.values.append(values)
         self.done += rows
         if self.done == len(self.texts):
-            whole = list(chain(*self.values)) if self.wanted == "records" else np.concatenate(self.values)
+            whole = list(chain(*self.values)) if self.wanted in ("records", "results") else np.concatenate(self.values)
             self.answer.set_result(whole)
 
 
@@ -78,7 +79,7 @@ class Batcher:
     async def submit(
         self, wanted: Wanted, texts: list[str], pairs: list[str] | None = None, *, top_k: int | None = None
     ) -> Any:
-        """One row of scores, one record or one vector for each text."""
+        """One row of scores, one record, one vector or one list of search results for each text."""
         if not texts:
             raise Refusal(422, "The request has no texts. Send at least one.")
         if len(texts) > (most := self.limits.max_client_batch_size):
@@ -167,6 +168,8 @@ class Batcher:
         self.metrics.batch_rows.observe(len(texts))
         if first.wanted == "vectors":
             return self.predictor.embed(texts)
+        if first.wanted == "results":
+            return cast(Index, self.predictor).search(texts, cast(int, first.top_k))
         pairs = [pair for part in parts for pair in part.of(part.job.pairs)] or None
         scored = self.predictor.score_all(texts, pairs)
         self.metrics.truncated.inc(scored.truncated)

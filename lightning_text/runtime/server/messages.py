@@ -49,6 +49,11 @@ class RerankRequest(_Request):
     return_text: bool | None = None
 
 
+class SearchRequest(_Request):
+    query: str = Field(description="A question", examples=["How do I reset my password?"])
+    top_k: int = Field(default=10, ge=1, description="The most rows to give.")
+
+
 class EmbedRequest(_Request):
     inputs: str | list[str] = Field(description="A text, or a list of them")
     normalize: bool | None = Field(default=None, description="Scale each vector to length 1.")

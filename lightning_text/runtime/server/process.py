@@ -22,6 +22,7 @@ from uvicorn.config import STARTUP_FAILURE
 from uvicorn.supervisors import Multiprocess
 
 from lightning_text.errors import UserError
+from lightning_text.runtime.index import Index
 from lightning_text.runtime.predictor import BasePredictor
 from lightning_text.runtime.server.app import create_app
 from lightning_text.runtime.server.limits import Limits
@@ -43,6 +44,8 @@ class ModelFiles:
         """A first prediction fills the caches, and finds damaged weights before a client does."""
         predictor = self.load(self.path)
         predictor.score(["Ready."], ["Ready."] if predictor.schema.pairs else None)
+        if isinstance(predictor, Index):
+            predictor.search("Ready.")
         return predictor
 
 
