@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import groupby, islice
+from itertools import accumulate, groupby, islice
 from typing import Any, ClassVar, NamedTuple
 
 import regex
@@ -131,19 +131,24 @@ def _verdict(prediction: dict[str, Any]) -> str:
 
 
 def _passage(view: Highlight, side: str, text: str) -> Passage:
-    tokens = view.tokens[:MOST_TOKENS]
-    if not any(tokens):
+    if not any(view.tokens):
         return Passage(side, [], [], "No words to show.")
     names = ["" if token == SPACE else printable(token) for token in view.tokens]
     values = _values(names, view.weights)
-    words = (word._replace(spaced=space) for word, space in zip(values, spaces_before(tokens, text)))
+    # Of a longer text, the part that is shown has the strongest word.
+    end = min(max(MOST_TOKENS, int(view.weights.abs().argmax()) + MOST_TOKENS // 2), len(values))
+    start, spaces = max(end - MOST_TOKENS, 0), spaces_before(view.tokens[:end], text)
+    words = (word._replace(spaced=space) for word, space in zip(values[start:], spaces[start:]))
     if view.sentence_sizes is None or view.sentence_weights is None or len(view.sentence_sizes) == 1:
         sentences = [Sentence(list(words), None)]
     else:
         weights = _values([""] * len(view.sentence_sizes), view.sentence_weights)
-        sentences = [Sentence(list(islice(words, size)), weight) for size, weight in zip(view.sentence_sizes, weights)]
+        sizes = (
+            min(size, max(last - start, 0)) for size, last in zip(view.sentence_sizes, accumulate(view.sentence_sizes))
+        )
+        sentences = [Sentence(list(islice(words, size)), weight) for size, weight in zip(sizes, weights)]
     best = strongest([word for word in values if word.name and word.shade], 5)
-    note = f"Showing the first {MOST_TOKENS:,} of {len(names):,} tokens." if len(names) > MOST_TOKENS else ""
+    note = f"Showing tokens {start + 1:,} to {end:,} of {len(names):,}." if len(names) > MOST_TOKENS else ""
     return Passage(side, [sentence for sentence in sentences if sentence.words], best, note)
 
 

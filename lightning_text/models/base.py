@@ -53,6 +53,7 @@ class Model(pl.LightningModule):
     home_task: ClassVar[TaskName] = "classification"  # Used where a file's columns do not decide.
     limit: ClassVar[str] = ""  # Why it cannot do the other tasks
     reads_vectors: ClassVar[bool] = False  # Whether it uses --data.vectors
+    cut_at_max_length: ClassVar[bool] = True  # False: it reads the raw strings, and says itself what it cuts.
     baseline: ClassVar[bool] = False
     by_gradient: ClassVar[bool] = True  # False: `initialize` does all the fitting.
     zero_options: ClassVar[tuple[str, ...]] = ()  # Whole-number options that may be 0

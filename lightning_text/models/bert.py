@@ -5,15 +5,16 @@ from typing import Any, Literal, Self
 from torch import Tensor, nn
 
 from lightning_text.errors import UserError
-from lightning_text.models.hub import HubModel
+from lightning_text.models.encoder import EncoderModel
 from lightning_text.models.views import View
 from lightning_text.ops import packed_bert
-from lightning_text.ops.batch import Batch, Text
+from lightning_text.ops.batch import Batch
 from lightning_text.pretrained import hub_encoder
+from lightning_text.pretrained.hub_windows import Inputs
 from lightning_text.tasks.heads import TextHead
 
 
-class BERT(HubModel):
+class BERT(EncoderModel):
     """BERT (Devlin et al., 2019), or any other Hugging Face encoder, fine-tuned with its own tokeniser."""
 
     name = "bert"
@@ -77,16 +78,12 @@ class BERT(HubModel):
             else {self.head.output: self.options.head_lr}
         )
 
-    def forward(self, batch: Batch) -> Tensor:
-        return self.head(*map(self.embed, batch.sides)) if self.siamese else self.head(self._pooled(batch))
+    def logits(self, *vectors: Tensor) -> Tensor:
+        return self.head(*vectors)
 
-    def embed(self, text: Text) -> Tensor:
-        return self._pooled(Batch.of(text))
-
-    def _pooled(self, batch: Batch) -> Tensor:
-        inputs = self.encoder_inputs(*batch.texts)
+    def pool(self, inputs: Inputs) -> Tensor:
         mask, first_token = inputs["attention_mask"][..., None], self.options.pooling == "cls"
-        states, pooled = packed_bert.encode(self.encoder, inputs, first_token)  # [B, L, d] and [B, d]
+        states, pooled = packed_bert.encode(self.encoder, inputs, first_token)  # [W, L, d] and [W, d]
         if not first_token:
             return (states * mask).sum(1) / mask.sum(1)
         return pooled if self.pooler is None else self.pooler(states[:, 0]).tanh()

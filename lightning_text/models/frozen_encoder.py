@@ -8,16 +8,18 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from lightning_text.data.loaders import EvaluationLoader
-from lightning_text.models.hub import HubModel
+from lightning_text.models.encoder import EncoderModel
 from lightning_text.models.views import View
 from lightning_text.ops import packed_bert
 from lightning_text.ops.batch import Batch, Text
 from lightning_text.ops.precision import full_precision
+from lightning_text.ops.ragged import Ragged
+from lightning_text.pretrained.hub_windows import Inputs
 from lightning_text.pretrained.vector_memory import VectorMemory
 from lightning_text.tasks.heads import TextHead
 
 
-class FrozenEncoder(HubModel):
+class FrozenEncoder(EncoderModel):
     """A frozen sentence encoder (Reimers and Gurevych, 2019) under a linear layer. Training embeds each text once."""
 
     name = "frozen_encoder"
@@ -47,14 +49,19 @@ class FrozenEncoder(HubModel):
             self.encoder.eval()
         return self
 
-    def embed(self, text: Text) -> Tensor:
-        inputs = self.encoder_inputs(text)
+    def pool(self, inputs: Inputs) -> Tensor:
         with full_precision(self.device, keep_autocast=self.mixed_precision_evaluation):
-            states, _ = packed_bert.encode(self.encoder, inputs, False)  # [B, L, d]
+            states, _ = packed_bert.encode(self.encoder, inputs, False)  # [W, L, d]
             return F.normalize((states * inputs["attention_mask"][..., None]).sum(1), dim=1)
 
-    def forward(self, batch: Batch) -> Tensor:
-        first, *others = map(self.memory or self.embed, batch.texts)
+    def window_vectors(self, *texts: Text) -> Ragged:
+        return (self.memory or super().window_vectors)(*texts)
+
+    def embed(self, text: Text) -> Tensor:
+        return F.normalize(super().embed(text), dim=1)
+
+    def logits(self, *vectors: Tensor) -> Tensor:
+        first, *others = vectors
         scale = self.encoder.config.hidden_size**0.5  # Gives a unit vector features of about 1
         if not others:
             return self.head(scale * first)
@@ -68,7 +75,7 @@ class FrozenEncoder(HubModel):
         return self.attention_views(batch, first_token=False)
 
     def on_train_start(self) -> None:
-        self.memory = VectorMemory(self.embed)
+        self.memory = VectorMemory(super().window_vectors)
         # In fixed batches of similar length, so that a resumed run has the same vectors to the last bit.
         if (split := getattr(self.trainer.train_dataloader, "split", None)) is not None:
             started = time.perf_counter()

@@ -54,9 +54,9 @@ class PieceCNN(HubModel):
     def build_layers(self) -> None:
         options = self.options
         encoder, self.tokenizer = hub_encoder.rebuild(self.assets["files"])
-        self.joined = False
-        self.max_pieces = self.schema.tokenizer.max_length + self.tokenizer.num_special_tokens_to_add(False)
-        self.pieces = pieces_feed(self.tokenizer, self.max_pieces)
+        # A convolution takes any length, so a long text needs no windows.
+        most = options.max_text_pieces if options.long_texts == "whole" else self.schema.tokenizer.max_length
+        self.pieces = pieces_feed(self.tokenizer, most + self.tokenizer.num_special_tokens_to_add(False))
         size, features = encoder.get_input_embeddings().weight.shape
         self.table = Table(size, features, _freeze=options.freeze_embeddings)
         self.convolution = Convolution(features, options.filters, options.width)
@@ -109,6 +109,6 @@ class PieceCNN(HubModel):
         return h
 
     def _vectors(self, text: Text) -> Ragged:
-        ids, _, mask, _ = fed(self.pieces, text)
+        ids, _, mask, *_ = fed(self.pieces, text)
         layout = Layout(mask.sum(1), text.device)
         return Ragged(self.table(layout.tensor(ids.reshape(-1)[mask.reshape(-1) > 0])), layout)

@@ -16,6 +16,7 @@ from lightning_text.text.feeds import Feed, Rows
 from lightning_text.text.lexicon import UNKNOWN, Indices
 from lightning_text.text.records import Decoder
 from lightning_text.text.search import SearchSettings
+from lightning_text.text.tokens import TokenizedTexts
 
 _PADDED_TOKENS = 2048  # In one call of a graph, which bounds its memory and keeps its work in the cache
 _TYPES = {"tensor(int64)": np.int64, "tensor(float)": np.float32, "tensor(bool)": np.bool_}
@@ -119,11 +120,17 @@ class BundlePredictor(BasePredictor):
     def _in_order(self, graph: Graph, rows: Rows) -> tuple[np.ndarray, Any]:
         if len(rows.text) == 1:
             return graph(rows)
-        plan = list(self._batches(sum(side.sizes for side in rows.sides)))
+        plan = list(self._batches(sum(map(self._sizes, rows.sides))))
         outputs, cuts = zip(*(graph(rows.select(batch)) for batch in plan))
         cut = np.concatenate([np.broadcast_to(part, len(batch)) for part, batch in zip(cuts, plan)])
         back = np.argsort(np.concatenate(plan))
         return np.concatenate(outputs)[back], cut[back]
+
+    def _sizes(self, texts: TokenizedTexts) -> Indices:
+        """Words are counted only up to `max_length`. A model of word pieces reads on, at about four bytes a piece."""
+        if not self.description["max_pieces"] or texts.sizes.max() < self.schema.tokenizer.max_length:
+            return texts.sizes
+        return np.maximum(texts.sizes, [len(text.encode(errors="ignore")) // 4 for text in texts.strings()])
 
     def _batches(self, sizes: Any) -> Iterator[Indices]:
         order = np.argsort(-sizes, kind="stable")

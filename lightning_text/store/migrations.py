@@ -36,7 +36,12 @@ GROUPS = ("", "trainer", "data")
 VERSION = "data.tokenizer_version"  # It also fixes how a file is read and split.
 
 # A new option's default does what was done before it existed. These are the exceptions, with the value that does.
-BEFORE_THEY_EXISTED: Defaults = {"data": {"tokenizer_version": 1}}
+BEFORE_THEY_EXISTED: Defaults = {
+    "data": {"tokenizer_version": 1},
+    "BERT": {"long_texts": "cut"},
+    "FrozenEncoder": {"long_texts": "cut"},
+    "PieceCNN": {"long_texts": "cut"},
+}
 
 
 # Rules for reading users' files that later versions added. Only one that changes how a file used to read is listed.
@@ -64,6 +69,12 @@ def brought_up_to_date(config: dict[str, Any]) -> dict[str, Any]:
     if isinstance(model, dict) and (own := old.get(str(model.get("class_path")).rpartition(".")[2])):
         config["model"] = model | {"init_args": own | (model.get("init_args") or {})}
     return config
+
+
+def options_added_since(model: type, stored: Mapping[str, Any]) -> dict[str, Any]:
+    """The old values of the options that a checkpoint of this model class, or of a user's subclass, lacks."""
+    old = flat_defaults({base.__name__: BEFORE_THEY_EXISTED.get(base.__name__, {}) for base in model.__mro__[::-1]})
+    return {name: value for key, value in old.items() if (name := key.removeprefix("model.")) not in stored}
 
 
 def require_known_format(found: int, what: object) -> None:

@@ -25,7 +25,7 @@ _REAL_COUNTERPART = {
 
 
 @rank_zero_only
-def describe_data(data: TextDataModule) -> None:
+def describe_data(data: TextDataModule, cut_at_max_length: bool = True) -> None:
     corpus, schema = data.corpus, data.schema
     rows = ", ".join(f"{len(table):,} {name}" for name, table in corpus.splits.items())
     synthetic = "synthetic, " if corpus.synthetic else ""
@@ -38,7 +38,7 @@ def describe_data(data: TextDataModule) -> None:
         log.warning("This model does not use word vectors, so --data.vectors has no effect.")
     if schema.imbalanced:
         log.info("A class is rare, so macro_f1 decides unless you set --monitor, and the threshold is tuned to it.")
-    counts = {name: len(data.split(name).truncated) for name in corpus.splits}
+    counts = {name: len(data.split(name).truncated) for name in corpus.splits if cut_at_max_length}
     if cut := [f"{rows:,} {name}" for name, rows in counts.items() if rows]:
         log.warning("Rows cut at --data.max_length %d: %s.", schema.tokenizer.max_length, ", ".join(cut))
     if "val" in corpus.splits:

@@ -107,7 +107,7 @@ def prepare(start: Start) -> Parts:
         device, bf16 = _teachers_device(settings), str(settings["trainer.precision"]).startswith("bf16")
         distilled, start.teacher = build_distillation_set(teaching, data, settings["trust"], device, bf16)
         data.teach(distilled)
-    describe_data(data)
+    describe_data(data, model.cut_at_max_length)
     if start.checkpoint:
         _restore(model, data, start.checkpoint, settings["trainer.max_epochs"])
     model.build(data)

@@ -34,7 +34,8 @@ def test_an_unstated_option_has_the_parsers_default_or_its_old_value(name):
     defaults = {key: value for key, value in parse(["--model", class_path]).items() if not key.startswith("trainer.")}
     del defaults["model.class_path"]
     implied = manifest.implied_options(class_path)
-    assert {key: implied[key] for key in defaults} == defaults | {"data.tokenizer_version": 1}
+    old = {"data.tokenizer_version": 1} | ({"model.long_texts": "cut"} if "model.long_texts" in defaults else {})
+    assert {key: implied[key] for key in defaults} == defaults | old
 
 
 def test_a_file_dropped_into_models_works_before_the_manifest_is_rewritten(tmp_path, monkeypatch, request):

@@ -254,3 +254,19 @@ def test_a_time_without_a_unit_or_a_length_is_refused(time):
 def test_nested_options_are_flattened_but_a_value_stays_whole():
     nested = {"model": {"init_args": {"class_weights": {"a": 2}}}, "data": {"dataset": "x"}, "--wandb": False}
     assert flat_options(nested) == {"model.class_weights": {"a": 2}, "data.dataset": "x", "wandb": False}
+
+
+@pytest.mark.parametrize("name", ["piece_cnn", "frozen_encoder", "bert_small"])
+def test_the_cost_of_reading_word_pieces_grows_with_the_whole_text(name):
+    def seconds(tokens, options=None):
+        takes = {name: list(options or ())}
+        return Costs(context(tokens=tokens, options=options, takes=takes), []).guess(Candidate(name, 1))
+
+    assert seconds(4000) == pytest.approx(2 * seconds(2000), rel=0.05)
+    assert seconds(4000, {"model.long_texts": "cut"}) == seconds(2000, {"model.long_texts": "cut"})
+
+
+def test_a_sample_of_long_rows_is_sized_by_its_tokens():
+    policy, seconds = simulate(context(20_000, tokens=1300, held_out_rows=300), 1800)
+    assert seconds <= 1.1 * 1800
+    assert any(each.recipe.runs_encoder and each.rows < 1000 for each in tried(policy))

@@ -104,10 +104,10 @@ def test_large_views_keep_their_strongest_parts(monkeypatch):
     views = [Highlight("A", names, weights[90]), HeatMap("B", names, names, weights), Bars("C", names, weights[90])]
     card = Explanation("any", " ".join(names), None, {"label": "a"}, views, []).card()
     passage, matrix, chart = (panel.parts[0] for panel in card.panels)
-    assert len(passage.sentences[0].words) == 50 and passage.strongest[0].name == "w70"
+    assert [word.name for word in passage.sentences[0].words] == names[45:95] and passage.strongest[0].name == "w70"
     assert matrix.columns == [bar.name for bar in chart.bars] == [*names[:39], "w70"]
     assert (matrix.rows[-1][0], matrix.rows[-1][1][-1].shade) == ("w90", -display.SHADES)
-    assert "first 50 of 100" in passage.note and "40 of 100 rows and 40 of 100 columns" in matrix.note
+    assert "46 to 95 of 100" in passage.note and "40 of 100 rows and 40 of 100 columns" in matrix.note
 
 
 def test_python_saves_a_page_and_gives_notebooks_a_fragment(saved, tmp_path):

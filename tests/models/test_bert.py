@@ -109,14 +109,14 @@ def test_starts_from_the_released_weights_with_dropout_on(tmp_path):
 
 
 def test_the_longer_text_is_cut_first_and_the_user_is_told(tmp_path, caplog):
-    model, _, _ = built("bert", "nli", tmp_path, {"max_length": 4})
+    model, _, _ = built("bert", "nli", tmp_path, {"max_length": 4}, long_texts="cut")
     assert "Training rows cut at 11 word pieces: 12." in caplog.text
     ids = model.encoder_inputs(*one(model, "kab " * 50, "lof").texts)["input_ids"][0]
     assert [PIECES[index] for index in ids] == ["[CLS]", *["ka", "##b"] * 3, "[SEP]", "lo", "##f", "[SEP]"]
 
 
 def test_long_pairs_are_shortened_before_the_tokeniser_pairs_them(tmp_path):
-    model, _, _ = built("bert", "nli", tmp_path)
+    model, _, _ = built("bert", "nli", tmp_path, long_texts="cut")
     texts = "kab lodan " * 20, "mif " * 60
     batch = one(model, *texts)
     assert [len(text.split()) for (text,) in model.pieces.strings(*batch.sides)] == [25, 25]

@@ -29,8 +29,8 @@ def test_it_is_a_linear_layer_on_unit_mean_vectors(kind, tmp_path):
 
 @pytest.mark.parametrize("kind", ["classification", "qa"])
 def test_training_embeds_each_text_once_and_scores_as_prediction_does(kind, tmp_path, monkeypatch):
-    embedded, embed = [], FrozenEncoder.embed
-    monkeypatch.setattr(FrozenEncoder, "embed", lambda self, text: embedded.extend(text.strings()) or embed(self, text))
+    embedded, read = [], FrozenEncoder._read
+    monkeypatch.setattr(FrozenEncoder, "_read", lambda self, text: embedded.extend(text.strings()) or read(self, text))
     model, data = FrozenEncoder(**small("", tmp_path)), TextDataModule(**write_tiny(kind, tmp_path))
     trainer(max_epochs=3, num_sanity_val_steps=0).fit(model, data)
     assert len(embedded) == len(set(embedded)) >= 12

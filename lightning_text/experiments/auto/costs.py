@@ -12,6 +12,7 @@ from lightning_text.experiments.auto.recipes import Recipe
 
 _EPOCHS_PER_PASS = 3  # A student takes this many epochs to see all the rows that its teacher labelled.
 _TEXT_RATE = 150_000  # Tokens a second, in tokenising and augmenting
+_FEWEST_ROWS, _FEWEST_TOKENS, _FEWEST_OF_A_LABEL = (200, 1000), 250_000, 5
 _BF16_GAIN = 1.6
 _PASSES_IN_A_STEP = 3  # A backward pass has twice the products of a forward one.
 
@@ -58,12 +59,19 @@ class Costs:
     def rows(self, candidate: Candidate) -> int:
         return candidate.rows or self.survey.rows["train"]
 
+    def fewest_rows(self, recipe: Recipe) -> float:
+        """The smallest sample that is worth training on. Long rows have more to learn from, so fewer will do."""
+        least, most = _FEWEST_ROWS
+        return max(min(_FEWEST_TOKENS / self._tokens(recipe), most), least, _FEWEST_OF_A_LABEL * self.survey.labels)
+
     def option(self, recipe: Recipe, key: str, default: Any) -> Any:
         return type(default)((recipe.settings | self.context.own_options(recipe)).get(key) or default)
 
     def _tokens(self, recipe: Recipe) -> float:
-        """In a row."""
+        """That it reads of a row."""
         most = self.option(recipe, "data.max_length", 1000)
+        if recipe.reads_pieces and self.option(recipe, "model.long_texts", "whole") == "whole":
+            most = self.option(recipe, "model.max_text_pieces", 50_000)
         return fmean(sum(min(length, most) for length in row) for row in self.survey.lengths)
 
     def _collection_seconds(self, recipe: Recipe) -> float:

@@ -15,7 +15,6 @@ _STUDENT_SHARE = 0.45
 _COPIES = (40, 30, 20, 15, 10, 7, 5, 3, 2, 1, 0.5)
 _MOST_COPIED_ROWS = 400_000
 _STUDENT_EPOCHS = (6, 3)
-_FEWEST_ROWS, _FEWEST_OF_A_LABEL = 1000, 5
 _GROWTH_TO_RETRAIN = 1.8  # A recipe is trained again only if there is time for this many times as much work.
 _CLOSE_SCORE = 0.02  # A recipe whose score is this near the best may still overtake it.
 _LATENCY_TOLERANCE = 1.25  # A model this far over the limit on latency is likely to meet it on an idle machine.
@@ -215,7 +214,7 @@ class Policy:
             yield whole
         else:
             yield from (replace(whole, epochs=count) for count in epochs)
-        fewest = math.inf if survey.folds else max(_FEWEST_ROWS, _FEWEST_OF_A_LABEL * survey.labels)
+        fewest = math.inf if survey.folds else self.costs.fewest_rows(recipe)
         while (rows := int(float(f"{rows * 0.75:.2g}"))) >= fewest:
             yield replace(whole, rows=rows)
 
@@ -262,7 +261,7 @@ class Policy:
     def _unavailable(self, recipe: Recipe) -> bool:
         encoder = self.context.options.get("model.encoder") or recipe.settings.get("model.encoder", MINILM)
         errors = (attempt.error or "" for attempt in self.standings.attempts)
-        return recipe.english is not None and any(f"{encoder} could not be loaded" in error for error in errors)
+        return recipe.reads_pieces and any(f"{encoder} could not be loaded" in error for error in errors)
 
     def _near(self, attempt: Attempt, leader: Attempt | None) -> bool:
         return self.standings.gain(attempt) >= self.standings.gain(leader) - _CLOSE_SCORE

@@ -50,6 +50,11 @@ class Recipe:
     def runs_encoder(self) -> bool:
         return self.role in ("frozen", "fine-tuned")
 
+    @property
+    def reads_pieces(self) -> bool:
+        """Whether it has an encoder's tokeniser. Only such recipes are made for a language."""
+        return self.english is not None
+
     def does(self, kind: str) -> bool:
         return kind in self.model.tasks and kind in (self.tasks or [kind])
 

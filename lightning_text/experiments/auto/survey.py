@@ -16,6 +16,7 @@ _FEW_VALIDATION_ROWS, _FEW_ROWS = 300, 600  # Cross-validate below the first, an
 _FEW_RARE, _ENOUGH_RARE, _MOST_TO_FOLD = 30, 100, 20_000
 _HELD_OUT_TOKENS_A_SECOND = 600  # Of the budget. Every candidate reads the validation rows, and two read test.
 _BYTES_PER_TOKEN = 4
+_HELD_OUT_TOKENS = 400_000  # A small budget still gets 1,000 rows, unless fewer have this many.
 _COMMON_WORDS = 0.2  # English text has at least this share of its commonest words; other languages under a tenth.
 
 
@@ -137,7 +138,8 @@ def _texts(train: Any) -> tuple[list[list[float]], bool]:
 
 def _held_out_rows(lengths: list[list[float]], seconds: float) -> int:
     tokens = sum(map(sum, lengths)) / len(lengths)
-    return int(min(max(round(_HELD_OUT_TOKENS_A_SECOND * seconds / tokens, -3), 1000), 20_000))
+    least = min(max(round(_HELD_OUT_TOKENS / tokens, -2), _FEW_VALIDATION_ROWS), 1000)
+    return int(min(max(round(_HELD_OUT_TOKENS_A_SECOND * seconds / tokens, -3), least), 20_000))
 
 
 def _unlabelled_rows(path: str, data: Any) -> int:
