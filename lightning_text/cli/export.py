@@ -8,6 +8,8 @@ def main(argv: list[str]) -> None:
     parser.add_argument("--ckpt_path", required=True, metavar="RUN", help="a run folder or a checkpoint")
     parser.add_argument("--output", required=True, metavar="BUNDLE", help="the new folder to write")
     parser.add_argument("--quantize", choices=["int8"], help="store the weights in about a quarter of the space")
+    meaning = "transformers writes a fine-tuned encoder for Hugging Face's text-classification pipeline"
+    parser.add_argument("--format", choices=["bundle", "transformers"], default="bundle", help=meaning)
     meaning = "import a model class of another package that the run names"
     parser.add_argument(
         "--trust", type=boolean, nargs="?", const=True, default=False, metavar="true|false", help=meaning
@@ -16,5 +18,5 @@ def main(argv: list[str]) -> None:
 
     from lightning_text.inference.export import export
 
-    exported = export(options.ckpt_path, options.output, options.quantize, trust=options.trust)
+    exported = export(options.ckpt_path, options.output, options.quantize, format=options.format, trust=options.trust)
     print(f"Wrote {options.output}.\n{exported}")

@@ -54,7 +54,7 @@ def rebuild(files: Files) -> tuple[Any, Any]:
     """The encoder, in training mode with random weights, and its tokeniser."""
     from transformers import AutoConfig
 
-    with _quiet(), tempfile.TemporaryDirectory() as folder:
+    with quiet(), tempfile.TemporaryDirectory() as folder:
         for name, content in files.items():
             Path(folder, Path(name).name).write_bytes(content.cpu().numpy().tobytes())
         encoder = _random_encoder(AutoConfig.from_pretrained(folder, local_files_only=True, trust_remote_code=False))
@@ -83,7 +83,7 @@ def layer_stack(encoder: Any) -> nn.ModuleList | None:
 def attention_weights(encoder: Any, inputs: dict[str, Tensor]) -> list[Tensor]:
     """[B, heads, L, L] for each layer. The fused kernel never builds these."""
     kernel = encoder.config._attn_implementation
-    with _quiet():
+    with quiet():
         encoder.set_attn_implementation("eager")
         try:
             return list(encoder(**inputs, output_attentions=True).get("attentions") or ())
@@ -166,7 +166,7 @@ def _fetching(source: str) -> Iterator[str]:
     if not local.is_dir() and (local.exists() or source.startswith(("/", ".", "~"))):
         raise UserError(f"--model.encoder {source} is not a folder. Give a model's folder, or its Hugging Face name.")
     try:
-        with _quiet():
+        with quiet():
             yield str(local) if local.is_dir() else source
     except UserError:
         raise
@@ -178,7 +178,7 @@ def _fetching(source: str) -> Iterator[str]:
 
 
 @contextmanager
-def _quiet() -> Iterator[None]:
+def quiet() -> Iterator[None]:
     """Hide the report of pretraining heads that were left out, which reads like a failure."""
     from transformers.utils import logging
 

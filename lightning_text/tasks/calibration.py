@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from lightning_text.ops.ragged import at_least_float32
 from lightning_text.tasks.base import Task
 from lightning_text.text.abstention import Abstention
 
@@ -44,6 +45,10 @@ class CalibratedTask(Task):
             return logits
         bias = self.calibration.bias
         return logits / self.calibration.temperature + (logits.new_tensor(bias) if isinstance(bias, list) else bias)
+
+    def final_logits(self, logits: Tensor) -> Tensor:
+        """What the softmax or sigmoid is taken of."""
+        return self.calibrated(at_least_float32(logits))
 
     def forget_calibration(self) -> None:
         self.calibration = None

@@ -125,7 +125,7 @@ class Classification(_Labelled):
         return (counts / counts.sum()).log()
 
     def scores(self, logits: Tensor) -> Tensor:
-        return self.calibrated(at_least_float32(logits)).softmax(-1)
+        return self.final_logits(logits).softmax(-1)
 
     def aim_at(self, metric: str) -> None:
         self.monitor = metric
@@ -248,8 +248,11 @@ class MultiLabel(_Labelled):
         counts = torch.tensor(row_weights @ labels, dtype=torch.float32) + _HALF_A_ROW
         return (counts / (self.train_rows + 2 * _HALF_A_ROW - counts)).log()
 
+    def final_logits(self, logits: Tensor) -> Tensor:
+        return self.calibrated(self._shifted(logits))
+
     def scores(self, logits: Tensor) -> Tensor:
-        return self.calibrated(self._shifted(logits)).sigmoid()
+        return self.final_logits(logits).sigmoid()
 
     def tune(self, evaluation: Evaluation) -> None:
         """Pick the threshold with the best micro-F1, midway between two scores."""

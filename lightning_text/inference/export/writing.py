@@ -15,6 +15,7 @@ from lightning_text.inference.export.graphs import save_graphs
 from lightning_text.inference.export.quantize import quantize as to_int8
 from lightning_text.inference.export.report import Exported, model_card
 from lightning_text.inference.export.trace import trace
+from lightning_text.inference.export.transformers_format import write_transformers
 from lightning_text.inference.predictor import Predictor
 from lightning_text.models.base import Model
 from lightning_text.models.hub import HubModel
@@ -36,20 +37,31 @@ def export(
     output: str | PathLike[str],
     quantize: Literal["int8"] | None = None,
     *,
+    format: Literal["bundle", "transformers"] = "bundle",
     trust: bool = False,
-) -> Exported:
+) -> Any:
     """Write a bundle: a folder of data that predicts like the run, without torch.
 
     Args:
         run: A `Run` or its folder, whose best checkpoint is used; a checkpoint; or a trained model.
         output: The bundle's folder, which must be new or empty.
         quantize: int8 stores the weights in a quarter of the space, and changes the scores a little.
+        format: transformers writes a fine-tuned encoder for `pipeline("text-classification")`, in place of a bundle.
         trust: Allow importing a model class from outside this package.
+
+    Returns:
+        An `Exported`, or a `TransformersFolder`. Either has the `folder`, and prints what its check found.
     """
     if quantize not in (None, "int8"):
         raise UserError(f"--quantize takes only int8, not {quantize!r}.")
+    if format not in ("bundle", "transformers"):
+        raise UserError(f"--format takes bundle or transformers, not {format!r}.")
+    if quantize and format != "bundle":
+        raise UserError("--quantize is only for bundles. Leave it out, or leave out --format.")
     with new_folder_path(Path(output)) as draft:
         predictor, data_options, result = _open(run, trust)
+        if format == "transformers":
+            return replace(write_transformers(predictor, draft), folder=Path(output).expanduser().absolute())
         validate = partial(checks.on_validation, predictor, data_options=data_options)
         description, exported = _write(predictor, draft, quantize, validate)
         exported = replace(exported, folder=Path(output).expanduser().absolute())
