@@ -20,6 +20,7 @@ import lightning_text
 from lightning_text.data import TextDataModule
 from lightning_text.models import ESIM, FastText
 from lightning_text.models.registry import registry
+from lightning_text.models.support.searching import searched_by
 from lightning_text.optim.optimizer import BUFFERS
 from lightning_text.training.preemption import Preemption
 from tests.devices import simulated
@@ -130,7 +131,9 @@ def train_and_score(cls, kind, options, device, folder):
     rows = data.split("val").batch(np.arange(12))
     texts = rows.text.strings(), rows.pair and rows.pair.strings()
     expected = lightning_text.load(model).score(*texts).scores
-    np.testing.assert_allclose(model.evaluation.scores, expected, atol=1e-4, rtol=1e-4)
+    # In a search, the scores also depend on the collection.
+    scored = searched_by(lightning_text.load(model), data.split("val")).scores if kind == "retrieval" else expected
+    np.testing.assert_allclose(model.evaluation.scores, scored, atol=1e-4, rtol=1e-4)
     if kind == cls.tasks[0]:
         there = lightning_text.load(model, device=device)
         np.testing.assert_allclose(there.score(*texts).scores, expected, atol=1e-4, rtol=1e-4)

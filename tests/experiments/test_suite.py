@@ -38,7 +38,7 @@ def write_csv(path, rows=60):
 @pytest.mark.parametrize("path", SUITES, ids=lambda path: path.stem)
 def test_each_shipped_suite_is_valid_and_uses_all_its_models(path):
     suite = load_suite(path)
-    made = Plan(suite, Layer(set={} if suite.datasets else {"data.dataset": "sample_qa"}))
+    made = Plan(suite, Layer(set={} if suite.datasets else {"data.dataset": "sample_qa", "data.task": "retrieval"}))
     assert made.notes == []
     added = {entry.name for entry in made.entries if entry.baseline} - suite.models.keys()
     assert {entry.name for entry in made.entries} - added == suite.models.keys()

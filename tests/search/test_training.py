@@ -1,6 +1,7 @@
 """Models that search, and their scores over the whole collection."""
 
 import json
+import subprocess
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from lightning_text.models.registry import registry
 from lightning_text.store.run_files import PREDICTIONS
 from lightning_text.training.first_stage import use_first_stage
 from tests.experiments.test_auto import script
+from tests.runtime.serving import LT_RUN
 from tests.search.help_centre import ARTICLES, OPTIONS, pairs, write_csv
 from tests.support import small_options, trainer, write_tiny
 
@@ -145,3 +147,22 @@ def test_auto_leaves_an_index(runs, tmp_path, monkeypatch):
     results = lightning_text.search(found.index, "zebras", top_k=100)
     assert len(results) == 29 and {row.get("url") for row in results} == {"/zebra", "/0", None}
     assert not any("question" in row for row in results) and "--ckpt_path index" in found.report.read_text()
+
+
+@pytest.mark.slow
+def test_a_retriever_trains_on_two_ranks_and_resumes(runs, lt_run, tmp_path):
+    encoder, run = small_options("retriever", tmp_path)["encoder"], tmp_path / "run"
+    fit = [
+        "fit",
+        "--config=configs/retriever.yaml",
+        f"--model.encoder={encoder}",
+        "--data.max_length=40",
+        "--wandb=false",
+    ]
+    fit += [f"--data.dataset={runs / 'pairs.csv'}", f"--run_dir={run}", "--trainer.max_epochs=1"]
+    done = subprocess.run([*LT_RUN, *fit, "--trainer.accelerator=cpu", "--trainer.devices=2"], capture_output=True)
+    assert done.returncode == 0, done.stderr.decode()
+    assert result(run)["scored_rows"]["test"] == result(run)["rows"]["test"]
+    code, _, err = lt_run("fit", "--ckpt_path", run, "--trainer.max_epochs=2", "--trainer.devices=1")
+    assert code == 0, err
+    assert [line[0] for line in (run / "metrics.csv").read_text().splitlines()[1:]] == ["0", "1", "2"]

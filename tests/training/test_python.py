@@ -141,7 +141,7 @@ def test_each_model_embeds_a_text_or_says_that_it_cannot(tmp_path):
         else:
             torch.testing.assert_close(model.embed(batch.text.select(np.array([7])))[0], vectors[7])
     pairs_only = {name for name, entry in registry().items() if "classification" not in entry.tasks}
-    assert unable == pairs_only - {"qa_cnn", "qa_bilstm"} | {"majority", "tfidf"}
+    assert unable == pairs_only - {"qa_cnn", "qa_bilstm", "retriever"} | {"majority", "tfidf"}
 
 
 @pytest.mark.slow

@@ -20,7 +20,7 @@ FROZEN = ["--model.lr=0", "--model.embedding_lr=0", "--trainer.max_epochs=1", "-
 def write_new(path, labels, kind="classification"):
     """Some of the tiny rows, with words that the first run never trained on."""
     rows = [row | {key: f"{text} zebra Ωnovel !" for key, text in list(row.items())[:1]} for row in tiny_rows(kind)[3:]]
-    rows = [row | {"label": labels.get(str(row["label"]), row["label"])} for row in rows]
+    rows = [row | {"label": labels[str(row["label"])]} if str(row.get("label")) in labels else row for row in rows]
     path.write_text("".join(json.dumps(row | {"split": s}) + "\n" for s in ("train", "val", "test") for row in rows))
     return path
 
@@ -72,4 +72,4 @@ def test_every_model_starts_from_its_own_weights(name, tmp_path):
         return
     with torch.no_grad():
         torch.testing.assert_close(second.eval().scores(again), first.eval().scores(batch))
-    assert bool(origin._head()) or name.startswith("anmm")  # aNMM's one score has no weight per label.
+    assert bool(origin._head()) or name.startswith(("anmm", "retriever"))  # One score has no weight per label.
