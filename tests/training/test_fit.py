@@ -84,6 +84,7 @@ def test_other_data_is_read_from_the_columns_that_the_run_trained_on(tiny_args, 
     for name, header in (("first", "topic,text,kind"), ("like", "topic,text,kind"), ("usual", "text,x,label")):
         (tmp_path / f"{name}.csv").write_text("\n".join([header, *lines[: 36 if name == "first" else 12]]))
     columns = ["--data.dataset", tmp_path / "first.csv", "--data.text_column=topic", "--data.label_column=kind"]
+    columns += ["--data.val_fraction=0", "--data.test_fraction=0"]  # The labels can only be learnt by heart.
     assert lt_run("fit", *tiny_args(), *columns, "--run_dir", tmp_path / "run")[0] == 0
     like, usual = (
         json.loads(lt_run("test", "--ckpt_path", tmp_path / "run", "--data.dataset", tmp_path / name)[1])
