@@ -28,7 +28,7 @@ def run(model, clients):
     """`clients` takes the batcher's `submit` and gives coroutines, which start in that order."""
 
     async def together():
-        batcher = Batcher(model, Limits(max_batch_tokens=30), Metrics())
+        batcher = Batcher(model, Limits(max_batch_tokens=30), Metrics(model))
         return await asyncio.wait_for(asyncio.gather(*clients(batcher.submit), return_exceptions=True), 60)
 
     return asyncio.run(together())

@@ -7,6 +7,7 @@ from functools import cache
 import numpy as np
 import pytest
 from fastapi.testclient import TestClient
+from prometheus_client.parser import text_string_to_metric_families
 
 from lightning_text import load
 from lightning_text.runtime.server.app import create_app
@@ -176,3 +177,33 @@ def test_the_server_describes_itself(served):
     post("/predict", {"inputs": [["kab " * 41], [""], [" "], ["lof"]]})
     figures = client.get("/metrics").text.splitlines()
     assert {"lt_truncated_rows_total 1.0", "lt_empty_rows_total 2.0", "lt_batch_rows_sum 4.0"} <= set(figures)
+
+
+def figures(client, **headers):
+    families = text_string_to_metric_families(client.get("/metrics", headers=headers).text)
+    return {(each.name, *each.labels.values()): each.value for family in families for each in family.samples}
+
+
+@pytest.mark.parametrize("kind", ["classification", "multilabel"])
+def test_metrics_count_labels_and_confidence_for_those_with_the_key(saved, kind):  # noqa: F811
+    model, key = load(saved(kind, "han")), {"Authorization": "Bearer k"}
+    model.decoder.labels[0] = 'a "b"\\ 好} 1\n# c'
+    client, texts = TestClient(create_app(model, key="k")), TEXTS[:4]
+    client.post("/predict", json={"inputs": [[text] for text in texts]}, headers=key)
+    client.post("/records", json=[{"text": text} for text in texts], headers=key)
+    found, records = figures(client, **key), model.records(texts)
+    given = [label for record in records for label in record.get("labels", [record.get("label")])]
+    for label in model.decoder.labels:
+        assert found["lt_predicted_labels_total", label] == 2 * given.count(label)
+    best = np.array([max(record["probabilities"].values()) for record in records])
+    assert found[("lt_predicted_confidence_sum",)] == pytest.approx(2 * best.sum())
+    assert found["lt_predicted_confidence_bucket", "0.5"] == 2 * (best <= 0.5).sum()
+    assert found[("lt_record_rows_total",)] == figures(client)[("lt_record_rows_total",)] == 4
+    assert "lt_predicted" not in client.get("/metrics").text
+
+
+def test_metrics_follow_predicted_numbers(saved):  # noqa: F811
+    model = load(saved("regression", "han"))
+    client = TestClient(create_app(model))
+    client.post("/predict", json={"inputs": "kab lof"})
+    assert figures(client)[("lt_predicted_score_sum",)] == pytest.approx(model.predict("kab lof"))

@@ -109,9 +109,9 @@ class Routes:
         answers = {"labels": predictor.schema.labels, "abstains": predictor.decoder.abstention is not None}
         return Answer(model | answers | reading | asdict(self.limits) | {"version": __version__})
 
-    async def metrics(self) -> Response:
-        """Counts and times, for Prometheus."""
-        return Response(self.figures.exposition(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+    async def metrics(self, request: Request) -> Response:
+        """Counts and times, for Prometheus. Those of labels and scores need the key, if the server has one."""
+        return Response(self.figures.exposition(request.state.authorised), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
     async def _labels(self, body: PredictRequest) -> tuple[list[list[Record]], bool]:
         predictor, parameters = self.predictor, body.parameters or messages.Parameters()
@@ -140,7 +140,7 @@ def _labelled(record: Record) -> list[Record]:
 
 def create_app(predictor: BasePredictor, limits: Limits | None = None, key: str | None = None) -> FastAPI:
     """The server as an ASGI application. With `key`, the model's routes need it as a bearer token."""
-    limits, metrics = limits or Limits(), Metrics()
+    limits, metrics = limits or Limits(), Metrics(predictor)
     routes = Routes(predictor, limits, metrics)
     app = FastAPI(title=f"lightning_text: {predictor.name}", version=__version__, redoc_url=None)
     errors: Any = {status: {"model": messages.Error, "description": meaning} for status, meaning in _ERRORS.items()}

@@ -174,8 +174,10 @@ class Batcher:
         scored = self.predictor.score_all(texts, pairs)
         self.metrics.truncated.inc(scored.truncated)
         self.metrics.empty.inc(scored.empty)
+        self.metrics.count_answers(scored.scores)
         if first.wanted == "scores":
             return scored.scores
         records = self.predictor.records_of(scored.scores, texts, pairs, first.top_k)
+        self.metrics.records.inc(len(records))
         self.metrics.abstained.inc(sum(record.get("abstain", 0) for record in records))
         return records

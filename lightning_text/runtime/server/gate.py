@@ -46,8 +46,9 @@ class Gate:
 
         try:
             request = Request(scope, receive)
-            if route not in PUBLIC:
-                self._check_key(request.headers)
+            request.state.authorised = self._has_key(request.headers)
+            if route not in PUBLIC and not request.state.authorised:
+                raise Refusal(401, "This server needs its key, in the header 'Authorization: Bearer KEY'.")
             await self.app(scope, _replaying(await self._body(request), receive), counted)
         except ClientDisconnect:
             pass
@@ -55,12 +56,11 @@ class Gate:
             refusal = _refusal(error, route)
             await Answer(refusal.content, refusal.status, refusal.headers)(scope, receive, counted)
 
-    def _check_key(self, headers: Headers) -> None:
+    def _has_key(self, headers: Headers) -> bool:
         if self.key is None:
-            return
+            return True
         scheme, _, given = headers.get("authorization", "").partition(" ")
-        if scheme.lower() != "bearer" or not hmac.compare_digest(given.strip().encode(), self.key.encode()):
-            raise Refusal(401, "This server needs its key, in the header 'Authorization: Bearer KEY'.")
+        return scheme.lower() == "bearer" and hmac.compare_digest(given.strip().encode(), self.key.encode())
 
     async def _body(self, request: Request) -> bytes:
         self._check_size(int(request.headers.get("content-length", 0)))
