@@ -14,6 +14,7 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ["WANDB_MODE"] = "offline"
 # Even offline, the client would ask a cloud's metadata service about the machine.
 os.environ.update(WANDB_ERROR_REPORTING="false", WANDB__DISABLE_STATS="true", WANDB__DISABLE_MACHINE_INFO="true")
+os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 
 
 @pytest.hookimpl(tryfirst=True)

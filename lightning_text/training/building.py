@@ -23,6 +23,7 @@ from lightning_text.models.base import Model
 from lightning_text.ops.kernels import has_fast_bf16
 from lightning_text.training.checkpoints import AtomicCheckpointIO
 from lightning_text.training.first_stage import use_first_stage
+from lightning_text.training.loggers import choose_mlflow_store
 from lightning_text.training.parser import parsing
 from lightning_text.training.progress import StderrProgress
 from lightning_text.training.trainer import RunTrainer
@@ -53,6 +54,7 @@ def instantiate(settings: Settings, model: Model | None = None) -> Parts:
     _quieten_lightning()
     with parsing("fit") as parser:
         parsed = parser.parse_object(settings.nested())
+    choose_mlflow_store(_listed(parsed.trainer.logger))
     if parsed.seed_everything is not False:
         pl.seed_everything(parsed.seed_everything, workers=True, verbose=False)
     try:

@@ -26,6 +26,7 @@ from lightning_text.store.files import CHECKPOINT_KEY
 from lightning_text.store.run import Result, Run
 from lightning_text.store.run_files import BEST, PREDICTIONS, latest
 from lightning_text.tasks.base import Evaluation
+from lightning_text.training import loggers
 from lightning_text.training.building import new_trainer, trainer_error
 from lightning_text.training.checkpoints import read_checkpoint, write_checkpoint
 from lightning_text.training.messages import describe_result
@@ -65,6 +66,8 @@ def _fit(start: Start, session: Session, callbacks: Sequence[pl.Callback]) -> Ru
     trainer = new_trainer(parts.trainer_options, [*ours, *callbacks], [tracker] if tracker else [])
     if "val" not in data.corpus.splits:
         trainer.limit_val_batches = 0
+    if not trial:
+        loggers.open_loggers(trainer.loggers, start.folder)
     failed = True
     try:
         trainer.fit(model, data, ckpt_path=start.checkpoint)
@@ -86,6 +89,7 @@ def _fit(start: Start, session: Session, callbacks: Sequence[pl.Callback]) -> Ru
             log.warning("That was --trainer.fast_dev_run: its scores come from a few batches, and nothing is kept.")
         elif trainer.is_global_zero:
             _record(run, model, data.corpus, scored, result)
+            loggers.log_best_score(trainer.loggers, result)
         if tracker:
             _mirror(tracker, settings, run.folder, model, data.corpus, result)
         failed = False
@@ -106,6 +110,8 @@ def _fit(start: Start, session: Session, callbacks: Sequence[pl.Callback]) -> Ru
                 "Train on the CPU, or use --trainer.deterministic warn."
             ) from error
         failed = not isinstance(error, TrainingStopped)
+        if not failed:
+            loggers.mark_stopped(trainer.loggers)
         raise
     finally:
         if tracker:
@@ -144,6 +150,7 @@ class _Announce(pl.Callback):
             return
         if not trainer.fast_dev_run:
             log.info("Training in %s", self.run.folder)
+            loggers.name_mlflow_runs(trainer.loggers, self.run.folder)
         for logger in trainer.loggers if trainer.enable_autolog_hparams else ():
             logger.log_hyperparams(self.config)
         if self.tracker:
