@@ -52,6 +52,7 @@ nav:
       - Regression: regression.md
       - Training from Python: python.md
       - Comparing models: comparing.md
+      - Make a paper's table: paper.md
       - Sweeps: sweeps.md
       - Teaching a small model: distillation.md
       - Reviewing mistakes: review.md
@@ -59,8 +60,10 @@ nav:
       - Prediction: prediction.md
       - Export: export.md
       - Deploying: deploying.md
+      - Replace a model in production: replacing.md
       - GPUs and clusters: scaling.md
       - Weights & Biases: wandb.md
+      - TensorBoard and MLflow: loggers.md
       - Adding a model: adding-a-model.md
   - Reference:
       - Models: models.md

@@ -10,6 +10,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "fit": "training.api",
     "auto": "experiments.auto.api",
+    "compare": "experiments.comparison.api",
     "Run": "store.run",
     "RunConfig": "config.run_config",
     "list_runs": "experiments.listing",

@@ -10,7 +10,7 @@ from lightning_text.cli.leaderboard import show
 from lightning_text.errors import UserError
 from lightning_text.experiments.executors import add_executor_arguments, executor_from
 from lightning_text.experiments.leaderboard.scores import METRIC_NAMES
-from lightning_text.experiments.suite.spec import Layer, Suite, load_suite, parse_seeds, require_known
+from lightning_text.experiments.suite.spec import Layer, Suite, load_suite, parse_seeds
 from lightning_text.safe_text import printable
 
 log = logging.getLogger(__name__)
@@ -75,8 +75,7 @@ def main(argv: list[str]) -> None:
 def _suite(args: argparse.Namespace) -> Suite:
     suite = load_suite(args.config[0])
     if args.models is not None:
-        names = [name.strip() for name in args.models.split(",")]
-        require_known(names, suite.models, f"--models: the suite {suite.name}")
+        names = suite.rows_of((name.strip() for name in args.models.split(",")), f"--models: the suite {suite.name}")
         suite = replace(suite, models={name: suite.models[name] for name in suite.with_teachers(names)})
     if args.bundles:
         suite = replace(suite, bundles=args.bundles == "true")

@@ -31,6 +31,7 @@ COMMANDS = {
     "sweep": ("sweep", "main", "Search hyperparameters with Optuna"),
     "benchmark": ("benchmark", "main", "Run models x datasets x seeds and compare them"),
     "leaderboard": ("leaderboard", "main", "Compare finished runs"),
+    "compare": ("compare", "main", "Score runs and bundles on the same labelled rows, and gate a release"),
     "doctor": ("doctor", "main", "Show this machine's set-up, and train a few steps on each device"),
 }
 WITHOUT_TORCH = ("predict", "index", "search", "serve")  # The commands of packaging/runtime

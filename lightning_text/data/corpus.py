@@ -50,6 +50,8 @@ class Source:
     time_column: Column = None
     time_format: str | None = None
     collection: str | None = None
+    new_labels: bool = False  # With `labels`: others are allowed, and come after them.
+    with_train: bool = False  # With `labels`: a train split is kept as well.
 
 
 @dataclass

@@ -156,7 +156,10 @@ def is_imbalanced(corpus: Corpus) -> bool:
     if corpus.reader_version is None or not applies("imbalance", corpus.reader_version):
         return False
     # Over all splits, so that every fold and sample of the data gets the same answer
-    counts = np.bincount(np.concatenate([table["label"].to_numpy() for table in corpus.splits.values()]))
+    return has_rare_class(np.bincount(np.concatenate([table["label"].to_numpy() for table in corpus.splits.values()])))
+
+
+def has_rare_class(counts: np.ndarray) -> bool:
     counts = np.sort(counts[counts > 0])[::-1]
     real = counts[: max(np.count_nonzero(counts >= _STRAY_ROWS), 2)]
     return bool(real[0] >= _RATIO * real[-1])

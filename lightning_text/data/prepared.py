@@ -1,6 +1,6 @@
 """A dataset made ready for one model: loaded, described and tokenised, each on first use."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
@@ -79,16 +79,15 @@ class PreparedData:
 
     @cached_property
     def corpus(self) -> Corpus:
-        options = {each.name: self.options[each.name] for each in fields(Source) if each.name in self.options}
         fallback = self.needs.fallback_task
         task = "text" if fallback == "text" else self.task or ("retrieval" if self.options.first_stage else None)
         dataset = self.options.dataset or _SAMPLES.get(task or fallback, "sample_sentences")
-        options |= {"dataset": dataset, "task": task, "fallback_task": fallback}
-        options |= {name: tuple(value) or None for name, value in options.items() if isinstance(value, list)}
         version = self.needs.schema.reads_files_as if self.needs.schema else self.options.tokenizer_version
         if self.origin and not self.needs.schema and version > 1:  # The tokeniser stays, but new data is read anew.
             version = NEWEST_VERSION
-        source = Source(**options, version=version)
+        source = source_of(
+            {**self.options, "dataset": dataset, "task": task, "fallback_task": fallback, "version": version}
+        )
         if self.needs.schema:
             corpus = _corpus_for(self.needs.schema, source, self.only_unseen)
             return with_answers(corpus, self.more_answers) if self.more_answers else corpus
@@ -152,6 +151,13 @@ class PreparedData:
         return splits
 
 
+def source_of(options: Mapping[str, Any]) -> Source:
+    """From those of a DataModule's options that say what to load."""
+    known: dict[str, Any] = {each.name: options[each.name] for each in fields(Source) if each.name in options}
+    known |= {name: tuple(value) or None for name, value in known.items() if isinstance(value, list)}
+    return Source(**known)
+
+
 def _carried_vectors(origin: Schema) -> Pretrained | None:
     if not origin.vectors or origin.extra_vectors is None:
         return None
@@ -164,13 +170,13 @@ def _carried_vectors(origin: Schema) -> Pretrained | None:
 def _corpus_after(ancestors: list[Schema], source: Source) -> Corpus:
     """Data for a model that starts from these models or is taught by them. It is scored on no row that they know."""
     for ancestor in (each for each in ancestors if each.reads_files_as != source.version):
-        if own := _own_corpus(ancestor, replace(source, version=ancestor.reads_files_as)):
+        if own := own_corpus(ancestor, replace(source, version=ancestor.reads_files_as)):
             source = replace(source, version=own.reader_version or source.version)  # Their data keeps their splits.
     trained = [each.trained_keys for each in ancestors if each.trained_keys is not None]
     return load_corpus(source, np.concatenate(trained) if trained else None)
 
 
-def _own_corpus(schema: Schema, source: Source) -> Corpus | None:
+def own_corpus(schema: Schema, source: Source) -> Corpus | None:
     """The data as this model was trained on it, if that is what `source` holds."""
     with suppress(UserError):  # Data can be unfit to train on (one class, no train split) and still be scored.
         corpus = load_corpus(source)
@@ -182,8 +188,13 @@ def _own_corpus(schema: Schema, source: Source) -> Corpus | None:
 
 def _corpus_for(schema: Schema, source: Source, only_unseen: bool) -> Corpus:
     """A trained model's own data, split as it was, or else other data read with the model's labels."""
-    if own := _own_corpus(schema, source):
+    if own := own_corpus(schema, source):
         return own
+    return other_corpus(schema, source, only_unseen)
+
+
+def other_corpus(schema: Schema, source: Source, only_unseen: bool = False) -> Corpus:
+    """Data to score a trained model on, read with its labels and columns."""
     source = replace(source, task=schema.task, multilabel=schema.multilabel, labels=tuple(schema.labels))
     if source.feature_columns and not schema.features and schema.task != "text":
         raise UserError("The model was trained without feature columns. Remove --data.feature_columns.")

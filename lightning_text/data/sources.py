@@ -133,12 +133,16 @@ def _build(source: Source, read: Callable[[], Corpus]) -> Corpus:
     _check_task(corpus.name, corpus.task, source.task)
     only_correct = corpus.task == "qa" and all(table["label"].to_numpy().all() for table in corpus.splits.values())
     # Carving comes before any change of task, so a language model never trains on a classifier's test rows.
-    corpus = carving.complete(corpus, source) if source.labels is None else recast.for_scoring(corpus)
+    if source.labels is None:
+        corpus = carving.complete(corpus, source)
+    elif not source.with_train:
+        corpus = recast.for_scoring(corpus)
     if source.task == "text" and corpus.task != "text":
         return recast.as_text(corpus)
     if source.task == "retrieval" or (source.task is None and only_correct):
         return retrieval.as_retrieval(corpus, source)
     corpus = replace(corpus, task=source.task or corpus.task)
     if source.labels is not None and corpus.task not in ("text", "regression"):
-        return recast.with_labels(corpus, list(source.labels))
+        others = corpus.labels if source.new_labels else []
+        return recast.with_labels(corpus, list(dict.fromkeys([*source.labels, *others])))
     return corpus

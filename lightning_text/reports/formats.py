@@ -21,14 +21,18 @@ def score(value: float | None) -> str:
     return "-" if value is None else f"{value:.3f}"
 
 
-def count(value: float) -> str:
+def count(value: float | None) -> str:
+    if value is None:
+        return ""
     for unit, size in (("B", 1e9), ("M", 1e6), ("k", 1e3)):
         if value >= 0.9995 * size:
             return f"{value / size:.3g}{unit}"
     return f"{value:.3g}"
 
 
-def duration(seconds: float) -> str:
+def duration(seconds: float | None) -> str:
+    if seconds is None:
+        return ""
     if seconds < 59.5:
         return f"{seconds:.2g} s" if seconds >= 0.01 else "<0.01 s"
     return f"{max(seconds / 60, 1):.2g} min" if seconds < 3570 else f"{round(seconds / 3600, 1):g} h"

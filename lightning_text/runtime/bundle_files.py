@@ -23,6 +23,7 @@ from lightning_text.text.tokenizer import Tokenizer
 from lightning_text.text.vocabulary import Vocabulary
 
 MANIFEST, DESCRIPTION, ARRAYS, WEIGHTS, CARD = "bundle.json", "model.json", "arrays.npz", "weights.bin", "README.md"
+TRAINED_ROWS = "trained_rows.npy"  # Their hashes, for `lt-run compare`. Like the card, it may be removed.
 GRAPHS = {"scores": "scores.onnx", "embed": "embed.onnx"}
 READ = (MANIFEST, DESCRIPTION, ARRAYS, WEIGHTS, *GRAPHS.values())  # All that loading may open
 Contents = dict[str, bytes | mmap.mmap]  # By file name

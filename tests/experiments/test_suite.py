@@ -204,3 +204,33 @@ def test_the_time_left():
     assert forecast.seconds_left([("small", "a"), ("small", "a"), ("small", "b"), ("small", "new")]) == 105 / 2
     assert forecast.seconds_left([("large", "b"), ("small", "a")]) == 300  # One run cannot be shared.
     assert forecast.phrase([("small", "b")]) == " About 45 s left."
+
+
+VARIED = {"fasttext": {"vary": {"model": {"ngrams": [1, 3]}}}}
+
+
+def test_a_varied_option_gives_named_rows_that_answer_to_the_models_name(tmp_path):
+    pairs = {"fasttext": {"trec": {"seeds": 5}}}
+    made = plan(tmp_path, models=VARIED | {"han": None}, datasets={"trec": {"models": ["fasttext"]}}, pairs=pairs)
+    rows = [(e.name, e.settings["model.ngrams"], len(e.seeds)) for e in made.entries if not e.baseline]
+    assert rows == [("fasttext (ngrams=1)", 1, 5), ("fasttext (ngrams=3)", 3, 5)]
+    with pytest.raises(UserError, match="would train alike"):
+        plan(tmp_path, {"model.ngrams": "2"}, models=VARIED)
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"models": {"fasttext": {"vary": {"model.ngrams": 2}}}}, "a list of its values"),
+        ({"models": {"fasttext": {"vary": {"model.ngrams": [1, 1]}}}}, "a value twice"),
+        ({"models": {"fasttext": {"vary": {"data.split_seed": [1, 2]}}}}, "changes the rows"),
+        ({"tests": {"noisy": {"disturb": "typo"}}}, "Try: typos"),
+        ({"tests": {"noisy": {"disturb": "case", "rate": 10}}}, "share of the words"),
+        ({"tests": {"noisy": {"dataset": "trec", "rate": 0.1}}}, "needs `disturb`"),
+        ({"tests": {"other": "absent.csv"}}, "no file"),
+        ({"tests": {"noisy": {"disturb": "case"}}, "set": {"data.folds": 3}}, "cannot go with folds"),
+    ],
+)
+def test_mistakes_in_vary_and_tests_are_refused_before_training(tmp_path, settings, message):
+    with pytest.raises(UserError, match=message):
+        plan(tmp_path, **settings)

@@ -29,7 +29,7 @@ def locate(source: Source) -> tuple[list[Path], Callable[[], Corpus]]:
         return [], lambda: _sample(source.dataset)
     entry = ENTRIES[source.dataset]
     splits = list(entry.files)
-    if source.labels is not None:  # Scoring needs no train split, if there is another.
+    if source.labels is not None and not source.with_train:  # Scoring needs no train split, if there is another.
         splits = [split for split in splits if split != "train"] or splits
     origins = _origins(entry, splits, use_hub=not source.phrases)
     paths = [path for origin in origins.values() for path in origin.paths]

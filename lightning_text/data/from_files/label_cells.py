@@ -236,6 +236,8 @@ class LabelCells:
     def _run_labels(self, places: dict[str, str]) -> list[str]:
         names = list(self.source.labels or ())
         known = set(map(rules.label_name, names))
+        if self.source.new_labels:
+            return names + sorted(places.keys() - known)
         for name, place in places.items():
             if name not in known:
                 raise UserError(

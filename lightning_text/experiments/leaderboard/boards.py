@@ -5,14 +5,15 @@ import shlex
 import statistics
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from lightning_text.experiments.leaderboard.published import Published, published_for, trained_on_everything
 from lightning_text.experiments.leaderboard.runs import RankedRun, Unranked
 from lightning_text.experiments.leaderboard.scores import METRIC_NAMES
-from lightning_text.experiments.leaderboard.uncertainty import ALPHA
+from lightning_text.experiments.leaderboard.uncertainty import ALPHA, Estimate
+from lightning_text.reports.formats import Table
 from lightning_text.store.run import Result
 from lightning_text.store.run_files import CONFIG
 from lightning_text.text.task_kinds import KINDS
@@ -28,7 +29,8 @@ class Row:
     low: float  # The 95% interval of `mean`
     high: float
     p_value: float  # Against the board's best, after Holm's correction
-    rank: int = 0  # Equal means share a rank.
+    rank: int  # Equal means share a rank.
+    estimate: Estimate = field(repr=False, compare=False)
 
     @property
     def result(self) -> Result:
@@ -56,9 +58,9 @@ class Row:
         values = [run.shared.get("metrics", {}).get(metric or self.metric) for run in self.runs]
         return None if None in values else statistics.fmean(values)
 
-    def cost(self, name: Literal["parameters", "train_seconds", "predict_rows_per_s"]) -> float:
-        """The median over the seeds."""
-        return statistics.median(run.result[name] for run in self.runs)
+    def cost(self, name: Literal["parameters", "train_seconds", "predict_rows_per_s"]) -> float | None:
+        """The median over the seeds. A bundle has no record of its training."""
+        return statistics.median(run.result[name] for run in self.runs) if name in self.result else None
 
     def bundle_cost(self, name: str) -> float | None:
         """Its bundle's `milliseconds` for one typical row, or its `megabytes`, if a suite has measured them."""
@@ -122,6 +124,14 @@ class Row:
         return command
 
 
+class Section(NamedTuple):
+    """A further table under a board's scores. Its first column has names, and the others have figures."""
+
+    title: str
+    text: str
+    table: Table
+
+
 @dataclass
 class Board:
     """The models on one dataset, all scored on the same rows, in order of mean test score."""
@@ -131,6 +141,7 @@ class Board:
     examples: int  # Test rows, or questions
     rows: list[Row]
     notes: list[str] = field(default_factory=list)
+    sections: list[Section] = field(default_factory=list)
 
     @property
     def result(self) -> Result:
@@ -141,10 +152,14 @@ class Board:
         return METRIC_NAMES[self.metric]
 
     @property
+    def bundled(self) -> bool:
+        return any(row.bundle_cost("milliseconds") is not None for row in self.rows)
+
+    @property
     def choice(self) -> Row | None:
         """The model to use: the best on validation, and of equals the quickest to train. Test plays no part."""
         scored = [row for row in self.rows if row.val() is not None]
-        return min(scored, key=lambda row: (-(row.val() or 0), row.cost("train_seconds"), row.name), default=None)
+        return min(scored, key=lambda row: (-(row.val() or 0), row.cost("train_seconds") or 0, row.name), default=None)
 
     @property
     def description(self) -> str:
@@ -186,3 +201,5 @@ class Leaderboard:
     overall: Overall | None
     unranked: list[Unranked]
     notes: list[str] = field(default_factory=list)
+    method: str = ""  # Set by `lt-run compare`, whose rows are single models and not means over seeds
+    verdict: str = ""  # That of its gate

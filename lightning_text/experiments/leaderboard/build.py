@@ -13,6 +13,7 @@ from lightning_text.experiments.leaderboard.folds import join_folds
 from lightning_text.experiments.leaderboard.naming import distinguish
 from lightning_text.experiments.leaderboard.runs import RankedRun, Unranked, read_runs
 from lightning_text.experiments.leaderboard.scores import METRIC_NAMES, Scores, read_scores
+from lightning_text.experiments.leaderboard.sections import suite_sections
 from lightning_text.experiments.leaderboard.uncertainty import against_best, estimate, interval
 from lightning_text.text.task_kinds import KINDS
 
@@ -38,7 +39,7 @@ def build_leaderboard(
         raise UserError(f"There is no finished run with test scores in {where}. {why or advice}")
     for board, name in zip(boards, distinguish([b.name for b in boards], [_data_settings(b) for b in boards])):
         board.notes = _notes(board, unranked)
-        board.name = name
+        board.name, board.sections = name, suite_sections(board, boards)
     boards.sort(key=lambda board: (board.result["task"], board.name))
     others = [board.name for board in boards if metric not in (None, board.metric)]
     notes = [f"Ranked by their usual metric, as they have no {metric}: {', '.join(others)}."] if others else []
@@ -67,17 +68,24 @@ def _board(runs: list[RankedRun], wanted: str | None, unranked: list[Unranked]) 
     if not experiments:
         return None
     groups = [[seeds[seed][0] for seed in sorted(seeds)] for seeds in experiments.values()]
-    means = [round(fmean(run.result["test"][metric] for run in group), _DIGITS) for group in groups]
-    estimates = estimate([[scores for _, scores in seeds.values()] for seeds in experiments.values()], means)
     names = distinguish([group[0].name for group in groups], [group[0].recipe for group in groups])
-    rows = [
-        Row(name, group, metric, *interval(model), p_value, rank=1 + sum(mean > model.mean for mean in means))
-        for name, group, model, p_value in zip(names, groups, estimates, against_best(estimates))
-    ]
+    rows = ranked_rows(
+        names, groups, [[scores for _, scores in each.values()] for each in experiments.values()], metric
+    )
     examples = len(next(scores for seeds in experiments.values() for _, scores in seeds.values()))
     rows.sort(key=lambda row: (row.rank, row.name))
     given = sorted({run.dataset for run in runs if run.dataset != run.result["dataset"]})  # By suite files
     return Board(" / ".join(given) or rows[0].result["dataset"], metric, examples, rows)
+
+
+def ranked_rows(names: list[str], groups: list[list[RankedRun]], scores: list[list[Scores]], metric: str) -> list[Row]:
+    """In the order given. Each model has a name, its runs, and their scores on the same examples."""
+    means = [round(fmean(run.result["test"][metric] for run in group), _DIGITS) for group in groups]
+    estimates = estimate(scores, means)
+    return [
+        Row(name, group, metric, *interval(model), p_value, 1 + sum(mean > model.mean for mean in means), model)
+        for name, group, model, p_value in zip(names, groups, estimates, against_best(estimates))
+    ]
 
 
 def _data_settings(board: Board) -> dict[str, Any]:
@@ -116,11 +124,12 @@ def _notes(board: Board, unranked: list[Unranked]) -> list[str]:
         "The runs used different hardware or thread counts, so their times are not comparable.": len(machines) > 1,
         f"Failed runs on this dataset: {failed}. A mean over the seeds that survived may flatter a model.": failed,
     }
-    return [note for note, applies in notes.items() if applies]
+    return [note for note, applies in notes.items() if applies] + (run.further_test.notes if run.further_test else [])
 
 
 def _overall(boards: list[Board]) -> Overall | None:
-    """The largest set of models that share two datasets or more. Folds of one dataset do not count as several."""
+    """The largest set of models that share two datasets or more. Folds and further test sets are not datasets."""
+    boards = [board for board in boards if not board.rows[0].runs[0].further_test]
     whole = [board for board in boards if "data.folds" not in (run := board.rows[0].runs[0]).config or run.folds]
     ranks = {board.name: {row.name: row.rank for row in board.rows} for board in whole}
     blocks = [a.keys() & b.keys() for a, b in combinations(ranks.values(), 2)]

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 
-from lightning_text.experiments.leaderboard.boards import Board, Leaderboard, Row
+from lightning_text.experiments.leaderboard.boards import Board, Leaderboard, Row, Section
 from lightning_text.experiments.leaderboard.charts import pdf_plots
 from lightning_text.reports import latex
 from lightning_text.reports.formats import count, duration, score
@@ -14,19 +14,24 @@ from lightning_text.store.files import atomic_path
 
 _DATASETS_PER_TABLE, _LONGEST_HEADING = 3, 16  # What fits the width of an article's page
 _KEY = (
-    r"Mean $\pm$ standard deviation over seeds. The highest mean is bold, and $\dagger$ marks those that a paired test "
-    r"cannot tell from it (Holm-corrected, at the 5\% level)."
+    r"The highest is bold, and $\dagger$ marks those that a paired test cannot tell from it "
+    r"(Holm-corrected, at the 5\% level)."
 )
+_MINUS = re.compile(r"-(?=\d)")
+_SEEDS = r"Mean $\pm$ standard deviation over seeds. "
 
 
 def as_latex(leaderboard: Leaderboard) -> str:
     """A table for each dataset. With several, tables of models by datasets come first."""
     boards = leaderboard.boards
-    tables = [_dataset_table(board, key) for key, board in _by_key(leaderboard).items()]
+    legend, tables = _KEY if leaderboard.method else _SEEDS + _KEY, []
+    for key, board in _by_key(leaderboard).items():
+        tables.append(_dataset_table(board, key, legend))
+        tables += [_section_table(board, each, f"{key}:more:{n}") for n, each in enumerate(board.sections, 1)]
     if len(boards) == 1:
         return latex.file_of(tables)
     groups = [boards[first : first + _DATASETS_PER_TABLE] for first in range(0, len(boards), _DATASETS_PER_TABLE)]
-    summaries = [_summary_table(group, f"summary:{number}") for number, group in enumerate(groups, 1)]
+    summaries = [_summary_table(group, f"summary:{n}", legend) for n, group in enumerate(groups, 1)]
     return latex.file_of(summaries + tables)
 
 
@@ -58,7 +63,7 @@ def _score(row: Row) -> str:
     return f"${mean}{spread}${dagger}"
 
 
-def _dataset_table(board: Board, key: str) -> str:
+def _dataset_table(board: Board, key: str, legend: str) -> str:
     shared = any(row.without_shared() is not None for row in board.rows)
 
     def cells(row: Row) -> Iterator[tuple[str, str]]:
@@ -70,12 +75,18 @@ def _dataset_table(board: Board, key: str) -> str:
         yield "Params", count(row.cost("parameters"))
         yield "Training", escaped(duration(row.cost("train_seconds")))
 
-    sentences = [escaped(f"{board.name}: {board.description}"), _KEY, *map(escaped, board.notes)]
+    sentences = [escaped(f"{board.name}: {board.description}"), legend, *map(escaped, board.notes)]
     if shared:
         sentences.append("Unshared is the score without the test rows that train has too.")
     header = ["Model", *dict(cells(board.rows[0]))]
     rows = [(_tagged(row), list(dict(cells(row)).values())) for row in board.rows]
     return latex.table(key, f"Test scores on {key}", " ".join(sentences), header, rows)
+
+
+def _section_table(board: Board, section: Section, key: str) -> str:
+    caption = escaped(f"{board.name}. {section.title}. {section.text}")
+    rows = [(name, [_MINUS.sub("$-$", escaped(cell)) for cell in cells]) for name, *cells in section.table.rows]
+    return latex.table(key, escaped(section.title), caption, list(map(escaped, section.table.header)), rows)
 
 
 def _tagged(row: Row) -> str:
@@ -84,12 +95,12 @@ def _tagged(row: Row) -> str:
     return f"{row.name} ({', '.join(tags)})" if tags else row.name
 
 
-def _summary_table(boards: list[Board], key: str) -> str:
+def _summary_table(boards: list[Board], key: str, legend: str) -> str:
     scores = [{_tagged(row): _score(row) for row in board.rows} for board in boards]
     models = dict.fromkeys(name for column in scores for name in column)
     rows = [(name, [column.get(name, "--") for column in scores]) for name in models]
     synthetic = [board.name for board in boards if board.result.get("synthetic")]
-    caption = f"Test scores. {_KEY}" + (escaped(f" Synthetic data: {', '.join(synthetic)}.") if synthetic else "")
+    caption = f"Test scores. {legend}" + (escaped(f" Synthetic data: {', '.join(synthetic)}.") if synthetic else "")
     return latex.table(key, "Test scores", caption, ["Model", *map(_heading, boards)], rows)
 
 

@@ -2,11 +2,11 @@
 
 import csv
 import json
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from lightning_text.config.manifest import implied_options
 from lightning_text.config.traits import Trait, has
@@ -15,14 +15,29 @@ from lightning_text.experiments.bundle_cost import BUNDLE_COST
 from lightning_text.experiments.yaml_files import recipe_digests
 from lightning_text.store.files import digest
 from lightning_text.store.migrations import first_release
-from lightning_text.store.run import Run, find_run_folders, is_finished, read_config, read_note, read_result
-from lightning_text.store.run_files import CALIBRATION, CONFIG, METRICS, RESULT, dotted
+from lightning_text.store.run import Result, Run, find_run_folders, is_finished, read_config, read_note, read_result
+from lightning_text.store.run_files import (
+    CALIBRATION,
+    CONFIG,
+    FURTHER_TESTS,
+    METRICS,
+    PREDICTIONS,
+    RESULT,
+    SCORES,
+    dotted,
+)
 
 # What a board shows of a run. A result may lack these, as that of a calibrated checkpoint does.
 _NEEDED = (
     *("task", "protocol", "data_fingerprint", "monitor", "seed", "rows", "partial", "pretrained"),
     *("parameters", "train_seconds", "predict_rows_per_s", "hardware"),
 )
+
+
+class FurtherScores(NamedTuple):
+    name: str  # Of the test set
+    folder: Path
+    notes: list[str]
 
 
 @dataclass(frozen=True)
@@ -33,6 +48,11 @@ class RankedRun(Run):
     note: dict[str, Any]
     folds: Sequence["RankedRun"] = ()
     implied: dict[str, Any] = field(default_factory=dict)  # Options that were added after it was trained
+    further_test: FurtherScores | None = None  # If `result` has its scores on one of a suite's further test sets
+
+    @property
+    def predictions(self) -> Path:
+        return (self.further_test.folder if self.further_test else self.folder) / PREDICTIONS
 
     @property
     def teacher(self) -> str:
@@ -115,6 +135,8 @@ class RankedRun(Run):
 
     def curve(self, metric: str) -> list[tuple[float, float]]:
         """The step and the score at each validation; nothing if the file is missing or damaged."""
+        if self.further_test:
+            return []
         try:
             with (self.folder / METRICS).open(encoding="utf-8", newline="") as file:
                 return [(float(row["step"]), float(row[f"val_{metric}"])) for row in csv.DictReader(file)]
@@ -140,7 +162,37 @@ class Unranked:
 def read_runs(folders: Sequence[Path]) -> tuple[list[RankedRun], list[Unranked]]:
     """Every run in or under these folders, in order of path."""
     runs = [run for folder in find_run_folders(folders) if (run := _read(folder))]
+    runs += [further for run in runs if isinstance(run, RankedRun) for further in _on_further_tests(run)]
     return [run for run in runs if isinstance(run, RankedRun)], [run for run in runs if isinstance(run, Unranked)]
+
+
+def _on_further_tests(run: RankedRun) -> Iterator[RankedRun | Unranked]:
+    tests = run.note.get("tests")
+    for name, key in tests.items() if isinstance(tests, dict) else ():
+        folder, dataset = run.folder / FURTHER_TESTS / str(key), f"{run.dataset}: {name}"
+        try:
+            scores = json.loads((folder / SCORES).read_bytes())
+            if scores["own_test"] != run.result["test"]:
+                raise ValueError("The run has been trained further since.")
+            rows = {"test": scores["rows"]}
+            result: Result = {
+                **run.result,
+                "dataset": dataset,
+                "labels": scores["labels"],
+                "test": scores["test"],
+                "report": {"test": scores["report"]},
+                "rows": run.result["rows"] | rows,
+                "scored_rows": run.result["scored_rows"] | rows,
+                "without_shared_rows": {},
+                "protocol": scores["protocol"],
+                "synthetic": scores["synthetic"],
+                "data_fingerprint": digest(run.result["data_fingerprint"], scores["data_fingerprint"], name),
+            }
+            further = FurtherScores(name, folder, scores["notes"])
+        except (OSError, KeyError, TypeError, ValueError):
+            yield Unranked(run.name, dataset, run.folder, "Not scored on this test set. Run the suite again.", True)
+        else:
+            yield replace(run, result=result, note=run.note | {"dataset": dataset}, further_test=further)
 
 
 def _read(folder: Path) -> RankedRun | Unranked | None:

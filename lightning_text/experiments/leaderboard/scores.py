@@ -82,8 +82,8 @@ def read_scores(run: RankedRun, metric: str) -> Scores:
     parts: list[Scores] = []
     for part in run.parts:
         try:
-            records = _records(part.folder / PREDICTIONS)
-            scores = _scores(records, part.result, metric, len(parts))
+            records = _records(part.predictions)
+            scores = scores_of(records, part.result, metric, len(parts))
         except OSError as error:
             raise ValueError(f"Cannot read {PREDICTIONS}: {error.strerror}.") from error
         except (KeyError, IndexError, TypeError, ValueError) as error:
@@ -99,7 +99,7 @@ def scores_in(
     files: Sequence[Path], result: Result, metric: str, change: Callable[[list[Record]], list[Record]] = list
 ) -> Scores:
     """The same for any files of predictions, one for each fold. `change` may put other answers in a file's records."""
-    return _joined([_scores(change(_records(file)), result, metric, fold) for fold, file in enumerate(files)])
+    return _joined([scores_of(change(_records(file)), result, metric, fold) for fold, file in enumerate(files)])
 
 
 def _records(path: Path) -> list[dict[str, Any]]:
@@ -113,7 +113,7 @@ def _joined(parts: Sequence[Scores]) -> Scores:
     return replace(parts[0], table=sparse.hstack([part.table for part in parts], format="csr"), originals=originals)
 
 
-def _scores(records: list[dict[str, Any]], result: Result, metric: str, fold: int = 0) -> Scores:
+def scores_of(records: list[dict[str, Any]], result: Result, metric: str, fold: int = 0) -> Scores:
     scores = _example_scores(records, result, metric, fold)
     originals = [record.get("copy_of", position) for position, record in enumerate(records[: len(scores)])]
     return replace(scores, originals=np.array(originals, dtype=int))
@@ -138,7 +138,9 @@ def _example_scores(records: list[dict[str, Any]], result: Result, metric: str, 
 
 
 def _indicator(examples: Sequence[Sequence[str]], labels: Sequence[str]) -> sparse.csr_array:
+    """Any other label is passed over, as it is in a comparison of the labels that several models share."""
     ids = {label: index for index, label in enumerate(labels)}
+    examples = [[label for label in example if label in ids] for example in examples]
     rows = [ids[label] for example in examples for label in example]
     columns = np.repeat(np.arange(len(examples)), [len(example) for example in examples])
     return sparse.csr_array((np.ones(len(rows)), (rows, columns)), shape=(len(labels), len(examples)))

@@ -31,13 +31,17 @@ def _blocks(leaderboard: Leaderboard) -> Iterator[Heading | Table | str]:
         if (published := wording.published_table(board)).rows:
             yield published
         yield from board.notes
+        for title, text, table in board.sections:
+            yield from (f"{title}. {text}".strip(), table)
     if overall := leaderboard.overall:
         yield from (Heading("Across datasets"), overall.description, wording.overall_table(overall))
     if leaderboard.unranked:
         yield from (Heading("Failed and unranked runs"), wording.unranked_table(leaderboard))
     yield Heading("Method")
-    yield f"{wording.METHOD} {wording.hardware(leaderboard)}"
+    yield leaderboard.method or f"{wording.METHOD} {wording.hardware(leaderboard)}"
     yield from leaderboard.notes
+    if leaderboard.verdict:
+        yield from (Heading("Verdict"), leaderboard.verdict)
 
 
 def _scores(board: Board) -> Table:
@@ -49,7 +53,7 @@ def _scores(board: Board) -> Table:
             score(row.mean) + ("" if row.std() is None else f" ± {score(row.std())}"),
             "" if row.without_shared() is None else score(row.without_shared()),
             *(f"{score(row.low)}-{score(row.high)}", f"{wording.verdict(row.verdict)} {wording.p_value(row)}".strip()),
-            *(score(row.val()), wording.published_beside(row), wording.every_seed(row)),
+            *(score(row.val()) if board.choice else "", wording.published_beside(row), wording.every_seed(row)),
             *(count(row.cost("parameters")), duration(row.cost("train_seconds"))),
             *(count(row.cost("predict_rows_per_s")), milliseconds(row.bundle_cost("milliseconds"))),
             *(megabytes(row.bundle_cost("megabytes")), row.pretrained),
@@ -106,14 +110,16 @@ def as_markdown(leaderboard: Leaderboard) -> str:
         f"    # {printable(row.name)} on {printable(board.name)}\n    {printable(row.command)}"
         for board in leaderboard.boards
         for row in board.rows
+        if row.command
     ]
-    blocks = (f"# {escaped(leaderboard.title)}", *markdown_blocks(leaderboard), "## Commands", "\n".join(commands))
-    return "\n\n".join(blocks) + "\n"
+    blocks = [f"# {escaped(leaderboard.title)}", *markdown_blocks(leaderboard)]
+    return "\n\n".join(blocks + ["## Commands", "\n".join(commands)] * bool(commands)) + "\n"
 
 
 def records(board: Board) -> Iterator[dict[str, Any]]:
     """One for each model and metric. The interval and the test are those of the metric that the board is ranked by."""
     for row in board.rows:
+        parameters, seconds = row.cost("parameters"), row.cost("train_seconds")
         for metric in (name for name in row.result["test"] if all(name in run.result["test"] for run in row.runs)):
             values, published = row.values(metric), [each for each in row.published if each.metric == metric]
             ranking = {"rank": row.rank, "ci_low": row.low, "ci_high": row.high}
@@ -127,16 +133,16 @@ def records(board: Board) -> Iterator[dict[str, Any]]:
                 "seeds": len(values),
                 **(ranking_test if metric == board.metric else dict.fromkeys(ranking_test)),
                 "val_mean": row.val(metric),
-                "every_seed": " ".join(f"{run.seed}:{value:.6g}" for run, value in zip(row.runs, values)),
+                "every_seed": " ".join(f"{r.seed}:{v:.6g}" for r, v in zip(row.runs, values) if r.seed is not None),
                 "published": "; ".join(f"{each.value:g}" for each in published),
                 "published_embeddings": "; ".join(each.embeddings for each in published),
                 "published_source": "; ".join(each.source for each in published),
                 "baseline": row.baseline,
                 "pretrained": row.pretrained,
                 "tuning_trials": row.trials,
-                "parameters": round(row.cost("parameters")),
-                "train_seconds": float(row.cost("train_seconds")),
-                "predict_rows_per_s": float(row.cost("predict_rows_per_s")),
+                "parameters": parameters and round(parameters),
+                "train_seconds": None if seconds is None else float(seconds),
+                "predict_rows_per_s": float(row.cost("predict_rows_per_s") or 0),
                 "protocol": row.result["protocol"],
                 "partial": " ".join(map(str, row.result["partial"])),
                 "data_fingerprint": row.result["data_fingerprint"],

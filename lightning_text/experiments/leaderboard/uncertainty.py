@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtri, stdtr, stdtrit
@@ -31,6 +32,15 @@ class Estimate:
     @property
     def seed_term(self) -> float:
         return self.seed_variance / self.seeds
+
+
+class Difference(NamedTuple):
+    """One model's mean score less another's."""
+
+    value: float
+    low: float  # The 95% interval
+    high: float
+    p_value: float
 
 
 def estimate(
@@ -87,9 +97,16 @@ def against_best(models: Sequence[Estimate]) -> list[float]:
     """
     models = _with_typical_seed_variance(models)
     pairs = list(combinations(range(len(models)), 2))
-    adjusted = dict(zip(pairs, holm([_p_value(models[a], models[b]) for a, b in pairs])))
+    adjusted = dict(zip(pairs, holm([_difference(models[a], models[b]).p_value for a, b in pairs])))
     best = max(range(len(models)), key=lambda index: models[index].mean)
     return [adjusted.get((min(index, best), max(index, best)), 1.0) for index in range(len(models))]
+
+
+def against_first(models: Sequence[Estimate]) -> list[Difference]:
+    """For each model after the first, which was chosen in advance. Holm's correction covers only the p-values."""
+    first, *others = _with_typical_seed_variance(models)
+    found = [_difference(model, first) for model in others]
+    return [each._replace(p_value=p) for each, p in zip(found, holm([each.p_value for each in found]))]
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
@@ -114,11 +131,14 @@ def _with_typical_seed_variance(models: Sequence[Estimate]) -> list[Estimate]:
     ]
 
 
-def _p_value(a: Estimate, b: Estimate) -> float:
+def _difference(a: Estimate, b: Estimate) -> Difference:
     """Welch's test, with the variance over examples taken from the paired resamples."""
-    gap = max(abs(a.mean - b.mean) - 0.5 / a.examples, 0)  # Less half an example, as counts are not continuous
+    value, half_example = a.mean - b.mean, 0.5 / a.examples
+    gap = max(abs(value) - half_example, 0)  # As counts are not continuous
     variance = float((a.resampled - b.resampled).var(ddof=1)) + a.seed_term + b.seed_term
     if not variance:
-        return float(gap == 0)
+        return Difference(value, value - half_example, value + half_example, float(gap == 0))
     doubt = sum(model.seed_term**2 / model.freedom for model in (a, b) if model.freedom) + variance**2 / a.examples
-    return float(2 * stdtr(variance**2 / doubt, -gap / np.sqrt(variance)))
+    freedom, error = variance**2 / doubt, np.sqrt(variance)
+    half = float(stdtrit(freedom, 1 - ALPHA / 2) * error) + half_example
+    return Difference(value, value - half, value + half, float(2 * stdtr(freedom, -gap / error)))

@@ -1,11 +1,13 @@
 """The sentences and small tables that every form of the leaderboard shares."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from statistics import fmean
 
-from lightning_text.experiments.leaderboard.boards import Board, Leaderboard, Overall, Row
+from lightning_text.experiments.leaderboard.boards import Board, Leaderboard, Overall, Row, Section
 from lightning_text.experiments.leaderboard.runs import RankedRun
 from lightning_text.experiments.leaderboard.scores import METRIC_NAMES
+from lightning_text.experiments.leaderboard.uncertainty import ALPHA, Difference, against_first
 from lightning_text.reports.formats import Table, score
 
 METHOD = (
@@ -22,11 +24,32 @@ def verdict(name: str) -> str:
 
 
 def p_value(row: Row) -> str:
-    return "" if row.rank == 1 else "p<0.001" if row.p_value < 0.001 else f"p={row.p_value:.3f}"
+    return "" if row.rank == 1 else _p(row.p_value)
+
+
+def _p(value: float) -> str:
+    return "p<0.001" if value < 0.001 else f"p={value:.3f}"
+
+
+def differences(rows: Sequence[Row]) -> dict[str, Difference]:
+    """Each row after the first, against the first."""
+    return dict(zip((row.name for row in rows[1:]), against_first([row.estimate for row in rows])))
+
+
+def differences_section(rows: Sequence[Row]) -> Section:
+    def cells(name: str, found: Difference) -> list[str]:
+        word = verdict("tied") if found.p_value >= ALPHA else "ahead" if found.value > 0 else "behind"
+        return [name, f"{found.value:+.3f}", f"{found.low:+.3f} to {found.high:+.3f}", _p(found.p_value), word]
+
+    text = f"Paired differences in {METRIC_NAMES[rows[0].metric]}."
+    text += " The p-values are Holm-corrected over these rows, and the intervals are not." * (len(rows) > 2)
+    header = ["Model", "Difference", "95% interval", "Paired test", "Verdict"]
+    return Section(f"Against {rows[0].name}", text, Table(header, [cells(*each) for each in differences(rows).items()]))
 
 
 def every_seed(row: Row) -> str:
-    return ", ".join(f"{run.seed}: {score(value)}" for run, value in zip(row.runs, row.values()))
+    seeded = ((run.seed, value) for run, value in zip(row.runs, row.values()) if run.seed is not None)
+    return ", ".join(f"{seed}: {score(value)}" for seed, value in seeded)
 
 
 def published_beside(row: Row) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import combinations
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +11,12 @@ import regex
 from lightning_text.config.run_config import RunConfig
 from lightning_text.config.settings import Settings
 from lightning_text.config.traits import Trait, has
+from lightning_text.data.catalogue import NAMES
 from lightning_text.errors import UserError
 from lightning_text.experiments.identity import SOURCE, Record, as_json, deciding
 from lightning_text.experiments.own_source import source_digest
 from lightning_text.experiments.suite.datasets import Dataset, choose_datasets, run_layers
-from lightning_text.experiments.suite.spec import Layer, Suite
+from lightning_text.experiments.suite.spec import FurtherTest, Layer, Suite, Variant
 from lightning_text.experiments.sweep import Spec, load_spec, spec_for
 from lightning_text.experiments.sweep.checks import checked_as_begun
 from lightning_text.experiments.sweep.configs import left_to_default, set_one_by_one
@@ -25,6 +27,7 @@ from lightning_text.models.registry import registry
 from lightning_text.store.files import digest
 from lightning_text.store.run_files import dotted
 from lightning_text.text.task_kinds import trains_on
+from lightning_text.training.building import absolute_if_path
 from lightning_text.training.start import resolve
 
 # What tells one tuning from another. Stored suites hold a hash of these, so the list must never change.
@@ -52,6 +55,8 @@ class Entry:
     record: Record  # Its identity
     request: str  # A hash of the layers, the data and the tuning, which no change to a default affects
     folder: Path  # The stem of its run folders, within the suite's
+    variant: Variant | None
+    tests: Sequence[FurtherTest]
 
     @property
     def source(self) -> str | None:
@@ -70,7 +75,9 @@ class Plan:
             names = list(self._models(dataset))
             if len(dataset.folds) > 1:
                 names = self._for_folds(names, dataset)
+            self._check_tests(dataset)
             entries = [self.entry(name, dataset, Record()) for name in names]
+            _require_different(entries)
             if unable := [entry.name for entry in entries if not trains_on(entry.tasks, dataset.kind)]:
                 self.notes.append(f"Skipped on {dataset.name}, as they cannot do {dataset.kind}: {', '.join(unable)}.")
             able = [entry for entry in entries if entry.name not in unable]
@@ -95,9 +102,22 @@ class Plan:
         if not chosen:  # --models has left out all of this dataset's, so there is nothing to set a baseline beside.
             return
         yield from chosen
+        chosen += [variant.of for name in chosen if (variant := self.suite.models[name].variant)]
         for name, model in registry().items():
             if model.baseline and dataset.kind in model.tasks and name not in chosen:
                 yield name
+
+    def _tests(self, dataset: Dataset) -> list[FurtherTest]:
+        """Where the suite and the dataset each have one of a name, it is the dataset's."""
+        tests = {test.name: test for test in (*self.suite.shared.tests, *dataset.layer.tests)}
+        return [replace(test, dataset=absolute_if_path(test.dataset, "data.dataset")) for test in tests.values()]
+
+    def _check_tests(self, dataset: Dataset) -> None:
+        for test in self._tests(dataset):
+            if len(dataset.folds) > 1 or dataset.kind in ("retrieval", "text"):
+                raise UserError(f"`tests` cannot go with folds, a search or unlabelled text, as {dataset.name} has.")
+            if (path := test.dataset) and not (path in NAMES or path.startswith("hf:") or Path(path).exists()):
+                raise UserError(f"The test set '{test.name}' names {path}, which is no file, folder or known dataset.")
 
     def _for_folds(self, names: list[str], dataset: Dataset) -> list[str]:
         """The models that can be cross-validated, with a note of what cannot be done."""
@@ -116,7 +136,8 @@ class Plan:
         model = suite.models.get(name) or Layer((registry()[name].config,))
         pair, on_dataset = suite.pairs.get((name, dataset.key), Layer()), suite.datasets.get(dataset.key, dataset.layer)
         common = [suite.shared, on_dataset, self.typed]
-        if name in registry() and registry()[name].baseline:  # It has no optimiser and no epochs.
+        kind = model.variant.of if model.variant else name
+        if kind in registry() and registry()[kind].baseline:  # It has no optimiser and no epochs.
             common = [_without(layer, ("model.", "trainer.", "optimizer", "lr_scheduler")) for layer in common]
         layers = [Layer(model.config), *common[:2], Layer(set=model.set), pair, common[2]]
         layers = [_without(layer, ("data.dataset",)) for layer in layers]
@@ -161,7 +182,19 @@ class Plan:
             record=record,
             request=request,
             folder=Path(_safe(dataset.name), f"{_safe(name)}-{digest(record.settings)[:6]}"),
+            variant=model.variant,
+            tests=self._tests(dataset),
         )
+
+
+def _require_different(entries: Sequence[Entry]) -> None:
+    """Rows that are named after different values must have them."""
+    for one, other in combinations(entries, 2):
+        if (variant := one.variant or other.variant) and deciding(one.settings) == deciding(other.settings):
+            raise UserError(
+                f"{one.name} and {other.name} would train alike on {one.dataset.name}. Remove one of them, or whatever "
+                f"else sets {variant.option}, such as the command line."
+            )
 
 
 def _sweep(model: Layer, model_name: str, trials: int, files: ShippedFiles, over: Sequence[Layer]) -> Spec | None:

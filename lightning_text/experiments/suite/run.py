@@ -13,6 +13,7 @@ from lightning_text.experiments.leaderboard import Leaderboard, build_leaderboar
 from lightning_text.experiments.runner import Runner, train_or_resume
 from lightning_text.experiments.suite.datasets import run_layers
 from lightning_text.experiments.suite.folder import save_records, tuning_folder
+from lightning_text.experiments.suite.further_tests import folder_of, score_further_tests
 from lightning_text.experiments.suite.plan import Plan
 from lightning_text.experiments.suite.trainings import Training, trainings
 from lightning_text.experiments.sweep.folder import BEST_CONFIG
@@ -21,7 +22,7 @@ from lightning_text.experiments.sweep.search import search
 from lightning_text.reports.formats import duration
 from lightning_text.store.lock import locked
 from lightning_text.store.run import Run, read_note
-from lightning_text.store.run_files import NOTE, RESULT
+from lightning_text.store.run_files import NOTE, RESULT, SCORES
 
 log = logging.getLogger(__name__)
 _TUNING_SEED = 9999  # Not one of the usual seeds, or the winning trial's luck would be counted again.
@@ -37,6 +38,7 @@ def run_suite(plan: Plan, runner: Runner) -> Leaderboard:
         log.info("%d runs in %s; %d are finished already.", len(everything), root, len(everything) - len(waiting))
         try:
             _train(_tune(waiting, runner), everything, runner)
+            _score_further_tests(everything, runner)
             if plan.suite.bundles:
                 _measure_bundles(everything, runner)
         except KeyboardInterrupt:
@@ -102,6 +104,18 @@ def _train(waiting: list[Training], everything: list[Training], runner: Runner) 
 
     runner.run(jobs([training for training in waiting if not training.teacher]), record)
     runner.run(jobs([training for training in waiting if training.teacher]), record)
+
+
+def _score_further_tests(everything: list[Training], runner: Runner) -> None:
+    jobs = {}
+    for training in (each for each in everything if each.finished):
+        run = training.folder
+        if waiting := [test for test in training.entry.tests if not (folder_of(test, run) / SCORES).is_file()]:
+            jobs[training] = runner.job(training.name, "benchmark", score_further_tests, run, waiting)
+    if jobs:
+        log.info("Scoring %d runs on further test sets.", len(jobs))
+    for error in dict.fromkeys(outcome.error for outcome in runner.run_all(jobs).values() if outcome.error):
+        log.warning("A further test set could not be scored. %s", error)
 
 
 def _measure_bundles(everything: list[Training], runner: Runner) -> None:

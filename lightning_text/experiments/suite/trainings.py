@@ -9,6 +9,7 @@ from lightning_text.config.run_config import RunConfig
 from lightning_text.config.settings import Settings
 from lightning_text.config.traits import Trait
 from lightning_text.experiments.suite.folder import entries_in, tuning_folder
+from lightning_text.experiments.suite.further_tests import folder_of
 from lightning_text.experiments.suite.plan import Entry, Plan
 from lightning_text.experiments.sweep.configs import options
 from lightning_text.experiments.sweep.folder import BEST_CONFIG, SUMMARY
@@ -86,21 +87,28 @@ class Training:
 
     def write_note(self, seconds: float | None = None, error: str | None = None) -> None:
         entry, argv = self.entry, self.argv
-        note = {"name": entry.name, "dataset": entry.dataset.title, "seed": self.seed, "argv": argv}
+        note: dict[str, Any] = {"name": entry.name, "seed": self.seed, "argv": argv}
         note["recipes"] = recipe_digests(argv)
         if entry.source and notes_have_source(entry.folder, entry.request):  # It tells versions of the code apart.
             note["source"] = entry.source
         # A grid can have fewer points than the budget.
         note["trials"] = len(search["trials"]) if (search := self._search) else entry.sweep and entry.sweep.trials
-        write_json(self.folder / NOTE, note | {"seconds": seconds, "error": error})
+        write_json(self.folder / NOTE, note | self._presentation | {"seconds": seconds, "error": error})
+
+    @property
+    def _presentation(self) -> dict[str, Any]:
+        """What the suite file can change without training again."""
+        entry = self.entry
+        tests = {test.name: folder_of(test, self.folder).name for test in entry.tests}
+        return {"dataset": entry.dataset.title, "variant": entry.variant and entry.variant._asdict(), "tests": tests}
 
     def update_note(self) -> None:
-        """For a finished run: its note may be missing, or its dataset may have been given another name since."""
-        note, title = read_note(self.folder), self.entry.dataset.title
+        """For a finished run: its note may be missing, or the suite file may present it otherwise now."""
+        note, wanted = read_note(self.folder), self._presentation
         if not note:  # The suite was killed just as this run ended.
             self.write_note()
-        elif note.get("dataset") != title:
-            write_json(self.folder / NOTE, note | {"dataset": title})
+        elif any((note.get(key) or None) != (value or None) for key, value in wanted.items()):
+            write_json(self.folder / NOTE, note | wanted)
 
 
 def trainings(plan: Plan, root: Path) -> list[Training]:

@@ -7,6 +7,7 @@ from typing import Any
 
 from lightning_text.models.base import Model
 from lightning_text.models.support.building import outside_resources
+from lightning_text.runtime.bundle_files import TRAINED_ROWS
 from lightning_text.safe_text import printable
 from lightning_text.store.run import Result
 from lightning_text.text.roles import headers
@@ -27,7 +28,7 @@ class Exported:
 
     folder: Path
     difference: float  # The largest between the bundle's and the run's scores or vectors, on made-up texts
-    size: int  # In bytes, without the model card
+    size: int  # In bytes, of the files that predicting needs
     milliseconds: float  # From one text of 20 words to its record, on one thread
     quantize: str | None = None
     full_size: int | None = None  # Before quantising
@@ -135,6 +136,8 @@ def _limits(model: Model, description: dict[str, Any]) -> list[str]:
         else "It answers for any text, even one in another language or on another subject than its training data.",
         f"The bundle lists {len(words) - 1:,} tokens of the training data, which may include names. "
         "Share it as carefully as that data.",
+        f"`{TRAINED_ROWS}`, if it is here, has a hash of each training row, from which anyone can tell whether a given "
+        "text was one. Only `lt-run compare` reads it, so it can be deleted.",
     ]
 
 

@@ -8,6 +8,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
+
 import lightning_text
 from lightning_text.errors import UserError
 from lightning_text.inference.export import checks
@@ -67,6 +69,8 @@ def export(
         exported = replace(exported, folder=Path(output).expanduser().absolute())
         card = model_card(predictor.model, description, result, exported)
         (draft / files.CARD).write_text(card, encoding="utf-8")
+        if (trained := predictor.model.schema.trained_keys) is not None:
+            np.save(draft / files.TRAINED_ROWS, trained, allow_pickle=False)
     return exported
 
 

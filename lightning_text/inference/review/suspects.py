@@ -1,8 +1,5 @@
 """Training rows whose label the other rows contradict."""
 
-import csv
-import io
-import json
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -10,7 +7,8 @@ import numpy as np
 
 from lightning_text.data.corpus import Corpus
 from lightning_text.inference.review.out_of_fold import WRONG
-from lightning_text.safe_text import spreadsheet_cell
+from lightning_text.reports.formats import Table
+from lightning_text.reports.spreadsheets import csv_bytes
 from lightning_text.text.records import Decoder
 from lightning_text.text.roles import of_kind
 
@@ -76,15 +74,8 @@ def find_suspects(corpus: Corpus, probabilities: np.ndarray, labels: np.ndarray)
 def as_csv(suspects: list[Suspect], pairs: bool) -> bytes:
     texts = ["text", "text_pair"] if pairs else ["text"]
     names = ["file", "line", "row", *texts, "label", "suggested_label", "suspicion"]
-    table = io.StringIO()
-    writer = csv.writer(table)
-    writer.writerow(names)
+    rows = []
     for suspect in suspects:
         cells = asdict(suspect.row) | {"suggested_label": suspect.suggested, "suspicion": round(suspect.suspicion, 3)}
-        writer.writerow(_cell(cells[name]) for name in names)
-    text = table.getvalue()
-    return text.encode("ascii" if text.isascii() else "utf-8-sig", "backslashreplace")  # Excel needs the BOM.
-
-
-def _cell(value: Any) -> Any:
-    return json.dumps(value, ensure_ascii=False) if isinstance(value, list) else spreadsheet_cell(value)
+        rows.append([cells[name] for name in names])
+    return csv_bytes(Table(names, rows))

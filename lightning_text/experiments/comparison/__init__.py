@@ -1,0 +1,1 @@
+"""`lt-run compare`: score runs and bundles on the same rows of any labelled data, as a leaderboard."""
