@@ -9,6 +9,7 @@ import csv
 import gzip
 import json
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -20,6 +21,7 @@ import numpy as np
 import lightning_text
 from lightning_text.data.catalogue.loading import load_split
 from lightning_text.store.files import data_dir
+from lightning_text.text.passages import duplicate_key
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 
@@ -94,10 +96,11 @@ def speed(folder: Path) -> None:
 
     # Synthetic answers: runs of eight words from the sentences. They are short so that 100,000 are quick to encode.
     random, words = np.random.default_rng(0), " ".join(sentences).split()
-    answers = list(dict.fromkeys(" ".join(words[at : at + 8]).lower() for at in random.permutation(len(words))))
+    answers = list(dict.fromkeys(duplicate_key(" ".join(words[at : at + 8])) for at in random.permutation(len(words))))
     for size in (10_000, 100_000):
         file = write_csv(folder / f"{size}.csv", [{"answer": answer} for answer in answers[:size]])
-        index = ["index", "--ckpt_path", bundle, "--input", file, "--output", folder / f"index-{size}"]
+        shutil.rmtree(output := folder / f"index-{size}", ignore_errors=True)  # Or nothing would be encoded.
+        index = ["index", "--ckpt_path", bundle, "--input", file, "--output", output]
         subprocess.run([sys.executable, "-c", _WITH_PEAK_MEMORY, *map(str, index)], check=True)
     latency(folder / "index-100000", list(correct))
 

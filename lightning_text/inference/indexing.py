@@ -23,7 +23,7 @@ from lightning_text.readers.table import Table, count
 from lightning_text.runtime import bundle_files
 from lightning_text.runtime import index_files as files
 from lightning_text.runtime.bundle import BundlePredictor, is_bundle
-from lightning_text.runtime.index_writer import Counts, EarlierVectors, write_bm25, write_collection
+from lightning_text.runtime.index_writer import Counts, EarlierVectors, write_bm25, write_rows, write_vectors
 from lightning_text.runtime.predictor import BasePredictor
 from lightning_text.runtime.strings import strings, table_rows
 from lightning_text.store.files import checksum, new_folder_path, write_json
@@ -84,18 +84,18 @@ def index(
         if text_column is None and files.is_index(run):
             reading["text_column"] = files.read_manifest(Path(run).expanduser()).get("text_column")
         rows = read_answers(source, trained_column=model.schema.columns.get("pair"), on_note=log.info, **reading)
-        known = earlier.vectors(models[files.MODEL]["bundle"]) if earlier else None
-        counts = write_collection(draft, rows, model, known)
+        counts, encoded, settings = write_rows(draft, rows, model.schema.tokenizer), 0, model.search_settings
         if not counts.answers:
             name = source if isinstance(source, str) else "The collection"
             raise UserError(f"{name} has no answers, so nothing was written. Put one on each row.")
-        uses_bm25 = model.search_settings.role == "bm25" or model.search_settings.weight > 0
-        del model  # BM25 can then use its memory.
-        if uses_bm25:
+        if settings.role == "bm25" or settings.weight > 0:
             write_bm25(draft)
+        if settings.role == "vectors":
+            known = earlier.vectors(models[files.MODEL]["bundle"]) if earlier else None
+            encoded = write_vectors(draft, model, known, counts.passages)
         manifest |= {"answers": counts.answers, "passages": counts.passages, "text_column": reading["text_column"]}
     _report(counts)
-    return Indexed(folder, counts.answers, counts.passages, counts.encoded)
+    return Indexed(folder, counts.answers, counts.passages, encoded)
 
 
 def _table(collection: Any) -> Table:

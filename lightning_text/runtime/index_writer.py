@@ -1,11 +1,11 @@
 """Writing a collection's files, a chunk of rows at a time, so that neither its text nor its vectors are in memory."""
 
 import json
-import logging
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
 from hashlib import blake2b
+from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -18,8 +18,8 @@ from lightning_text.runtime.bundle import BundlePredictor
 from lightning_text.text.bm25 import BM25Matrix
 from lightning_text.text.passages import duplicate_key, passage_spans
 from lightning_text.text.search import unit_vectors
+from lightning_text.text.tokenizer import Tokenizer
 
-log = logging.getLogger(__name__)
 _CHUNK = 2048  # Passages that are sorted by length and encoded together
 
 
@@ -27,7 +27,6 @@ _CHUNK = 2048  # Passages that are sorted by length and encoded together
 class Counts:
     answers: int = 0
     passages: int = 0
-    encoded: int = 0  # The passages that had no vector yet
     empty: int = 0  # Rows that were left out
     repeated: int = 0
 
@@ -50,44 +49,42 @@ class EarlierVectors:
         return found
 
 
-def write_collection(
-    folder: Path, rows: Iterable[InputRow], model: BundlePredictor, earlier: EarlierVectors | None
-) -> Counts:
-    """Everything but BM25's files."""
-    counts, progress, pending = Counts(), Progress(), list[str]()
-    names = [files.ROWS, files.ROW_STARTS, files.PASSAGE_STARTS, files.PASSAGES]
-    if model.search_settings.role == "vectors":
-        names += [files.PASSAGE_HASHES, files.VECTORS]
+def write_rows(folder: Path, rows: Iterable[InputRow], tokenizer: Tokenizer) -> Counts:
+    """The answers and their passages. This comes first, so that a fault in the input is found before any encoding."""
+    counts = Counts()
     with ExitStack() as stack:
-        out: dict[str, BinaryIO] = {name: stack.enter_context((folder / name).open("wb")) for name in names}
-
-        def write_starts() -> None:
-            _write(out[files.ROW_STARTS], out[files.ROWS].tell())
-            _write(out[files.PASSAGE_STARTS], counts.passages)
-
-        def flush() -> None:
-            if pending and files.VECTORS in out:
-                counts.encoded += _write_vectors(out, pending, model, earlier)
-            pending.clear()
-            progress(f"Indexed {counts.answers:,} answers.")
-
+        names = (files.ROWS, files.ROW_STARTS, files.PASSAGE_STARTS, files.PASSAGES)
+        lines, row_starts, passage_starts, passages = (stack.enter_context((folder / n).open("wb")) for n in names)
+        _write(row_starts, 0)
+        _write(passage_starts, 0)
         for number, row in _distinct(rows, counts):
-            write_starts()
-            out[files.ROWS].write(json.dumps({"index": number, "text": row.text, "columns": row.fields}).encode())
-            out[files.ROWS].write(b"\n")
-            spans = passage_spans(row.text, model.schema.tokenizer)
-            _write(out[files.PASSAGES], spans)
-            pending += (row.text[start:end] for start, end in spans)
+            spans = passage_spans(row.text, tokenizer)
             counts.answers, counts.passages = counts.answers + 1, counts.passages + len(spans)
-            if len(pending) >= _CHUNK:
-                flush()
-        flush()
-        write_starts()
+            lines.write(json.dumps({"index": number, "text": row.text, "columns": row.fields}).encode() + b"\n")
+            _write(passages, spans)
+            _write(row_starts, lines.tell())
+            _write(passage_starts, counts.passages)
     return counts
 
 
+def write_vectors(folder: Path, model: BundlePredictor, earlier: EarlierVectors | None, total: int) -> int:
+    """From the files of `write_rows`, which has `total` passages. Returns how many had to be encoded."""
+    passages, progress, done, encoded = _passages(folder), Progress(), 0, 0
+    with (folder / files.PASSAGE_HASHES).open("wb") as hash_file, (folder / files.VECTORS).open("wb") as vector_file:
+        while chunk := list(islice(passages, _CHUNK)):
+            hashes = list(map(_hash, chunk))
+            vectors = earlier.find(hashes) if earlier else {}
+            if new := {key: passage for key, passage in zip(hashes, chunk) if key not in vectors}:
+                vectors.update(zip(new, map(np.ndarray.tobytes, unit_vectors(model.embed(list(new.values()))))))
+            _write(hash_file, hashes)
+            vector_file.writelines(vectors[key] for key in hashes)
+            done, encoded = done + len(chunk), encoded + len(new)
+            progress(f"Indexed {done:,} of {total:,} passages.")
+    return encoded
+
+
 def write_bm25(folder: Path) -> None:
-    """From the files that `write_collection` wrote. It is always done afresh, since any new row changes every IDF."""
+    """From the files of `write_rows`. It is always done afresh, since any new row changes every IDF."""
     matrix = BM25Matrix.of(_passages(folder))
     (folder / files.BM25_WORDS).write_text(json.dumps(list(matrix.word_ids)), encoding="ascii")
     for name, file in files.BM25_ARRAYS.items():
@@ -105,19 +102,6 @@ def _distinct(rows: Iterable[InputRow], counts: Counts) -> Iterator[tuple[int, I
         else:
             seen.add(key)
             yield number, row
-
-
-def _write_vectors(
-    out: dict[str, BinaryIO], passages: list[str], model: BundlePredictor, earlier: EarlierVectors | None
-) -> int:
-    """Returns how many had to be encoded."""
-    hashes = list(map(_hash, passages))
-    vectors = earlier.find(hashes) if earlier else {}
-    if new := {key: passage for key, passage in zip(hashes, passages) if key not in vectors}:
-        vectors.update(zip(new, map(np.ndarray.tobytes, unit_vectors(model.embed(list(new.values()))))))
-    _write(out[files.PASSAGE_HASHES], hashes)
-    out[files.VECTORS].writelines(vectors[key] for key in hashes)
-    return len(new)
 
 
 def _passages(folder: Path) -> Iterator[str]:
