@@ -45,7 +45,8 @@ def _never_predicted(model: Model, val: Evaluation) -> Iterator[str]:
 
 
 def _still_improving(model: Model, history: Sequence[dict[str, Any]], monitor: str) -> Iterator[str]:
-    *earlier, last = [row[f"val_{monitor}"] for row in history] or [0]
+    # A validation at step 0 is of the starting weights, and any training should beat those.
+    *earlier, last = [row[f"val_{monitor}"] for row in history if row.get("step") != 0] or [0]
     if not earlier:
         return
     falls = model.task.lower_is_better(monitor)
