@@ -1,6 +1,6 @@
 """The base of models that run a Hugging Face encoder. A long text is read in windows, any of which can decide."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
@@ -18,6 +18,9 @@ from lightning_text.pretrained.hub_windows import Inputs, combine, in_chunks, in
 
 class EncoderModel(HubModel):
     """`build_layers` starts with `build_encoder`. A model says how to `pool` a window, and gives its `logits`."""
+
+    # Of the soft maximum over windows. Fine-tuning takes few steps, so it must single out a window from small logits.
+    window_temperature: ClassVar[float] = 0.25
 
     def __init__(self, window_pieces: int = 8, **kwargs: Any) -> None:
         """Set how a long text is divided.
@@ -76,7 +79,7 @@ class EncoderModel(HubModel):
         sides, regression = self._sides(batch), self.schema.task == "regression"
         if self._compares_means or all(is_one_each(side.layout) for side in sides):
             return self.logits(*map(mean_vectors, sides))
-        combined = [combine(logits, regression) for logits in self._window_logits(sides)]
+        combined = [combine(logits, regression, self.window_temperature) for logits in self._window_logits(sides)]
         return combined[0] if len(combined) == 1 else (combined[0] + combined[1]) / 2
 
     def attention_views(self, batch: Batch, first_token: bool) -> list[View]:
@@ -132,4 +135,4 @@ class EncoderModel(HubModel):
         sides, regression = self._sides(batch), self.schema.task == "regression"
         if self._compares_means:
             return [torch.ones_like(side.values[:, 0]) / side.layout.total for side in sides]
-        return [influence(logits, regression) for logits in self._window_logits(sides)]
+        return [influence(logits, regression, self.window_temperature) for logits in self._window_logits(sides)]

@@ -23,6 +23,7 @@ class FrozenEncoder(EncoderModel):
     """A frozen sentence encoder (Reimers and Gurevych, 2019) under a linear layer. Training embeds each text once."""
 
     name = "frozen_encoder"
+    window_temperature = 4.0  # Its logits grow large. At 1, single sentences outvoted the topic of a news article.
 
     def __init__(
         self, encoder: str = "sentence-transformers/all-MiniLM-L6-v2", dropout: float = 0.0, **kwargs: Any

@@ -36,7 +36,7 @@ def test_a_long_text_combines_the_logits_of_its_sentences(tmp_path, kind):
     vectors = torch.stack([plain(model, sentence)[0].mean(0) for sentence in sentences(12)])
     logits, batch = model.head.output(vectors), one(model, long())
     expected = (
-        (logits.abs().softmax(0) * logits).sum(0) if kind == "regression" else 4 * (logits / 4).exp().mean(0).log()
+        (logits.abs().softmax(0) * logits).sum(0) if kind == "regression" else (4 * logits).exp().mean(0).log() / 4
     )
     torch.testing.assert_close(model(batch)[0], expected)
     torch.testing.assert_close(model.embed(batch.text)[0], vectors.mean(0))
