@@ -12,6 +12,8 @@ from sklearn.metrics import f1_score
 
 import lightning_text
 from lightning_text import UserError, compare, load
+from lightning_text.experiments.suite.further_tests import folder_of, score_further_tests
+from lightning_text.experiments.suite.spec import FurtherTest
 from lightning_text.tasks.ranking_metrics import ranking_metrics
 from tests.support import WORDS, fit, tiny_rows, write_tiny
 
@@ -192,6 +194,20 @@ def test_every_task(kind, tmp_path):
         same = [sorted(a) == sorted(b) if kind == "multilabel" else a == str(b) for a, b in zip(guesses, labels)]
         assert got["accuracy"] == pytest.approx(np.mean(same))
     assert "better" in [row[f"change in {runs[1].name}"] for row in read(tmp_path / "out/changed.csv")]
+
+    test = FurtherTest("unchanged", None, {}, "case", 1e-9)  # A suite scores its further test sets in the same way.
+    score_further_tests(runs[1], [test])
+    further = json.loads((folder_of(test, runs[1]) / "scores.json").read_text())
+    assert further["test"] == pytest.approx({name: further["own_test"][name] for name in further["test"]}, abs=1e-5)
+
+
+def test_declined_rows_are_counted_and_listed(home, tmp_path):
+    lightning_text.calibrate(home / "old", tmp_path / "careful", precision=0.9)
+    rows = [*tickets(9, OLD), ("zebra quartz", "billing")]
+    found = compare([home / "old", tmp_path / "careful"], write(tmp_path / "check.csv", rows))
+    declined = [record["abstain"] for record in load(tmp_path / "careful").records([text for text, _ in rows])]
+    assert 0 < sum(declined) == sum(row[-2].endswith("(declined)") for row in found.changed.rows)
+    assert found.leaderboard.boards[0].sections[1].table.rows[1][-1] == f"{np.mean(declined):.3f}"
 
 
 def test_each_model_reads_its_own_columns(home, tmp_path):

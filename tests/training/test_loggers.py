@@ -67,3 +67,11 @@ def test_trials_that_start_together_are_logged_apart(tmp_path, lt_run):
     assert sorted(run.params["model/init_args/skill"] for run in runs.values()) == ["0.6", "0.9"]
     for name, run in runs.items():
         assert curves(Path("logs/lightning_logs", name))["hp_metric"][-1] == pytest.approx(run.metrics["val_accuracy"])
+
+
+@pytest.mark.slow
+def test_a_sweep_takes_a_loggers_options_one_by_one(tmp_path, lt_run):
+    argv = write_sweep(tmp_path, {"model.skill": {"choice": [0.6]}})
+    code, _, err = lt_run(*argv, "--trainer.logger", "TensorBoardLogger", "--trainer.logger.save_dir", "drawn")
+    assert code == 0, err
+    assert list(Path("drawn/lightning_logs/out").rglob("events.*"))

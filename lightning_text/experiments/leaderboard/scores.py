@@ -140,7 +140,6 @@ def _example_scores(records: list[dict[str, Any]], result: Result, metric: str, 
 def _indicator(examples: Sequence[Sequence[str]], labels: Sequence[str]) -> sparse.csr_array:
     """Any other label is passed over, as it is in a comparison of the labels that several models share."""
     ids = {label: index for index, label in enumerate(labels)}
-    examples = [[label for label in example if label in ids] for example in examples]
-    rows = [ids[label] for example in examples for label in example]
-    columns = np.repeat(np.arange(len(examples)), [len(example) for example in examples])
-    return sparse.csr_array((np.ones(len(rows)), (rows, columns)), shape=(len(labels), len(examples)))
+    rows = np.array([ids.get(label, -1) for example in examples for label in example], dtype=int)
+    columns, known = np.repeat(np.arange(len(examples)), list(map(len, examples))), rows >= 0
+    return sparse.csr_array((np.ones(known.sum()), (rows[known], columns[known])), shape=(len(labels), len(examples)))
