@@ -127,8 +127,8 @@ class BundlePredictor(BasePredictor):
         return np.concatenate(outputs)[back], cut[back]
 
     def _sizes(self, texts: TokenizedTexts) -> Indices:
-        """Words are counted only up to `max_length`. A model of word pieces reads on, at about four bytes a piece."""
-        if not self.description["max_pieces"] or texts.sizes.max() < self.schema.tokenizer.max_length:
+        """A model of word pieces reads about four bytes a piece, also past `max_length` and in very long words."""
+        if not self.description["max_pieces"]:
             return texts.sizes
         return np.maximum(texts.sizes, [len(text.encode(errors="ignore")) // 4 for text in texts.strings()])
 
