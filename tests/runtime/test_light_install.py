@@ -13,7 +13,7 @@ import pytest
 from huggingface_hub import InferenceClient
 
 from lightning_text import load
-from lightning_text.cli.main import COMMANDS
+from lightning_text.cli.main import COMMANDS, WITHOUT_TORCH
 from lightning_text.text.feeds import FEEDS
 from tests.conftest import ROOT
 from tests.released import test_index as stored_index
@@ -171,7 +171,7 @@ def test_the_full_installation_predicts_with_a_bundle_and_says_what_needs_the_ru
 @pytest.mark.slow
 def test_whatever_needs_more_says_what_to_install(folder, light):
     pd.DataFrame(ROWS).to_parquet(folder / "new.parquet")
-    commands = [[name] for name in COMMANDS if name not in ("predict", "serve")] + [
+    commands = [[name] for name in COMMANDS if name not in WITHOUT_TORCH] + [
         ["predict", "--ckpt_path=run", "--text=a"],
         ["predict", "--ckpt_path=bundle", "--input=new.parquet"],
         ["serve", "--ckpt_path=run", "--port=0"],
