@@ -45,6 +45,7 @@ nav:
       - From a file to a model: auto.md
       - "Tutorial: train and explain": tutorial.md
       - "Tutorial: a ticket router": tutorial-tickets.md
+      - "Tutorial: start with no labels": few-labels.md
       - "Tutorial: search a help centre": search.md
   - Guides:
       - Your own data: own-data.md

@@ -17,6 +17,7 @@ _HOMES = {
     "load": "inference.loading",
     "Predictor": "inference.predictor",
     "review": "inference.review",
+    "suggest": "inference.suggesting",
     "calibrate": "inference.calibrate",
     "export": "inference.export",
     "index": "inference.indexing",

@@ -28,7 +28,7 @@ def follow(page, lt_run, folder):
             if program == "exec":
                 exec(argv[0], {})
             elif program == "python":
-                subprocess.run([sys.executable, ROOT / argv[0]], check=True)
+                subprocess.run([sys.executable, ROOT / argv[0], *argv[1:]], check=True)
             elif argv[0] == "serve":
                 server = servers.enter_context(running([*LT_RUN, *argv, "--port", 0], folder))
             elif program == "curl":

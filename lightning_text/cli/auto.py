@@ -16,12 +16,13 @@ def main(argv: list[str]) -> None:
         "auto",
         "Train baselines, encoders and their students for a set time. Leave the most accurate model, the most accurate "
         "fast one, its bundle and a report. The same command continues the search.",
-        epilog="Name the data with --data.dataset. Other options of `lt-run fit` apply to every model that has them.",
+        epilog="Name the data with --data.dataset, or only its labels with --data.labels. Other options of "
+        "`lt-run fit` apply to every model that has them.",
     )
     add = parser.add_argument
     add("--time", default="10m", metavar="T", help="how long this command may take: 90s, 10m, 1h30m (default 10m)")
     add("--max_ms", type=float, default=1.0, metavar="MS", help="the fast model's limit for one text (default 1)")
-    add("--unlabelled", metavar="FILE", help="more text for a teacher to label, as `predict --input` takes it")
+    add("--unlabelled", metavar="FILE", help="more text to learn from, as `predict --input` takes it")
     add("--run_dir", metavar="DIR", help="the search's folder (default runs/auto-<your data>-<a hash>)")
     add("--config", "-c", action="append", default=[], metavar="FILE", help="options of `fit`, naming no model")
     add_executor_arguments(parser, workers=None)

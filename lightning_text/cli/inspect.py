@@ -55,6 +55,7 @@ def _parser() -> argparse.ArgumentParser:
     option("time_format", "how the dates are written, such as %%d/%%m/%%Y", metavar="F")
     option("max_unpacked_gb", "what a compressed file may unpack to", type=float, metavar="GB")
     option("collection", "a file of further answers to search among", metavar="FILE")
+    parser.add_argument("--data.labels", dest="label_list", metavar="FILE", help="the labels' names and descriptions")
     option("phrases", "train on labelled phrases too (SST)", **switch)
     option("val_fraction", "share of the rows carved out if there is no val split", type=float, metavar="F")
     option("test_fraction", "share of the rows carved out if there is no test split", type=float, metavar="F")

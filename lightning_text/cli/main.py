@@ -21,6 +21,7 @@ COMMANDS = {
     "predict": ("predict", "main", "Label new text"),
     "explain": ("explain", "main", "Show which words drove a prediction"),
     "review": ("review", "main", "Show a classifier's mistakes and its suspect training labels"),
+    "suggest": ("suggest", "main", "Choose the rows that are most worth labelling next"),
     "calibrate": ("calibrate", "main", "Fit a classifier's probabilities, and let it decline to answer"),
     "export": ("export", "main", "Write a bundle that predicts without torch"),
     "index": ("search", "index", "Encode a collection of answers, to search among them"),

@@ -157,7 +157,10 @@ def sampled(corpus: Corpus, source: Source) -> Corpus:
     splits, notes = join_places(corpus), list(corpus.notes)
     for name, most in cut.items():
         whole = splits[name]
-        splits[name] = rows_where(whole, sample(whole, corpus.task, most, source.split_seed))
+        kept = sample(whole, corpus.task, most, source.split_seed)
+        if name == "train":
+            kept[len(kept) - corpus.name_rows :] = True
+        splits[name] = rows_where(whole, kept)
         notes.append(f"The {name} split is a sample: {len(splits[name]):,} of its {len(whole):,} rows.")
     steps = ", ".join(f"{name} sampled to {most:,} rows" for name, most in cut.items())
     smaller = replace(corpus, splits=splits, notes=notes, partial=list(dict.fromkeys([*corpus.partial, *cut])))

@@ -10,6 +10,8 @@ from lightning_text.text.tokenizer import NEWEST_VERSION
 
 Column = str | int | None
 SPLITS = ("train", "val", "test")
+SUGGESTED = "suggested"  # Until the splits are carved, a column that marks the rows from `lt-run suggest`
+TOO_FEW_ROWS = "too few rows to carve any split"  # In a protocol
 PLACE = {"row": pa.int64(), "line": pa.int64(), "file": pa.large_string()}
 
 
@@ -52,6 +54,7 @@ class Source:
     collection: str | None = None
     new_labels: bool = False  # With `labels`: others are allowed, and come after them.
     with_train: bool = False  # With `labels`: a train split is kept as well.
+    label_list: str | None = None  # `--data.labels`. If it is the dataset too, there are no labelled rows.
 
 
 @dataclass
@@ -94,6 +97,7 @@ class Corpus:
     decimal_marks: dict[str, str] = field(default_factory=dict)  # By role: ".", "," or "" where the rows show neither
     label_type: LabelType = "str"  # What the labels were in a table in memory
     collection: pa.Array | None = None  # For "retrieval": every distinct answer. The splits hold only correct pairs.
+    name_rows: int = 0  # This many rows at the end of train are the labels' names and descriptions.
 
     @property
     def pairs(self) -> bool:

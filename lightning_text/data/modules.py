@@ -7,7 +7,7 @@ import pytorch_lightning as pl
 import torch
 
 from lightning_text.config.constraints import Options, check_options
-from lightning_text.data.corpus import Corpus
+from lightning_text.data.corpus import TOO_FEW_ROWS, Corpus
 from lightning_text.data.distillation_set import DistillationSet
 from lightning_text.data.frames import dataset_name
 from lightning_text.data.loaders import (
@@ -81,6 +81,7 @@ class TextDataModule(pl.LightningDataModule):
         time_format: str | None = None,
         collection: str | None = None,
         first_stage: str | None = None,
+        labels: str | None = None,
     ) -> None:
         """Load, split, tokenise and batch a dataset.
 
@@ -131,6 +132,7 @@ class TextDataModule(pl.LightningDataModule):
             collection: A file of further answers to search among, beyond those that the dataset's questions name.
             first_stage: A run of a retriever. Training uses its mistakes, and a reranker reorders its best answers.
                 Default: BM25.
+            labels: A CSV file with the columns label and, optionally, description. It may be all the labelled data.
         """
         super().__init__()
         dataset = dataset_name(dataset)  # Before it is saved: a checkpoint holds plain values only.
@@ -140,6 +142,7 @@ class TextDataModule(pl.LightningDataModule):
         if self.fixed_task and task not in (None, self.fixed_task):
             raise UserError(f"{type(self).__name__} is for the task '{self.fixed_task}', not '{task}'.")
         self._prepared = PreparedData(self.options, self.fixed_task or task)
+        self.unlabelled: list[str] | None = None  # Set, if only to [], for a model that is to learn from names
 
     def follow(self, model: Any) -> None:
         """Read the data as this model needs it: with its schema, once it is built."""
@@ -197,6 +200,8 @@ class TextDataModule(pl.LightningDataModule):
         return self._prepared.pretrained
 
     def require_split(self, name: str) -> None:
+        if name not in self.corpus.splits and TOO_FEW_ROWS in self.corpus.protocol:
+            raise UserError(f"{self.corpus.name} has no {name} split. That needs more rows labelled at random.")
         if name not in self.corpus.splits:
             raise UserError(f"{self.corpus.name} has no {name} split. Set --data.{name}_fraction above 0.")
 

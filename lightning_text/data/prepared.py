@@ -10,7 +10,7 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 
-from lightning_text.data.catalogue import NAMES
+from lightning_text.data.catalogue import ENTRIES, NAMES
 from lightning_text.data.corpus import Corpus, Source
 from lightning_text.data.describe import describe
 from lightning_text.data.distillation_set import DistillationSet
@@ -155,6 +155,9 @@ def source_of(options: Mapping[str, Any]) -> Source:
     """From those of a DataModule's options that say what to load."""
     known: dict[str, Any] = {each.name: options[each.name] for each in fields(Source) if each.name in options}
     known |= {name: tuple(value) or None for name, value in known.items() if isinstance(value, list)}
+    known["label_list"] = label_list = known.pop("labels", None)  # A `Source` means a trained run's by that name.
+    if label_list and known["dataset"] in NAMES and known["dataset"] not in ENTRIES:
+        known["dataset"] = label_list  # Configs name a synthetic sample, which has nothing to do with these labels.
     return Source(**known)
 
 

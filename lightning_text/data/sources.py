@@ -40,8 +40,9 @@ def load_corpus(source: Source, trained: Keys | None = None) -> Corpus:
         source = replace(source, fallback_task=None, version=NEWEST_VERSION, trained_marks=())
     elif source.task or source.fallback_task not in ("text", "qa"):  # No other fallback changes how a file is read.
         source = replace(source, fallback_task=None)
+    label_files = _label_files(source)
     files, read = _locate(source)
-    files = [*files, *_collection_files(source)]
+    files = [*files, *_collection_files(source), *label_files]
     for option in ("max_train_rows", "max_held_out_rows"):
         if (rows := getattr(source, option)) is not None and rows < 1:
             raise UserError(f"--data.{option} must be at least 1, not {rows}.")
@@ -68,6 +69,14 @@ def _collection_files(source: Source) -> list[Path]:
     path = Path(source.collection).expanduser()
     if not (source.collection and (path.is_file() or path.is_dir())):
         raise UserError(f"--data.collection {source.collection!r} is not a file or a folder.")
+    return [path]
+
+
+def _label_files(source: Source) -> list[Path]:
+    if source.label_list is None or source.labels is not None:
+        return []
+    if not (path := Path(source.label_list).expanduser()).is_file():
+        raise UserError(f"--data.labels {source.label_list!r} is not a file. Name a CSV file with a 'label' column.")
     return [path]
 
 
@@ -120,13 +129,14 @@ def _locate(source: Source) -> tuple[list[Path], Callable[[], Corpus]]:
 
 
 def _read_files(source: Source) -> Corpus:
+    from lightning_text.data.few_labels import names_only
     from lightning_text.data.from_files.assemble import read_files
 
-    return read_files(source)
+    return names_only(source) if source.dataset == source.label_list else read_files(source)
 
 
 def _build(source: Source, read: Callable[[], Corpus]) -> Corpus:
-    from lightning_text.data import carving, recast, retrieval
+    from lightning_text.data import carving, few_labels, recast, retrieval
 
     carving.check_options(source)
     corpus = read()
@@ -134,9 +144,9 @@ def _build(source: Source, read: Callable[[], Corpus]) -> Corpus:
     only_correct = corpus.task == "qa" and all(table["label"].to_numpy().all() for table in corpus.splits.values())
     # Carving comes before any change of task, so a language model never trains on a classifier's test rows.
     if source.labels is None:
-        corpus = carving.complete(corpus, source)
-    elif not source.with_train:
-        corpus = recast.for_scoring(corpus)
+        corpus = few_labels.complete(corpus, source)
+    else:
+        corpus = few_labels.unmarked(corpus) if source.with_train else few_labels.for_scoring(corpus)
     if source.task == "text" and corpus.task != "text":
         return recast.as_text(corpus)
     if source.task == "retrieval" or (source.task is None and only_correct):

@@ -55,7 +55,8 @@ class Model(pl.LightningModule):
     reads_vectors: ClassVar[bool] = False  # Whether it uses --data.vectors
     cut_at_max_length: ClassVar[bool] = True  # False: it reads the raw strings, and says itself what it cuts.
     baseline: ClassVar[bool] = False
-    by_gradient: ClassVar[bool] = True  # False: `initialize` does all the fitting.
+    by_gradient: bool = True  # False: `initialize` does all the fitting.
+    learns_from_names: ClassVar[bool] = False  # It can be fitted from the labels' names and `data.unlabelled`.
     zero_options: ClassVar[tuple[str, ...]] = ()  # Whole-number options that may be 0
     validates_before_training: ClassVar[bool] = False  # Its starting weights compete to be the best checkpoint.
     own_features = False  # True: `forward` adds what `feature_layer` gives. Otherwise that is added to its result.

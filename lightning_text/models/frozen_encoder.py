@@ -8,7 +8,9 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from lightning_text.data.loaders import EvaluationLoader
+from lightning_text.data.modules import TextDataModule
 from lightning_text.models.encoder import EncoderModel
+from lightning_text.models.support.few_labels import fit_output_layer
 from lightning_text.models.views import View
 from lightning_text.ops import packed_bert
 from lightning_text.ops.batch import Batch, Text
@@ -24,6 +26,7 @@ class FrozenEncoder(EncoderModel):
 
     name = "frozen_encoder"
     window_temperature = 4.0  # Its logits grow large. At 1, single sentences outvoted the topic of a news article.
+    learns_from_names = True
 
     def __init__(
         self, encoder: str = "sentence-transformers/all-MiniLM-L6-v2", dropout: float = 0.0, **kwargs: Any
@@ -37,12 +40,22 @@ class FrozenEncoder(EncoderModel):
         super().__init__(**kwargs)
         self.memory: VectorMemory | None = None
 
+    def gather(self, data: TextDataModule) -> dict[str, Any]:
+        return super().gather(data) | {"from_names": data.unlabelled is not None}
+
     def build_layers(self) -> None:
+        self.by_gradient = not self.assets.get("from_names")
         width = self.build_encoder(joins_pairs=False)
         self.encoder.requires_grad_(False).eval()
         self.head = TextHead(4 * width + 1 if self.schema.pairs else width, self.task.outputs, self.options.dropout)
         for weight in self.head.output.parameters():
             nn.init.zeros_(weight)
+
+    def initialize(self, data: TextDataModule) -> None:
+        super().initialize(data)
+        if not self.by_gradient:
+            weight, bias = fit_output_layer(self, data)
+            self.head.output.load_state_dict({"weight": weight / self.encoder.config.hidden_size**0.5, "bias": bias})
 
     def train(self, mode: bool = True) -> Self:
         super().train(mode)
@@ -61,6 +74,10 @@ class FrozenEncoder(EncoderModel):
     def embed(self, text: Text) -> Tensor:
         return F.normalize(super().embed(text), dim=1)
 
+    def forward(self, batch: Batch) -> Tensor:
+        # A layer that was fitted at once has seen only the vectors of whole texts.
+        return super().forward(batch) if self.by_gradient else self.logits(self.embed(batch.text))
+
     def logits(self, *vectors: Tensor) -> Tensor:
         first, *others = vectors
         scale = self.encoder.config.hidden_size**0.5  # Gives a unit vector features of about 1
@@ -78,10 +95,16 @@ class FrozenEncoder(EncoderModel):
     def on_train_start(self) -> None:
         self.memory = VectorMemory(super().window_vectors)
         # In fixed batches of similar length, so that a resumed run has the same vectors to the last bit.
-        if (split := getattr(self.trainer.train_dataloader, "split", None)) is not None:
+        if self.by_gradient and (split := getattr(self.trainer.train_dataloader, "split", None)) is not None:
             started = time.perf_counter()
             self.memory.fill(EvaluationLoader(split, 128), self.device)
             self.build_seconds += time.perf_counter() - started  # Most of its cost, and outside any epoch
+
+    def training_step(self, batch: Batch, batch_idx: int) -> Any:
+        if self.by_gradient:
+            return super().training_step(batch, batch_idx)
+        self.trainer.should_stop = True
+        return 0 * sum(weight.sum() for weight in self.head.parameters())
 
     def teardown(self, stage: str) -> None:
         self.memory = None

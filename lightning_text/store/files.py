@@ -18,7 +18,7 @@ from lightning_text.errors import UserError
 
 CHECKPOINT_KEY = "lightning_text"  # Of our own part of a checkpoint
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-_FROM_TRAINING_DATA = ("corpora", "tokens", "elmo", "lessons")
+_FROM_TRAINING_DATA = ("corpora", "tokens", "elmo", "lessons", "embeddings")
 _scratch: ContextVar[Path | None] = ContextVar("scratch_cache", default=None)
 
 

@@ -53,6 +53,7 @@ ReaderRule = Literal[
     "verdicts",  # Rejected suggestions are not labels.
     "numbered splits",
     "withheld labels",
+    "suggested rows",  # They are only trained on.
     "lists of examples",  # And YAML
     "any code page",  # Not cp1252 for everything that looks Western
     "splits by content",  # Not by a shuffle of the rows

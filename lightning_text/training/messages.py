@@ -55,7 +55,7 @@ def describe_result(data: TextDataModule, result: Result) -> None:
         title, metrics = ("Best validation", result["val"]) if split == "val" else ("Test", result["test"])
         log.info("%s: %s", title, metrics_line(metrics))
         describe_shared(result["without_shared_rows"].get(split))
-    if not result["val"]:
+    if not result["val"] and data.unlabelled is None:
         log.info("There is no validation split, so the weights are those of the last step.")
     if data.corpus.synthetic:
         real = _REAL_COUNTERPART.get(data.corpus.name, "trec")

@@ -122,7 +122,7 @@ def _add_our_options(parser: LightningArgumentParser, command: str) -> None:
         add("--out_of_scope_label", type=str | None, help="Rows with this label are those to get no answer.")
         return
     add("--teacher", type=str | None, help="Learn from this run's answers. It must have the same labels.")
-    add("--unlabelled", type=str | None, help="More text for the teacher to label, as `predict --input` takes it.")
+    add("--unlabelled", type=str | None, help="More text for a teacher or frozen_encoder, as `predict` reads it.")
     add(
         "--teacher_copies",
         type=float | None,

@@ -22,6 +22,7 @@ from lightning_text.store.run_files import CONFIG, dotted, latest
 from lightning_text.training.building import Parts, build, use_chosen_optimizer, with_absolute_paths, with_precision
 from lightning_text.training.checkpoints import read_checkpoint
 from lightning_text.training.distillation import Teaching, build_distillation_set
+from lightning_text.training.few_labels import offer_unlabelled
 from lightning_text.training.messages import describe_data
 from lightning_text.training.parser import parse, parser
 from lightning_text.training.preemption import is_first_rank
@@ -103,10 +104,12 @@ def prepare(start: Start) -> Parts:
     if settings["teacher"]:
         if data.corpus.task == "retrieval":
             raise UserError("--teacher does not apply to a search. --data.first_stage learns from a run's mistakes.")
-        teaching = Teaching(**settings.having(Trait.DISTILLATION))
+        teaching = Teaching(**settings.having(Trait.DISTILLATION), unlabelled=settings["unlabelled"])
         device, bf16 = _teachers_device(settings), str(settings["trainer.precision"]).startswith("bf16")
         distilled, start.teacher = build_distillation_set(teaching, data, settings["trust"], device, bf16)
         data.teach(distilled)
+    else:
+        offer_unlabelled(settings, model, data)
     describe_data(data, model.cut_at_max_length)
     if start.checkpoint:
         _restore(model, data, start.checkpoint, settings["trainer.max_epochs"])

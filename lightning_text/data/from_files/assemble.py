@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lightning_text.data.corpus import SPLITS, Corpus, Source, part_places
+from lightning_text.data.corpus import SPLITS, SUGGESTED, Corpus, Source, part_places
 from lightning_text.data.frames import is_stored_table
 from lightning_text.data.from_files.collect import Chunks, NotSplits, collect
 from lightning_text.data.from_files.label_cells import LabelCells, Labelling
@@ -25,6 +25,7 @@ from lightning_text.readers.columns import Roles, requested
 from lightning_text.readers.folders import tables_at
 from lightning_text.readers.label_rules import doubts, truth
 from lightning_text.readers.nested import add_nested_columns
+from lightning_text.readers.suggestions import GUESS, LABEL
 from lightning_text.readers.table import Request, Table, count, listing, quote
 from lightning_text.safe_text import printable
 from lightning_text.store.migrations import applies
@@ -105,6 +106,8 @@ def _choose(table: Table, source: Source, request: Request, first: Roles | None,
     if not table.split:
         roles.find_split(numbered_splits)
     roles.find("text", *names.TEXT)
+    if GUESS in table.names and LABEL in table.names and not roles.flags:  # The input's own are not the answers.
+        columns.setdefault("label", LABEL)
     if table.arrays and not table.headed and not columns:
         roles.find_by_content()
     if task == "regression" and not roles.flags:
@@ -191,6 +194,8 @@ def _assemble(name: str, tables: Iterable[Table], source: Source, notes: list[st
         empty = " and ".join(quote(first.columns[role]) for role in ("text", "pair") if role in first.columns)
         raise UserError(f"{first.table.where}: no row has text in {empty}. Fill it in, or set --data.text_column.")
     splits = {split: chunks[split].table() for split in SPLITS if split in chunks}
+    if labelled and not any(pc.any(table[SUGGESTED]).as_py() for table in splits.values()):
+        splits = {split: table.drop_columns(SUGGESTED) for split, table in splits.items()}
     columns = {} if first.table.fixed else dict(first.columns)
     learns_marks = applies("one number format", source.version)
     marks = settle_numbers(splits, columns, first.table, source, notes) if learns_marks else {}
@@ -221,7 +226,7 @@ def _assemble(name: str, tables: Iterable[Table], source: Source, notes: list[st
         marks["label"] = cells.mark
         if learns_marks and not cells.mark and source.labels is None and str in cells.types:
             notes += unsettled_mark(first.table, columns.get("label", "label"), map(str, cells.codes))
-    if source.labels is None and labelling.names and not labelling.multilabel:
+    if source.labels is None and not source.label_list and labelling.names and not labelling.multilabel:
         ids = np.concatenate([table["label"].to_numpy() for table in splits.values()])
         notes += doubts(dict(zip(labelling.names, np.bincount(ids, minlength=len(labelling.names)).tolist())))
     corpus = Corpus(name, task, labelling.names, splits, labelling.multilabel, columns=columns, decimal_marks=marks)

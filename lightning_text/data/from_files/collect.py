@@ -5,7 +5,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from lightning_text.data.corpus import PLACE, SPLITS
+from lightning_text.data.corpus import PLACE, SPLITS, SUGGESTED
 from lightning_text.data.from_files.label_cells import LabelCells
 from lightning_text.data.spilling import Batches
 from lightning_text.errors import UserError
@@ -13,12 +13,14 @@ from lightning_text.readers.cells import Cells
 from lightning_text.readers.columns import Roles
 from lightning_text.readers.label_rules import label_name
 from lightning_text.readers.names import SPLIT_NUMBERS, split_named
+from lightning_text.readers.suggestions import GUESS, as_suggested
 from lightning_text.readers.table import cell_text, count, quote, row_text
 from lightning_text.store.migrations import applies
 
 CHUNK_ROWS = 50_000
 CHUNK_CHARS = 8_000_000
 _TYPES = {"text": pa.large_string(), "pair": pa.large_string(), "label": pa.int32(), "weight": pa.float64()} | PLACE
+_TYPES[SUGGESTED] = pa.bool_()
 
 
 class NotSplits(Exception):
@@ -56,7 +58,10 @@ def collect(roles: Roles, cells: LabelCells | None, splits: defaultdict[str, Chu
     skipped: Counter[str] = Counter()
     first: dict[str, str] = {}
     numbered: Counter[str] = Counter()
+    has_guesses = GUESS in table.names and "label" in columns and applies("suggested rows", roles.request.version)
     for number, line, row in table.numbered():
+        if suggested := has_guesses and bool(cell_text(row.get(GUESS))):
+            row = as_suggested(row, columns["label"])
         kept: dict[str, Any] = {"text": read.text(line, row)}
         if "pair" in columns:
             kept["pair"] = row_text(table, line, row, columns["pair"])
@@ -71,7 +76,7 @@ def collect(roles: Roles, cells: LabelCells | None, splits: defaultdict[str, Chu
             first.setdefault("split and no label", table.place(line, row))
             continue
         if cells:
-            kept["label"] = cells.code(roles, line, row, split)
+            kept["label"], kept[SUGGESTED] = cells.code(roles, line, row, split), suggested
         if "group" in columns:
             # A row with no id is grouped by its text, which for QA is the question.
             kept["group"] = label_name(row.get(columns["group"])) or kept["text"]

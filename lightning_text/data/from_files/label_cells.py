@@ -151,7 +151,7 @@ class LabelCells:
     def are_scores(self, header: str) -> bool:
         """Asked for, or else numbers with fractions, or whole amounts."""
         source = self.source
-        if source.task or source.multilabel or source.label_delimiter:
+        if source.task or source.multilabel or source.label_delimiter or source.label_list:
             return source.task == "regression"
         places = dict(zip(self.codes, self.places))
         may_be_lists = source.multilabel is None and key(header) not in SCORE
@@ -255,6 +255,8 @@ class LabelCells:
                     f"{place}: the labels {quote(name)} and {quote(other)} ({places[other]}) differ only in {how}. "
                     "Spell them the same way, or give them different names."
                 )
+        if self.source.label_list:  # The list has the other labels, and gives each one a row in train.
+            return rules.ordered(places, multilabel)
         if len(places) == 1:
             raise self._one_class(*places)
         # Folds pool the splits; and data with no train split at all gets its own message later.

@@ -18,7 +18,8 @@ from lightning_text.experiments.auto.candidates import Context
 from lightning_text.experiments.auto.folder import BUNDLE, FINGERPRINT, INDEX, REPORT, AutoFolder, begun_with, deciding
 from lightning_text.experiments.auto.request import Request, flat_options, seconds_in
 from lightning_text.experiments.auto.search import Search
-from lightning_text.experiments.auto.survey import Survey, survey
+from lightning_text.experiments.auto.survey import FewRows, Survey, survey
+from lightning_text.experiments.auto.unvalidated import fit_without_search
 from lightning_text.experiments.executors import Executor, Job, open_executor
 from lightning_text.experiments.executors.placement import usual_workers
 from lightning_text.experiments.executors.process import start_fork_server
@@ -76,7 +77,7 @@ def auto(
         data: A DataFrame, a `datasets.Dataset`, a dict of those by split, or anything that `--data.dataset` takes.
         time: How long this call may take, such as "90s", "10m" or "1h30m". A number is seconds.
         max_ms: The most that the fast model's bundle may take for one typical text, on one thread.
-        unlabelled: A file of more text for a teacher to label.
+        unlabelled: A file of more text, for a teacher to label and for a frozen encoder with few rows.
         options: Options of `lt-run fit` without their dashes, for every model that has them.
         run_dir: The folder of the search. An earlier search in it is continued.
         workers: Jobs that run at once. Default: one for each GPU, or else about the square root of the cores.
@@ -99,17 +100,20 @@ def auto(
         with locked(path, "search"):
             folder = AutoFolder(path, _identity(settings, found))
             folder.kept[VERSION] = request.options.get(VERSION, NEWEST_VERSION)
-            found = replace(found, held_out_rows=folder.kept.setdefault("held_out_rows", found.held_out_rows))
             runner = Runner(executor, path, path.name)
-            summary = Search(request, Context(found, request.options), folder, runner, started).run()
+            if isinstance(found, FewRows):
+                summary = fit_without_search(request, found, folder, runner, started)
+            else:
+                found = replace(found, held_out_rows=folder.kept.setdefault("held_out_rows", found.held_out_rows))
+                summary = Search(request, Context(found, request.options), folder, runner, started).run()
     return Found(path, Run.at(path / "best"), Run.at(path / "fast"), summary)
 
 
-def _identity(options: dict[str, Any], found: Survey) -> dict[str, Any]:
+def _identity(options: dict[str, Any], found: Survey | FewRows) -> dict[str, Any]:
     return deciding(options) | {FINGERPRINT: found.fingerprint}
 
 
-def _located(request: Request, run_dir: StrPath | None, executor: Executor) -> tuple[Path, Request, Survey]:
+def _located(request: Request, run_dir: StrPath | None, executor: Executor) -> tuple[Path, Request, Survey | FewRows]:
     """The search's folder. One that an earlier release began reads and splits its data as that release did."""
     today = _surveyed(request, executor)
     stem = "auto-" + regex.sub(r"[^\w-]+", "_", today.name)[:60]
@@ -128,7 +132,7 @@ def _located(request: Request, run_dir: StrPath | None, executor: Executor) -> t
     return path, request, today
 
 
-def _surveyed(request: Request, executor: Executor) -> Survey:
+def _surveyed(request: Request, executor: Executor) -> Survey | FewRows:
     with TemporaryDirectory() as scratch:  # Its messages come back in the survey, and its error in the outcome.
         job = Job("survey", survey, (request.options, request.seconds), log=Path(scratch, "survey.log"))
         (outcome,) = executor.run([job])

@@ -78,9 +78,17 @@ class Context:
             return candidate.copies
         return min(candidate.copies, max(candidate.copies // len(self.folds), _FEWEST_FOLD_COPIES))
 
+    def reads_unlabelled(self, recipe: Recipe) -> bool:
+        """With few rows, a frozen encoder learns from unlabelled text without a teacher."""
+        survey = self.survey
+        plain = survey.kind == "classification" and not self.options.get("data.feature_columns")
+        return recipe.role == "frozen" and plain and bool(survey.folds and survey.unlabelled_rows)
+
     def own_options(self, recipe: Recipe) -> dict[str, Any]:
         """The user's options that this recipe can take. `test` is for the last job, and distillation for students."""
-        unwanted: tuple[str, ...] = ("model.", "test", "teacher_", "unlabelled")
+        unwanted: tuple[str, ...] = ("model.", "test", "teacher_")
+        if not self.reads_unlabelled(recipe):
+            unwanted += ("unlabelled",)
         if recipe.role == "baseline":  # It takes no training steps.
             unwanted += ("trainer.",)
         given = self.options | self.survey.pinned

@@ -98,6 +98,8 @@ class Costs:
 
     def _training_seconds(self, candidate: Candidate) -> float:
         starting = candidate.recipe.start_seconds * (1 + (self.survey.folds or 0) / 2)
+        if self.context.reads_unlabelled(candidate.recipe):  # It is embedded once for all the runs.
+            starting += self.survey.unlabelled_rows / self._scoring_rate(candidate)
         return starting + sum(self._run_seconds(candidate, *run) for run in self._runs(candidate))
 
     def _teacher_seconds(self, candidate: Candidate) -> float:

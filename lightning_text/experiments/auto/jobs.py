@@ -15,3 +15,9 @@ def finish(*args: Any) -> None:
     from lightning_text.experiments.auto import finishing
 
     finishing.finish(*args)
+
+
+def fit_and_export(*args: Any) -> tuple[int | None, float | None]:
+    from lightning_text.experiments.auto import work
+
+    return work.fit_and_export(*args)

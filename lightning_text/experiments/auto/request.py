@@ -33,7 +33,7 @@ class Request:
             raise UserError(f"--max_ms must be a number above 0, not {self.max_ms!r}.")
         for key in self.options.keys() & _CHOSEN_HERE.keys():
             raise UserError(f"--{key} does not apply to `lt-run auto`: {_CHOSEN_HERE[key]}.")
-        if not self.options.get("data.dataset"):
+        if not (self.options.get("data.dataset") or self.options.get("data.labels")):
             raise UserError("Name the data, as in: lt-run auto --data.dataset tickets.csv --time 10m")
 
 

@@ -50,7 +50,21 @@ class Survey:
         return min(self.rows.get(split, 0), self.held_out_rows or self.rows.get(split, 0))
 
 
-def survey(options: dict[str, Any], seconds: float) -> Survey:
+@dataclass(frozen=True)
+class FewRows:
+    """In place of a survey, for data that has no validation split because few rows, or none, are labelled."""
+
+    name: str
+    fingerprint: str
+    labelled_rows: int
+    unlabelled_rows: int
+    typical_rows: list[dict[str, str]]
+    english: bool
+    pinned: dict[str, Any]
+    notes: list[str]
+
+
+def survey(options: dict[str, Any], seconds: float) -> Survey | FewRows:
     from lightning_text.config.run_config import RunConfig
     from lightning_text.data.inspection import is_imbalanced, label_counts, leak_warnings
     from lightning_text.experiments.sweep.checks import checked
@@ -77,6 +91,10 @@ def survey(options: dict[str, Any], seconds: float) -> Survey:
         pinned |= {key: paths[key] for key in ("data.collection", "data.first_stage") if paths[key]}
     if settings["unlabelled"]:
         pinned["unlabelled"] = paths["unlabelled"]
+    if settings["data.labels"]:
+        pinned["data.labels"] = paths["data.labels"]
+    if "val" not in corpus.splits:
+        return _few_rows(data, pinned)
     kind = task_kind(corpus.task, len(corpus.labels), corpus.multilabel, corpus.pairs)
     rows, folds = {name: len(table) for name, table in corpus.splits.items()}, None
     counts = {} if KINDS[kind].ranks else label_counts(corpus.splits["train"], corpus)
@@ -118,6 +136,21 @@ def survey(options: dict[str, Any], seconds: float) -> Survey:
         collection_tokens=0 if corpus.collection is None else corpus.collection.nbytes / _BYTES_PER_TOKEN,
         commonest=sorted(counts, key=counts.__getitem__)[-1:],
     )
+
+
+def _few_rows(data: Any, pinned: dict[str, Any]) -> FewRows:
+    import pyarrow as pa
+
+    from lightning_text.data.unlabelled import read_unlabelled
+    from lightning_text.store.files import digest
+
+    corpus, train = data.corpus, data.corpus.splits["train"]
+    texts = read_unlabelled(pinned["unlabelled"], data) if "unlabelled" in pinned else []
+    typical = pa.table({"text": texts}) if texts else train
+    fingerprint, labelled = digest(corpus.fingerprint, texts), len(train) - corpus.name_rows
+    # Names lack the common words that give English away.
+    english = _texts(typical)[1] if texts or labelled else "".join(train["text"].to_pylist()).isascii()
+    return FewRows(corpus.name, fingerprint, labelled, len(texts), typical_rows(typical), english, pinned, corpus.notes)
 
 
 def _texts(train: Any) -> tuple[list[list[float]], bool]:

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pytorch_lightning as pl
 
+from lightning_text.config.run_config import RunConfig
 from lightning_text.config.settings import Settings
 from lightning_text.errors import TrainingStopped, UserError
 from lightning_text.experiments.auto.candidates import WHOLE, Attempt, Work
@@ -123,6 +124,18 @@ def _train_and_export(attempt: Attempt, work: Work, started: float) -> float:
     train(WHOLE)
     bundle(WHOLE)
     return 1
+
+
+def fit_and_export(
+    config: str, options: dict[str, Any], folder: Path, rows: list[dict[str, str]]
+) -> tuple[int | None, float | None]:
+    """For a model that is compared with none. Returns its bundle's size, and its milliseconds for one of `rows`."""
+    settings = resolve(RunConfig([config, options]))
+    train_or_resume(settings, folder / WHOLE)
+    made = between_trainings(settings.group("trainer"), _export, folder, WHOLE, rows)
+    if made.error:
+        raise UserError(made.error)
+    return made.size, made.milliseconds
 
 
 def _warnings(results: list[Result]) -> list[str]:
