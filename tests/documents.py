@@ -7,8 +7,20 @@ import subprocess
 import sys
 from contextlib import ExitStack
 
+import pytest
+
+from lightning_text import UserError
+from lightning_text.experiments.auto.recipes import MINILM
+from lightning_text.pretrained.hub_encoder import fetch_files
 from tests.conftest import ROOT
 from tests.runtime.serving import LT_RUN, running
+
+
+def require_minilm():
+    try:
+        fetch_files(MINILM)
+    except UserError:
+        pytest.skip(f"needs {MINILM}, from the Hugging Face Hub or its cache")
 
 
 def steps(page):

@@ -101,8 +101,9 @@ def _labelled_keys(predictor: Predictor, checkpoint: dict[str, Any]) -> np.ndarr
     trained = predictor.model.schema.trained_keys
     keys = [np.zeros(0, np.int64)]
     try:
-        data = TextDataModule(**data_options(checkpoint) | {"task": predictor.model.schema.task})  # As it is now
-        keys += map(row_keys, data.corpus.splits.values())
+        options = data_options(checkpoint)
+        options["task"] = predictor.model.schema.task
+        keys += map(row_keys, TextDataModule(**options).corpus.splits.values())  # With any rows labelled since
     except UserError as error:
         log.warning("The run's data cannot be read, so rows that it held out may be suggested. %s", error)
     # A student's record has the unlabelled text that its teacher labelled, which people may still label.

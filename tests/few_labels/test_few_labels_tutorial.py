@@ -5,19 +5,14 @@ import json
 import pytest
 
 from examples.make_inbox import messages
-from lightning_text import Run, UserError, load
-from lightning_text.experiments.auto.recipes import MINILM
-from lightning_text.pretrained.hub_encoder import fetch_files
+from lightning_text import Run, load
 from tests.conftest import ROOT
-from tests.documents import follow
+from tests.documents import follow, require_minilm
 
 
 @pytest.mark.slow
 def test_from_label_names_to_a_served_model(lt_run, tmp_path, monkeypatch):
-    try:
-        fetch_files(MINILM)
-    except UserError:
-        pytest.skip(f"needs {MINILM}, from the Hugging Face Hub or its cache")
+    require_minilm()
     monkeypatch.chdir(tmp_path)
     printed = follow(ROOT / "docs/few-labels.md", lt_run, tmp_path)
     assert json.loads(printed["predict"])["label"] == "late_delivery"

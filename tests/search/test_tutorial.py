@@ -4,19 +4,13 @@ import json
 
 import pytest
 
-from lightning_text import UserError
-from lightning_text.experiments.auto.recipes import MINILM
-from lightning_text.pretrained.hub_encoder import fetch_files
 from tests.conftest import ROOT
-from tests.documents import follow
+from tests.documents import follow, require_minilm
 
 
 @pytest.mark.slow
 def test_from_a_csv_to_a_served_search(lt_run, tmp_path, monkeypatch):
-    try:
-        fetch_files(MINILM)
-    except UserError:
-        pytest.skip(f"needs {MINILM}, from the Hugging Face Hub or its cache")
+    require_minilm()
     monkeypatch.chdir(tmp_path)
     printed = follow(ROOT / "docs/search.md", lt_run, tmp_path)
     assert json.loads(printed["fit"])["test"]["recall_at_10"] == 1

@@ -47,8 +47,8 @@ def fit_without_search(
         f"names, {count(data.labelled_rows, 'labelled row')} and {count(data.unlabelled_rows, 'unlabelled text')}.",
         f"Its test accuracy is {test['accuracy']:.3f}." if test else "Nothing has measured how often it is right.",
         "Its probabilities have not been checked against labelled rows, so do not read them as chances.",
-        "`lt-run suggest` chooses the rows that would teach it most. Once enough rows are labelled at random, "
-        "`lt-run auto` compares models on them.",
+        "To improve it, label the rows that lt-run suggest chooses. Once enough rows are also labelled at random, "
+        "lt-run auto compares models on those.",
     ]
     if milliseconds > request.max_ms:
         advice.insert(1, f"That is over the limit of {request.max_ms:g} ms. No quicker model is tried yet.")
