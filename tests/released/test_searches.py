@@ -11,17 +11,19 @@ import yaml
 
 import lightning_text
 from lightning_text.experiments.leaderboard import build_leaderboard
+from lightning_text.experiments.leaderboard.scores import METRIC_NAMES
 from tests.released.freeze_searches import AUTO, FIT, SUITE, SWEEP
 from tests.released.stored import FIXTURES, assert_predicts, expected
 
-STORED = FIXTURES / "searches2"
-FROZEN = expected(STORED)
-FINGERPRINT = json.loads((STORED / "runs/fasttext/result.json").read_text())["data_fingerprint"]
+
+@pytest.fixture(params=sorted(FIXTURES.glob("searches*")), ids=lambda folder: folder.name, autouse=True)
+def frozen(request, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(request.param, tmp_path / "copy"))
+    return expected(request.param)
 
 
-@pytest.fixture(autouse=True)
-def copied(tmp_path, monkeypatch):
-    monkeypatch.chdir(shutil.copytree(STORED, tmp_path / "copy"))
+def stored(key):
+    return json.loads(Path("runs/fasttext/result.json").read_text())[key]
 
 
 def results(folder="runs"):
@@ -34,19 +36,20 @@ def assert_adds(lt_run, argv, runs):
     code, _, err = lt_run(*argv)
     assert code == 0, err
     added = [result for path, result in results().items() if path not in before]
-    assert [(result["data_fingerprint"], result["monitor"]) for result in added] == [(FINGERPRINT, "accuracy")] * runs
+    for key in ("data_fingerprint", "monitor"):
+        assert [result[key] for result in added] == [stored(key)] * runs
     assert sorted(Path("runs").iterdir()) == folders
 
 
-@pytest.mark.parametrize("run", FROZEN["runs"])
-def test_models_predict_what_they_did(run):
-    assert_predicts(run, FROZEN["texts"], FROZEN["runs"][run])
+def test_models_predict_what_they_did(frozen):
+    for run, records in frozen["runs"].items():
+        assert_predicts(run, frozen["texts"], records)
 
 
-def test_a_pickled_estimator_predicts_what_it_did():
-    estimator, (labels, probabilities) = pickle.loads(Path("estimator.pickle").read_bytes()), FROZEN["estimator"]
-    assert estimator.predict(FROZEN["texts"]).tolist() == labels
-    np.testing.assert_allclose(estimator.predict_proba(FROZEN["texts"]), probabilities, atol=1e-4)
+def test_a_pickled_estimator_predicts_what_it_did(frozen):
+    estimator, (labels, probabilities) = pickle.loads(Path("estimator.pickle").read_bytes()), frozen["estimator"]
+    assert estimator.predict(frozen["texts"]).tolist() == labels
+    np.testing.assert_allclose(estimator.predict_proba(frozen["texts"]), probabilities, atol=1e-4)
 
 
 @pytest.mark.slow
@@ -62,7 +65,7 @@ def test_a_run_is_scored_repeated_and_learnt_from_on_its_own_splits(lt_run):
     }.items():
         assert lt_run(*argv, "--run_dir", name)[0] == 0
         (result,) = results(name).values()
-        assert (result["data_fingerprint"] == FINGERPRINT) == (name != "new"), name
+        assert (result["data_fingerprint"] == stored("data_fingerprint")) == (name != "new" or stored("format") > 2)
 
 
 @pytest.mark.slow
@@ -82,8 +85,8 @@ def test_the_suite_continues_and_a_new_model_joins_it(lt_run):
 
 
 @pytest.mark.slow
-def test_the_search_continues(lt_run):
+def test_the_search_continues(lt_run, frozen):
     (search,) = Path("runs").glob("auto-*")
     assert_adds(lt_run, [*AUTO, "--time", "1s"], 0)
-    assert "accuracy" in (search / "report.html").read_text()
-    assert_predicts(search / "bundle", FROZEN["texts"], FROZEN["runs"][f"{search}/bundle"])
+    assert f"Its test {METRIC_NAMES[stored('monitor')]} is" in (search / "report.html").read_text()
+    assert_predicts(search / "bundle", frozen["texts"], frozen["runs"][f"{search}/bundle"])
