@@ -220,7 +220,7 @@ def _read(folder: Path) -> RankedRun | Unranked | None:
     if missing := [name for name in _NEEDED if result.get(name) is None]:
         return Unranked.of(run, f"{RESULT} has no '{missing[0]}'.")
     if not result["test"]:
-        return Unranked.of(run, "No test score: it was trained with --test false.")
+        return Unranked.of(run, "No test score: it was trained with --test false, or had no rows to hold out.")
     if not run.whole("test"):
         scored, rows = result["scored_rows"].get("test"), result["rows"].get("test")
         return Unranked.of(run, f"Only {scored} of the {rows} test rows were scored.")
