@@ -34,3 +34,11 @@ def test_misleading_names_are_left_out():
     hints = Hints(wrong, drawn(500, 0.2, 1).vectors)
     kept = helpful_hints(rows, hints, CLASSES)
     assert not len(kept.names.labels) and accuracy(rows, kept) > accuracy(rows, hints) + 0.1
+
+
+def test_wrong_labels_are_not_learnt_by_heart():
+    rows, names = drawn(200, 0.2, 2), drawn(CLASSES, 0.1, 0)
+    wrong = torch.arange(200) % 7 < 2
+    rows.labels[wrong] = torch.randint(CLASSES, (int(wrong.sum()),), generator=torch.Generator().manual_seed(0))
+    hints = Hints(names, drawn(500, 0.2, 1).vectors)
+    assert accuracy(rows, helpful_hints(rows, hints, CLASSES)) > accuracy(rows, hints) + 0.1

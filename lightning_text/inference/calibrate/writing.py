@@ -78,7 +78,8 @@ def calibrate(
         else:
             raise UserError(
                 f"{fspath(run)} was trained on all its rows, so none are left to calibrate on. "
-                "Train it with --data.val_fraction above 0, or name runs of the same recipe with --folds."
+                "Train it with rows to hold out and --data.val_fraction above 0, "
+                "or name runs of the same recipe with --folds."
             )
         evaluations, refused = {"val": fitted.val}, {"val": fitted.refused}
         if test and "test" in data.corpus.splits:

@@ -5,7 +5,7 @@ that they attract. A logistic regression on the rows then corrects the centres, 
 """
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -17,6 +17,7 @@ _ROUNDS = 10
 _ANCHOR = 6  # A name or a labelled row holds its centre as firmly as this many unlabelled texts.
 _BALANCE = 0.6  # 0 lets one label attract every text, and 1 forces equal shares.
 _PENALTY = 0.01  # On the squared distance of the weights from the centres
+_FIRM_PENALTY = 1.0  # For rows with many wrong labels, which the usual one would let the weights learn by heart
 _FOLDS = 3
 _STANDARD_ERRORS = 2  # By which leaving something out must win
 
@@ -41,10 +42,11 @@ class Linear(NamedTuple):
 
 @dataclass(frozen=True)
 class Hints:
-    """What there is to learn from besides the labelled rows."""
+    """What there is to learn from besides the labelled rows, and how firmly to keep to it."""
 
     names: Examples
     unlabelled: Tensor  # [U, d]
+    penalty: float = _PENALTY
 
 
 def fit_linear(rows: Examples, hints: Hints, classes: int) -> Linear:
@@ -52,7 +54,7 @@ def fit_linear(rows: Examples, hints: Hints, classes: int) -> Linear:
     mean = torch.cat([known.vectors, hints.unlabelled]).mean(0)
     known = replace(known, vectors=known.vectors - mean)
     start = _centres(known, F.normalize(hints.unlabelled - mean), classes) / _TEMPERATURE
-    weight = _corrected(start, known) if len(rows.labels) else start
+    weight = _corrected(start, known, hints.penalty) if len(rows.labels) else start
     return Linear(weight, -weight @ mean)
 
 
@@ -60,14 +62,16 @@ def helpful_hints(rows: Examples, hints: Hints, classes: int) -> Hints:
     """Without the unlabelled text, or the names too, if cross-validation on the rows shows that they do harm.
 
     Text clusters by topic, so both can mislead where the labels are about something else, such as sentiment.
+    The penalty is raised in the same way.
     """
     if len(rows.labels) < _FOLDS * _STANDARD_ERRORS**2:
         return hints
-    simpler = [replace(hints, unlabelled=hints.unlabelled[:0])] if len(hints.unlabelled) else []
+    changes: list[dict[str, Any]] = [{"unlabelled": hints.unlabelled[:0]}] if len(hints.unlabelled) else []
     if len(hints.names.labels) and len(rows.labels.unique()) == classes:
-        simpler.append(Hints(hints.names[:0], hints.unlabelled[:0]))
-    right = _right_when_held_out(rows, hints, classes) if simpler else torch.zeros(0)
-    for other in simpler:
+        changes.append({"names": hints.names[:0], "unlabelled": hints.unlabelled[:0]})
+    right = _right_when_held_out(rows, hints, classes)
+    for change in [*changes, {"penalty": _FIRM_PENALTY}]:
+        other = replace(hints, **change)
         gains = (found := _right_when_held_out(rows, other, classes)) - right
         if gains.sum() > _STANDARD_ERRORS * gains.abs().sum().sqrt():  # McNemar's test
             hints, right = other, found
@@ -103,14 +107,14 @@ def _balanced(shares: Tensor) -> Tensor:
 
 
 @torch.enable_grad()
-def _corrected(start: Tensor, known: Examples) -> Tensor:
+def _corrected(start: Tensor, known: Examples, penalty: float) -> Tensor:
     change = torch.zeros_like(start, requires_grad=True)
     optimizer = torch.optim.LBFGS([change], max_iter=30, history_size=10, line_search_fn="strong_wolfe")
 
     def loss() -> Tensor:
         optimizer.zero_grad()
         losses = F.cross_entropy(known.vectors @ (start + change).T, known.labels, reduction="none")
-        total = losses @ known.weights + _PENALTY / 2 * change.square().sum()
+        total = losses @ known.weights + penalty / 2 * change.square().sum()
         total.backward()
         return total
 

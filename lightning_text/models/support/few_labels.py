@@ -47,7 +47,7 @@ def fit_output_layer(model: "FrozenEncoder", data: TextDataModule) -> Linear:
         f"{len(hints.names.labels):,} names or descriptions",
         count(len(hints.unlabelled), "unlabelled text"),
     )
-    if hints is not given:
+    if hints.names is not given.names or hints.unlabelled is not given.unlabelled:
         log.info("The rest is left out, because the labelled rows are predicted better without it.")
     return fit_linear(known[:labelled], hints, classes)
 
