@@ -9,8 +9,8 @@ from lightning_text.models.encoder import EncoderModel
 from lightning_text.models.views import View
 from lightning_text.ops import packed_bert
 from lightning_text.ops.batch import Batch
+from lightning_text.ops.chunks import Inputs
 from lightning_text.pretrained import hub_encoder
-from lightning_text.pretrained.hub_windows import Inputs
 from lightning_text.tasks.heads import TextHead
 
 

@@ -9,11 +9,12 @@ from lightning_text.layers.self_attention import rollout
 from lightning_text.models.hub import HubModel
 from lightning_text.models.views import Highlight, View
 from lightning_text.ops.batch import Batch, Text
+from lightning_text.ops.chunks import Inputs, in_chunks, is_one_each
 from lightning_text.ops.ragged import Layout, Ragged
-from lightning_text.ops.tracing import exporting, fed
+from lightning_text.ops.tracing import fed
 from lightning_text.pretrained import hub_encoder
 from lightning_text.pretrained.hub_pieces import pieces_feed
-from lightning_text.pretrained.hub_windows import Inputs, combine, in_chunks, influence, is_one_each, mean_vectors
+from lightning_text.pretrained.hub_windows import combine, influence, mean_vectors
 
 
 class EncoderModel(HubModel):
@@ -69,8 +70,7 @@ class EncoderModel(HubModel):
 
     def window_vectors(self, *texts: Text) -> Ragged:
         inputs, layout, mask = self._read(*texts)
-        at_once = exporting() or is_one_each(layout)
-        return Ragged(self.pool(inputs) if at_once else in_chunks(self.pool, inputs, mask.sum(1)), layout)
+        return Ragged(in_chunks(self.pool, inputs, layout, mask), layout)
 
     def embed(self, text: Text) -> Tensor:
         return mean_vectors(self.window_vectors(text))

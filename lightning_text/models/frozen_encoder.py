@@ -14,9 +14,9 @@ from lightning_text.models.support.few_labels import fit_output_layer
 from lightning_text.models.views import View
 from lightning_text.ops import packed_bert
 from lightning_text.ops.batch import Batch, Text
+from lightning_text.ops.chunks import Inputs
 from lightning_text.ops.precision import full_precision
 from lightning_text.ops.ragged import Ragged
-from lightning_text.pretrained.hub_windows import Inputs
 from lightning_text.pretrained.vector_memory import VectorMemory
 from lightning_text.tasks.heads import TextHead
 

@@ -98,7 +98,8 @@ def test_every_source_option_is_offered(capsys):
         main(["--help"])
     usage = capsys.readouterr().out
     missing = {field.name for field in fields(Source) if f"--data.{field.name}" not in usage}
-    assert missing == {"fallback_task", "labels", "version", "trained_marks"}
+    # `--data.labels` fills `label_list`. The others are set by a model, not by the user.
+    assert missing == {"label_list", "fallback_task", "version", "trained_marks", "new_labels", "with_train"}
 
 
 @pytest.mark.parametrize(

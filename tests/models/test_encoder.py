@@ -8,7 +8,7 @@ import torch
 
 import lightning_text
 from lightning_text.data.split import Split
-from lightning_text.pretrained import hub_windows
+from lightning_text.ops import chunks
 from tests.models.test_bert import PIECES, one, pieces, plain
 from tests.support import WORDS, built
 
@@ -93,7 +93,7 @@ def test_training_keeps_the_activations_of_one_chunk_and_gets_the_same_gradients
         return [each.to_dense() for each in torch.autograd.grad(logits.square().sum(), weights)], sum(sizes)
 
     expected, at_once = gradients_and_memory()
-    monkeypatch.setattr(hub_windows, "_PIECES_AT_ONCE", 100)
+    monkeypatch.setattr(chunks, "_PIECES_AT_ONCE", 100)
     found, in_chunks = gradients_and_memory()
     torch.testing.assert_close(found, expected)
     assert in_chunks < at_once / 4
