@@ -12,7 +12,7 @@ from tests.released.stored import FIXTURES, RELEASES, assert_predicts, expected
 
 EVERY_RUN = [
     pytest.param(release, name, id=f"{release.name}-{name}")
-    for release in [*RELEASES, FIXTURES / "format2"]
+    for release in [*RELEASES, FIXTURES / "format2", FIXTURES / "format3"]
     for name in expected(release)["runs"]
 ]
 RUN = FIXTURES / "format1"  # A small HAN on sample_documents, with the synthetic vectors beside it
