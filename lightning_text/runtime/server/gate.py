@@ -7,7 +7,6 @@ import logging
 import time
 import traceback
 from collections.abc import Container
-from contextlib import suppress
 from typing import Any
 
 from pydantic_core import PydanticSerializationError, to_json
@@ -26,11 +25,10 @@ log = logging.getLogger(__name__)
 
 class Answer(JSONResponse):
     def render(self, content: Any) -> bytes:
-        """ASCII, because a request's text may hold half of a surrogate pair, which UTF-8 cannot."""
-        with suppress(PydanticSerializationError):
-            if (body := to_json(content, inf_nan_mode="null")).isascii():  # It prints numbers many times faster.
-                return body
-        return json.dumps(content, allow_nan=False, separators=(",", ":")).encode()
+        try:
+            return to_json(content, inf_nan_mode="null")  # It prints numbers many times faster than `json`.
+        except PydanticSerializationError:  # A request's text may hold half of a surrogate pair, which UTF-8 cannot.
+            return json.dumps(content, allow_nan=False, separators=(",", ":")).encode()
 
 
 class Gate:
