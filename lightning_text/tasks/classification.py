@@ -27,6 +27,7 @@ _TINY = 1e-12
 _HALF_A_ROW = 0.5  # Added to each count, it keeps the loss finite for a label that train lacks.
 _YAML_READS = {"yes": "true", "on": "true", "no": "false", "off": "false"}
 _LARGEST_MATRIX = 200  # Classes. Beyond this a confusion matrix is too large to keep or read.
+_FEW_CLASSES, _ENOUGH_ROWS = 0.05, 5  # Of many classes with fewer rows than this, chance leaves a few unpredicted.
 _BOOSTS = np.linspace(-0.5, 1.5, 101)  # 0 takes the likeliest label, and 1 treats all classes as equally common.
 _UNTUNED_BOOST = 0.25  # It puts the threshold near 0.3, about where true probabilities give the best F1.
 _UNWEIGHTED_METRICS = ("accuracy", "micro_f1")  # The likeliest label is the best for these.
@@ -62,6 +63,8 @@ class _Labelled(CalibratedTask):
     def never_predicted(self, evaluation: Evaluation) -> tuple[list[str], int]:
         _, predicted, actual = self._counts(evaluation)
         missed = np.flatnonzero((predicted == 0) & (actual > 0))
+        if len(missed) < _FEW_CLASSES * np.count_nonzero(actual):
+            missed = missed[actual[missed] >= _ENOUGH_ROWS]
         return [self.labels[index] for index in missed], int(np.count_nonzero(actual))
 
     def report(self, evaluation: Evaluation) -> dict[str, Any]:

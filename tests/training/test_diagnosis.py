@@ -1,11 +1,13 @@
 """A run that finishes without learning says so."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from lightning_text.tasks.base import Evaluation
+from lightning_text.tasks.classification import Classification
 from lightning_text.training.diagnosis import diagnose
 from tests.support import built
 
@@ -29,6 +31,15 @@ def test_a_constant_is_noticed_and_a_right_answer_is_not(tmp_path, kind):
 def test_a_class_that_is_never_predicted_is_named(tmp_path):
     (warning,) = warnings(tmp_path, "classification", lambda truth: truth * [1, 1, 0])
     assert "never predicts 1 of the 3 classes in validation: 'red'" in warning
+
+
+@pytest.mark.parametrize(("rows", "missed", "named"), [(3, 1, 0), (5, 1, 1), (3, 8, 8)])
+def test_among_many_small_classes_a_few_are_never_predicted_by_chance(tmp_path, rows, missed, named):
+    model, *_ = built("fasttext", "classification", tmp_path, buckets=10)
+    task = Classification(replace(model.schema, labels=[f"c{each}" for each in range(150)], label_counts=[9] * 150))
+    labels = np.arange(150).repeat(rows)
+    val = Evaluation(np.arange(len(labels)), np.eye(150)[labels.clip(missed)], labels, np.zeros_like(labels))
+    assert task.never_predicted(val) == ([f"c{each}" for each in range(named)], 150)
 
 
 @pytest.mark.parametrize(
