@@ -31,7 +31,7 @@ def main(argv: list[str]) -> None:
     args, rest = parser.parse_known_args(argv)
 
     from lightning_text.experiments.auto.api import auto
-    from lightning_text.experiments.auto.request import flat_options
+    from lightning_text.experiments.yaml_files import flat_options
 
     given = vars(args)
     summary = auto(options=flat_options(fit_options(rest, "auto"), *given.pop("config")), **given).summary

@@ -9,7 +9,9 @@ import shutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import yaml
@@ -73,6 +75,15 @@ class Runner:
         outcomes: dict[T, Outcome] = {}
         self.run(jobs.items(), outcomes.__setitem__)
         return {key: outcomes[key] for key in jobs}
+
+
+def by_name(function: str) -> Callable[..., Any]:
+    """`module:name`, as a function that is imported only in the job that calls it."""
+    return partial(_call, function)
+
+
+def _call(function: str, *args: Any) -> Any:
+    return resolve_name(function)(*args)
 
 
 def train_or_resume(settings: Settings, folder: Path, callbacks: Sequence["Callback"] = ()) -> Run | TrainingStopped:

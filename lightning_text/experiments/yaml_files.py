@@ -1,7 +1,7 @@
 """Reading the YAML of sweep files, suites and recipes, and telling shipped files from the user's own."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from copy import deepcopy
 from itertools import pairwise
@@ -96,3 +96,25 @@ def recipe_digests(argv: Sequence[str], files: ShippedFiles | None = None) -> di
             if flag == "--config" and (name := shipped_name(path)):
                 digests[name] = digest(read_as_begun(path, dict(files or {})))
     return digests
+
+
+def flat_options(options: Mapping[str, Any], *configs: str) -> dict[str, Any]:
+    """Config files and then single options, under the keys that the command line uses."""
+    flat: dict[str, Any] = {}
+    for path in configs:
+        if not isinstance(content := read_file(path), dict):
+            raise UserError(f"{path} cannot be read as a config: it must map options to values.")
+        flat |= _flat(content)
+    return flat | _flat(options)
+
+
+def _flat(options: Mapping[str, Any]) -> dict[str, Any]:
+    """A mapping that is one option's value, such as class weights by name, stays whole."""
+    flat: dict[str, Any] = {}
+    for key, value in options.items():
+        if key in ("model", "data", "trainer") and isinstance(value, Mapping):
+            inner = {name: each for name, each in value.items() if name != "init_args"} | value.get("init_args", {})
+            flat |= {f"{key}.{name}": each for name, each in inner.items()}
+        else:
+            flat[key.removeprefix("--").replace(".init_args.", ".")] = value
+    return flat

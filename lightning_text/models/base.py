@@ -1,5 +1,6 @@
 """The LightningModule under every model: its options, the hooks that a model fills in, and what Lightning calls."""
 
+import inspect
 from typing import Any, ClassVar, Literal, Self, cast
 
 import pytorch_lightning as pl
@@ -132,6 +133,17 @@ class Model(pl.LightningModule):
         self.val_loss: float | None = None  # Of training's latest validation
         self.mixed_precision_evaluation = False
         self.training_steps, self.optimization, self.evaluator = TrainingSteps(), Optimization(), Evaluator()
+
+    @classmethod
+    def option_defaults(cls) -> dict[str, Any]:
+        """The options that its constructor takes, with those that it passes on to a base class."""
+        defaults: dict[str, Any] = {}
+        for constructor in (vars(base)["__init__"] for base in cls.__mro__ if "__init__" in vars(base)):
+            own = inspect.signature(constructor).parameters
+            defaults = {name: each.default for name, each in own.items()} | defaults
+            if all(each.kind is not each.VAR_KEYWORD for each in own.values()):
+                break
+        return defaults
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name == "_current_fx_name":  # Lightning sets it forty times a step, and a module's checks are slow.

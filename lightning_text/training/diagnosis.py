@@ -1,6 +1,9 @@
 """Signs, on validation, that a run which finished is not a usable model."""
 
+import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 from lightning_text.models.base import Model
@@ -11,6 +14,7 @@ from lightning_text.text.task_kinds import KINDS
 # A last gain this large is fast: in points of a score, or as a share of a loss.
 _FAST_GAIN, _FAST_FALL = 0.02, 0.1
 _RARE = 0.2  # A class with under this share of the commonest one's rows
+_SAME_START = 40  # Warnings that begin with this many of the same letters are of one kind.
 
 
 def diagnose(model: Model, val: Evaluation, history: Sequence[dict[str, Any]], monitor: str) -> list[str]:
@@ -66,3 +70,13 @@ def _remedy(model: Model) -> str:
     if uneven and model.options.class_weights is None:
         return "Some classes are rare: try --model.class_weights balanced with --monitor macro_f1, or add rows of them."
     return "Try a higher --trainer.max_epochs or another --model.lr." if model.by_gradient else "Try another model."
+
+
+def warnings_of_folds(folds: Sequence[list[str]]) -> list[str]:
+    """One of each kind that the folds have. Their figures differ, but they begin alike."""
+    if len(folds) == 1:
+        return folds[0]
+    kinds = defaultdict(list)
+    for warning in chain(*folds):
+        kinds[re.sub(r"[\d.,-]+", "", warning)[:_SAME_START]].append(warning)
+    return [f"In {len(found)} of {len(folds)} folds, such as this one: {found[0]}" for found in kinds.values()]

@@ -15,12 +15,13 @@ import pytest
 
 import lightning_text
 from lightning_text.data.corpus import SPLITS
-from lightning_text.experiments.auto import jobs, pacing
 from lightning_text.experiments.auto.candidates import Candidate, Work
 from lightning_text.experiments.auto.policy import Policy
 from lightning_text.experiments.auto.search import Search
+from lightning_text.experiments.auto.work import try_candidate
 from lightning_text.experiments.executors import Job, open_executor
 from lightning_text.store.files import cache_dir
+from lightning_text.training import pacing
 from tests.browser import browser, open_page  # noqa: F401
 from tests.models.test_bert import write_encoder
 from tests.support import WORDS, write_tiny
@@ -207,7 +208,7 @@ def test_ranks_train_again_after_their_job_has_exported(tmp_path, monkeypatch):
     parts, rows = {"fold-0": run, "run": run}, [{"text": WORDS[0]}]
     work = Work(Candidate("a", "a", "configs/textcnn.yaml", {}, 200), tmp_path / "out", parts, "accuracy", rows, 1, 200)
     with open_executor(1) as executor:
-        (outcome,) = executor.run([Job("job", jobs.attempt, (work,))])
+        (outcome,) = executor.run([Job("job", try_candidate, (work,))])
     assert outcome.error is None and outcome.value.milliseconds and outcome.value.size
     assert json.loads((tmp_path / "out/run/result.json").read_bytes())["hardware"]["processes"] == 2
 
@@ -220,17 +221,15 @@ def paced(tmp_path, monkeypatch, seconds, tick, **options):
         clock.now += tick(trainer.global_step)
         stepped(pacer, trainer, *others)
 
-    for module in ("pacing", "work"):
-        monkeypatch.setattr(
-            f"lightning_text.experiments.auto.{module}.time", SimpleNamespace(monotonic=lambda: clock.now)
-        )
+    for module in ("training.pacing", "experiments.auto.work"):
+        monkeypatch.setattr(f"lightning_text.{module}.time", SimpleNamespace(monotonic=lambda: clock.now))
     monkeypatch.setattr(pacing.Pacer, "on_train_batch_end", step)
     monkeypatch.setattr("signal.setitimer", lambda *_: None)
     table(400).assign(split=["train"] * 200 + ["val"] * 200).to_csv(data := tmp_path / "rows.csv", index=False)
     options |= {"data.dataset": data, "data.batch_size": 2, "data.min_batches": 1, "trainer.max_epochs": 10}
     parts = {"run": QUIET | options | {"model.buckets": 100, "patience": None}}
     candidate = Candidate("a", "a", "configs/fasttext.yaml", {}, seconds)
-    return jobs.attempt(Work(candidate, tmp_path / "out", parts, "accuracy", [], 1, limit=10 * seconds))
+    return try_candidate(Work(candidate, tmp_path / "out", parts, "accuracy", [], 1, limit=10 * seconds))
 
 
 def test_a_training_that_would_overrun_starts_again_with_the_steps_that_fit(tmp_path, monkeypatch):

@@ -6,10 +6,10 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from lightning_text.experiments.auto.evidence import caution, lead
-from lightning_text.experiments.auto.work import _warnings
+from lightning_text.experiments.auto.evidence import caution
 from lightning_text.experiments.leaderboard.scores import Scores
-from lightning_text.experiments.leaderboard.uncertainty import estimate
+from lightning_text.experiments.leaderboard.uncertainty import estimate, lead
+from lightning_text.training.diagnosis import warnings_of_folds
 
 LABELS = ["a", "b", "c"]
 METRICS = {"classification": "accuracy", "multilabel": "micro_f1", "qa": "map", "regression": "spearman"}
@@ -77,9 +77,9 @@ def test_models_that_agree_on_twenty_rows_are_not_shown_to_be_equal():
 def test_the_warnings_of_folds_survive_though_their_figures_differ():
     weak = "Validation accuracy {} is no better than always giving the majority class, 'a' (0.500).".format
     never = "The model never predicts 1 of the 3 classes in validation: 'c'."
-    results = [{"warnings": warnings} for warnings in ([weak(0.481), never], [], [weak(0.5)])]
-    assert _warnings(results) == [
+    results = [[weak(0.481), never], [], [weak(0.5)]]
+    assert warnings_of_folds(results) == [
         f"In 2 of 3 folds, such as this one: {weak(0.481)}",
         f"In 1 of 3 folds, such as this one: {never}",
     ]
-    assert _warnings(results[:1]) == [weak(0.481), never]
+    assert warnings_of_folds(results[:1]) == [weak(0.481), never]

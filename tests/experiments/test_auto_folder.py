@@ -64,3 +64,14 @@ def test_a_second_edit_does_not_replace_the_first(tmp_path):
         deliver(tmp_path, epochs)
         (tmp_path / "fast" / "notes.txt").write_text(f"about {epochs}")
     assert [(tmp_path / f"fast-edited-{n}" / "notes.txt").read_text() for n in (1, 2)] == ["about 1", "about 2"]
+
+
+def test_a_candidate_that_was_too_slow_starts_afresh_in_the_next_command(tmp_path):
+    deliver(tmp_path, 1)
+    folder = AutoFolder(tmp_path, {})
+    folder.attempts.append(Attempt(Candidate("bert-1", "bert", "", {}), too_slow=True))
+    (slow := folder.candidate("bert-1")).mkdir()
+    (slow / "sized.json").write_text('{"trainer.max_steps": 40}')
+    folder.save(0)
+    assert [each.candidate.name for each in AutoFolder(tmp_path, {}).attempts] == ["fasttext-1"]
+    assert [path.name for path in slow.parent.iterdir()] == ["fasttext-1"]

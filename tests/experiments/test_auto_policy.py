@@ -5,15 +5,18 @@ from datetime import timedelta
 
 import pytest
 
+from lightning_text.config.durations import seconds_in
 from lightning_text.config.run_config import RunConfig
 from lightning_text.errors import UserError
 from lightning_text.experiments.auto.candidates import Attempt, Candidate, Context
 from lightning_text.experiments.auto.policy import Policy
 from lightning_text.experiments.auto.portfolio import load_portfolio
-from lightning_text.experiments.auto.request import Request, flat_options, seconds_in
+from lightning_text.experiments.auto.request import Request
 from lightning_text.experiments.auto.standings import Standings
-from lightning_text.experiments.auto.survey import Survey, _models
+from lightning_text.experiments.auto.survey import Survey
+from lightning_text.experiments.auto.surveying import _models
 from lightning_text.experiments.sweep.checks import checked
+from lightning_text.experiments.yaml_files import flat_options
 from lightning_text.models.registry import TASK_KINDS
 
 RECIPES = {recipe.name: recipe for recipe in load_portfolio()}
@@ -107,6 +110,12 @@ def test_an_encoder_of_the_right_vocabulary_is_always_tried(vocabulary, rows, to
 def test_a_few_rows_of_each_label_get_the_recipe_for_few_rows():
     few, many = ({each.recipe for each in tried(simulate(context(1500, labels=n), 600)[0])} for n in (150, 4))
     assert "bert_few" in few - many and "bert_small" in many - few
+
+
+def test_answers_get_a_deep_reranker_and_not_the_encoders_for_sentences():
+    recipes = {each.recipe for each in tried(simulate(context(kind="qa"), 600)[0])}
+    assert {"bert_reranker", "bert_reranker_deep", "piece_cnn"} <= recipes
+    assert recipes.isdisjoint(["bert_small", "bert_medium"])
 
 
 def test_a_large_encoder_is_tried_only_with_time_to_learn():

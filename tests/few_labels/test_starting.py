@@ -79,6 +79,16 @@ def test_other_models_need_a_teacher_for_unlabelled_text(start, tmp_path):
 
 
 @pytest.mark.slow
+def test_auto_takes_its_frozen_encoder_from_the_portfolio(start, tmp_path):
+    (portfolio := tmp_path / "portfolio.yaml").write_text("- config: tfidf\n- config: bert_small")
+    with pytest.raises(UserError, match="needs a frozen_encoder in the portfolio"):
+        auto(options=start, portfolio=portfolio, run_dir=tmp_path / "auto", workers=1)
+    portfolio.write_text("- config: tfidf\n- {config: frozen_encoder, name: mine}")
+    found = auto(options=start, portfolio=portfolio, run_dir=tmp_path / "auto", workers=1)
+    assert found.summary["fast"]["name"] == "mine"
+
+
+@pytest.mark.slow
 def test_auto_leaves_a_bundle_and_claims_no_score(named, start, tmp_path):
     found = auto(options=start, run_dir=tmp_path / "auto", workers=1)
     np.testing.assert_allclose(

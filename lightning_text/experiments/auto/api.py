@@ -12,6 +12,7 @@ from typing import Any
 
 import regex
 
+from lightning_text.config.durations import seconds_in
 from lightning_text.config.run_config import StrPath
 from lightning_text.errors import UserError
 from lightning_text.experiments.auto.candidates import Context
@@ -26,14 +27,15 @@ from lightning_text.experiments.auto.folder import (
     deciding,
 )
 from lightning_text.experiments.auto.portfolio import load_portfolio
-from lightning_text.experiments.auto.request import Request, flat_options, seconds_in
+from lightning_text.experiments.auto.request import Request
 from lightning_text.experiments.auto.search import Search
-from lightning_text.experiments.auto.survey import FewRows, Survey, survey
+from lightning_text.experiments.auto.survey import FewRows, Survey
 from lightning_text.experiments.auto.unvalidated import fit_without_search
 from lightning_text.experiments.executors import Executor, Job, open_executor
 from lightning_text.experiments.executors.placement import usual_workers
 from lightning_text.experiments.executors.process import start_fork_server
-from lightning_text.experiments.runner import Runner
+from lightning_text.experiments.runner import Runner, by_name
+from lightning_text.experiments.yaml_files import flat_options
 from lightning_text.store.files import digest
 from lightning_text.store.lock import locked
 from lightning_text.store.migrations import VERSION
@@ -153,7 +155,7 @@ def _located(request: Request, run_dir: StrPath | None, executor: Executor) -> t
 
 def _surveyed(request: Request, executor: Executor) -> Survey | FewRows:
     with TemporaryDirectory() as scratch:  # Its messages come back in the survey, and its error in the outcome.
-        job = Job("survey", survey, (request,), log=Path(scratch, "survey.log"))
+        job = Job("survey", by_name(f"{__package__}.surveying:survey"), (request,), log=Path(scratch, "survey.log"))
         (outcome,) = executor.run([job])
     if outcome.error:
         raise UserError(outcome.error)

@@ -84,10 +84,6 @@ class Context:
     def folds(self) -> list[str]:
         return [f"fold-{fold}" for fold in range(self.survey.folds or 0)]
 
-    @property
-    def scored_parts(self) -> list[str]:
-        return self.folds or [WHOLE]
-
     def candidate(
         self, recipe: Recipe, seconds: float, rows: int | None = None, teacher: str | None = None, copies: float = 0
     ) -> Candidate:
@@ -133,4 +129,4 @@ class Work:
     max_ms: float
     limit: float | None = None  # It is killed after this long.
     after_steps: float = 0  # The seconds that it is expected to need besides, for scoring and exporting
-    test: bool = False  # Whether it may score test, which is only for a model that is compared with none
+    alone: bool = False  # It is compared with none, so it may score test, and takes the time that it needs.

@@ -8,7 +8,7 @@ from scipy.special import ndtri
 
 from lightning_text.experiments.auto.survey import Survey
 from lightning_text.experiments.leaderboard.scores import METRIC_NAMES, scores_in
-from lightning_text.experiments.leaderboard.uncertainty import ALPHA, Estimate, estimate
+from lightning_text.experiments.leaderboard.uncertainty import ALPHA, estimate
 from lightning_text.store.run import read_result
 from lightning_text.text.records import Record
 from lightning_text.text.task_kinds import KINDS
@@ -23,16 +23,6 @@ def standard_error(files: Sequence[Path], metric: str) -> float:
         return 0
     (model,) = estimate([[scores_in(files, read_result(files[0].parent), metric)]], resamples=RESAMPLES // 5)
     return float(np.nanstd(model.resampled))
-
-
-def lead(first: Estimate, second: Estimate) -> dict[str, float]:
-    """The first model's lead over the second, with its 95% interval.
-
-    Resampling cannot show a difference on rows where both agree, which n rows leave room for up to 3 / n.
-    """
-    value, room = first.mean - second.mean, min(3 / first.examples, 1)
-    low, high = np.quantile(first.resampled - second.resampled, [ALPHA / 2, 1 - ALPHA / 2]).tolist()
-    return {"value": value, "low": max(min(low, value - room), -1), "high": min(max(high, value + room), 1)}
 
 
 def caution(files: Sequence[Path], survey: Survey, metric: str, candidates: int) -> str | None:

@@ -1,12 +1,9 @@
 """The folder of an `auto` search: its record of attempts, their runs, and the copies that are delivered."""
 
 import json
-import logging
-import os
 import shutil
 from collections.abc import Collection
 from dataclasses import asdict
-from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +11,11 @@ from lightning_text.config.traits import Trait, has
 from lightning_text.errors import UserError
 from lightning_text.experiments.auto.candidates import WHOLE, Attempt, Context
 from lightning_text.experiments.identity import as_json, differences, in_words
-from lightning_text.store.files import checksum, new_folder_path, write_json
+from lightning_text.store.copies import Checksums, checksums, remove_copy, replace_copy
+from lightning_text.store.files import write_json
 from lightning_text.store.migrations import SEARCH_FORMAT, VERSION, upgraded_search
 from lightning_text.store.run_files import BEST, LOCK, PREDICTIONS
 
-log = logging.getLogger(__name__)
 RECORD, REPORT, BUNDLE, FINAL = "auto.json", "report.html", "bundle", "final"
 INDEX, BEST_BUNDLE = "index", "best_bundle"
 VAL_PREDICTIONS = "val_predictions.jsonl"
@@ -31,7 +28,7 @@ class AutoFolder:
         self.path, self.identity = path, identity
         self.attempts: list[Attempt] = []
         self.delivered: dict[str, str] = {}  # What best, fast and their bundles are copies of, within `candidates`
-        self.checksums: dict[str, dict[str, str]] = {}  # Of the files of those, as they were delivered
+        self.checksums: dict[str, Checksums] = {}  # Of the files of those, as they were delivered
         self.kept: dict[str, Any] = {}  # What the first command decided for all later ones
         self.earlier_seconds = 0.0
         if (path / RECORD).is_file():
@@ -43,7 +40,7 @@ class AutoFolder:
         return self.path / "candidates" / name
 
     def scored_runs(self, attempt: Attempt, context: Context) -> list[Path]:
-        return [self.candidate(attempt.candidate.name) / part for part in context.scored_parts]
+        return [self.candidate(attempt.candidate.name) / part for part in context.folds or [WHOLE]]
 
     def is_final(self, attempt: Attempt, tested: bool = False) -> bool:
         final = self.candidate(attempt.candidate.name) / FINAL
@@ -63,12 +60,13 @@ class AutoFolder:
         for name, attempt, part in wanted + ([("fast", fast, WHOLE), (BUNDLE, fast, BUNDLE)] if fast else []):
             sources = (Path(attempt.candidate.name, within, part).as_posix() for within in (FINAL, ""))
             source = next((each for each in sources if self.candidate(each).is_dir()), None)
-            if source and (self.delivered.get(name) != source or not (self.path / name).is_dir()):
-                self._replace(self.path / name, self.candidate(source))
+            target, as_written = self.path / name, self.checksums.get(name, {})
+            if source and (self.delivered.get(name) != source or not target.is_dir()):
+                self.checksums[name] = replace_copy(target, self.candidate(source), as_written, VAL_PREDICTIONS)
                 self.delivered[name] = source
             elif not source and name == BEST_BUNDLE and name in self.delivered:  # It is another model's.
                 del self.delivered[name]
-                shutil.rmtree(self._set_aside(self.path / name), ignore_errors=True)
+                remove_copy(target, as_written)
 
     def deliver_again(self, candidate: str) -> None:
         """Have the next delivery copy this candidate's files, which are about to be rewritten."""
@@ -83,34 +81,6 @@ class AutoFolder:
                     shutil.rmtree(self.candidate(name) / folder, ignore_errors=True)
                 for checkpoint in self.candidate(name).glob("*/*.ckpt"):
                     checkpoint.unlink()
-
-    def _replace(self, target: Path, source: Path) -> None:
-        new = target.with_name(f".{target.name}.new.partial")
-        shutil.rmtree(new, ignore_errors=True)
-        with new_folder_path(new) as draft:
-            shutil.copytree(source, draft, dirs_exist_ok=True, ignore=shutil.ignore_patterns(LOCK, VAL_PREDICTIONS))
-        checksums, old = _checksums(new), self._set_aside(target)
-        new.rename(target)
-        self.checksums[target.name] = checksums
-        shutil.rmtree(old, ignore_errors=True)
-
-    def _set_aside(self, target: Path) -> Path:
-        """Move a delivered folder out of the way. Returns what may then be deleted, which is never a user's work."""
-        old = target.with_name(f".{target.name}.old.partial")
-        shutil.rmtree(old, ignore_errors=True)
-        if self._is_edited(target):
-            names = (target.with_name(f"{target.name}-edited-{number}") for number in count(1))
-            kept = target.rename(next(name for name in names if not os.path.lexists(name)))
-            log.warning("%s has a new model. You had changed that folder, so yours is now %s.", target, kept)
-        elif target.exists():
-            target.rename(old)
-        return old
-
-    def _is_edited(self, target: Path) -> bool:
-        """Whether it holds anything that the search did not put there."""
-        if target.is_symlink() or target.is_file():
-            return True
-        return not _checksums(target).items() <= self.checksums.get(target.name, {}).items()
 
     def _read(self) -> None:
         file = self.path / RECORD
@@ -131,10 +101,13 @@ class AutoFolder:
             )
         # Without stored checksums, take those of the candidates that the delivered folders were copied from.
         self.checksums = record["checksums"] or {
-            name: _checksums(self.candidate(source)) for name, source in self.delivered.items()
+            name: checksums(self.candidate(source)) for name, source in self.delivered.items()
         }
         # What failed is tried again, since the network may be back; and what was too slow, since there may be time.
         self.attempts = [attempt for attempt in attempts if attempt.score is not None]
+        for attempt in attempts:
+            if attempt.too_slow:  # Its folder would hold it to the steps that fitted then.
+                shutil.rmtree(self.candidate(attempt.candidate.name), ignore_errors=True)
         for attempt in self.attempts:
             attempt.has_weights = (self.candidate(attempt.candidate.name) / WHOLE / BEST).is_file()
 
@@ -160,9 +133,3 @@ def begun_with(path: Path) -> tuple[dict[str, Any], int] | None:
         return deciding(record["identity"]), record["kept"][VERSION]
     except (OSError, ValueError, KeyError, TypeError):
         return None
-
-
-def _checksums(folder: Path) -> dict[str, str]:
-    """Of each file at any depth, by its path within the folder. Links and the like have an empty one."""
-    files = (path for path in folder.rglob("*") if path.name != LOCK and (path.is_symlink() or not path.is_dir()))
-    return {path.relative_to(folder).as_posix(): checksum(path) if path.is_file() else "" for path in files}

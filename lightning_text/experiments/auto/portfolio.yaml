@@ -21,7 +21,7 @@
   instead_of: [bert_medium]
   <<: &deep {vocabulary: english, share: 0.6, tokens_per_second: 2000, start_seconds: 15, min_passes: 2}
 - config: bert_small
-  tasks: &not_search [classification, multilabel, regression, nli, paraphrase, pair_regression]
+  tasks: &not_ranking [classification, multilabel, regression, nli, paraphrase, pair_regression]
   set: {data.min_batches: 40}
   <<: *small
 - config: bert_reranker
@@ -30,7 +30,7 @@
   <<: *small
 - {config: retriever, <<: *small}
 - config: bert_multilingual
-  tasks: [classification, multilabel, regression, nli, paraphrase, pair_regression, qa]
+  tasks: &not_search [classification, multilabel, regression, nli, paraphrase, pair_regression, qa]
   set: {data.min_batches: 40}
   <<: &multilingual {vocabulary: multilingual, share: 0.5, tokens_per_second: 2400, start_seconds: 20}
 - name: retriever_multilingual
@@ -70,11 +70,18 @@
 # Twice the depth of bert_small. It also makes other mistakes, which helps an ensemble.
 - name: bert_medium
   config: bert_small
-  tasks: *not_search
+  tasks: *not_ranking
   set: {model.encoder: intfloat/e5-small-v2, data.min_batches: 40}
   <<: *deep
 
-- {name: pruned_medium, config: pruned_bert, teachers: [bert_few_deep, bert_medium], <<: *pruned}
+- name: bert_reranker_deep
+  config: bert_reranker
+  tasks: [qa]
+  set: {model.encoder: cross-encoder/ms-marco-MiniLM-L12-v2}
+  tokens_per_second: 4000
+  <<: *deep
+
+- {name: pruned_medium, config: pruned_bert, teachers: [bert_few_deep, bert_medium, bert_reranker_deep], <<: *pruned}
 
 - name: piece_cnn_student
   config: piece_cnn
@@ -106,7 +113,7 @@
   <<: &large {vocabulary: english, share: 0.6, start_seconds: 30, min_passes: 1}
 - name: bert_mpnet
   config: bert_small
-  tasks: *not_search
+  tasks: *not_ranking
   set: {model.encoder: sentence-transformers/all-mpnet-base-v2, model.lr: 4.0e-5, data.min_batches: 40}
   tokens_per_second: 550
   min_passes: 2

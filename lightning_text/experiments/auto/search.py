@@ -10,7 +10,6 @@ from dataclasses import replace
 from typing import Any
 
 from lightning_text.errors import UserError
-from lightning_text.experiments.auto import jobs
 from lightning_text.experiments.auto.candidates import WHOLE, Attempt, Candidate, Context, Work
 from lightning_text.experiments.auto.folder import BUNDLE, REPORT, AutoFolder
 from lightning_text.experiments.auto.policy import Policy
@@ -20,10 +19,13 @@ from lightning_text.experiments.auto.standings import TIMING_NOISE, Standings, l
 from lightning_text.experiments.auto.summary import about_the_data, summarise
 from lightning_text.experiments.bundle_cost import typical_milliseconds
 from lightning_text.experiments.executors import Job, Outcome
-from lightning_text.experiments.runner import Runner
+from lightning_text.experiments.runner import Runner, by_name
 from lightning_text.reports.formats import duration
 
 log = logging.getLogger(__name__)
+TRY_CANDIDATE = by_name(f"{__package__}.work:try_candidate")
+_CHOOSE_ENSEMBLES = by_name(f"{__package__}.ensembles:choose_ensembles")
+_FINISH = by_name(f"{__package__}.finishing:finish")
 _OVERRUN = 1.1
 
 
@@ -102,7 +104,7 @@ class Search:
             work = replace(work, limit=limit, after_steps=policy.after_steps(recipe))
         self.running[name] = candidate, self.spent + candidate.seconds
         log.info("%s Starting %s, for at most about %s.", self._clock(), candidate, duration(candidate.seconds))
-        return self.runner.job(name, "auto", jobs.attempt, work)
+        return self.runner.job(name, "auto", TRY_CANDIDATE, work)
 
     def _record(self, candidate: Candidate, outcome: Outcome) -> None:
         del self.running[candidate.name]
@@ -158,7 +160,7 @@ class Search:
     def _combine(self) -> None:
         if len(self.standings.ranked) < 2 or self.context.survey.kind == "retrieval" or self.policy.is_perfect():
             return
-        job = self.runner.job("ensembles", "auto", jobs.ensembles, self.policy, self.folder, self.left)
+        job = self.runner.job("ensembles", "auto", _CHOOSE_ENSEMBLES, self.policy, self.folder, self.left)
         (outcome,) = self.runner.executor.run([job])
         if outcome.error:
             log.warning("No ensemble could be chosen: %s", outcome.error)
@@ -170,7 +172,7 @@ class Search:
             if not self.folder.is_final(attempt, self.context.survey.test):
                 name = attempt.candidate.name
                 args = attempt, self.folder.candidate(name), self.context
-                waiting[name] = self.runner.job(name, "auto", jobs.finish, *args)
+                waiting[name] = self.runner.job(name, "auto", _FINISH, *args)
                 self.folder.deliver_again(name)
         if waiting:
             log.info("%s Finishing the chosen models.", self._clock())

@@ -23,6 +23,9 @@ class Standings:
             return -math.inf
         return -attempt.score if self.metric in LOWER_IS_BETTER else attempt.score
 
+    def order(self, attempt: Attempt) -> tuple[float, float]:
+        return -self.gain(attempt), latency(attempt)
+
     def near(self, attempt: Attempt, leader: Attempt | None) -> bool:
         """Whether it is ahead of the leader, or behind by no more than the noise of validation."""
         return leader is None or self.gain(attempt) >= self.gain(leader) - leader.noise
@@ -37,9 +40,9 @@ class Standings:
 
     @property
     def ranked(self) -> list[Attempt]:
-        """Those with a score, best first. Of equals, the quicker comes first."""
+        """Those with a score, best first."""
         scored = (attempt for attempt in self.attempts if attempt.score is not None)
-        return sorted(scored, key=lambda attempt: (-self.gain(attempt), latency(attempt)))
+        return sorted(scored, key=self.order)
 
     @property
     def front(self) -> list[Attempt]:

@@ -7,16 +7,18 @@ from typing import Any
 from lightning_text.config.run_config import RunConfig
 from lightning_text.config.traits import Trait, has
 from lightning_text.experiments.auto.candidates import WHOLE, Attempt
-from lightning_text.experiments.auto.evidence import RESAMPLES, caution, lead
+from lightning_text.experiments.auto.evidence import RESAMPLES, caution
 from lightning_text.experiments.auto.folder import FINAL, VAL_PREDICTIONS, AutoFolder
 from lightning_text.experiments.auto.policy import Policy
 from lightning_text.experiments.auto.standings import latency
 from lightning_text.experiments.auto.survey import Survey
 from lightning_text.experiments.leaderboard.scores import METRIC_NAMES, scores_in
-from lightning_text.experiments.leaderboard.uncertainty import estimate, interval
+from lightning_text.experiments.leaderboard.uncertainty import estimate, interval, lead
 from lightning_text.readers.table import count
 from lightning_text.store.run import read_result
 from lightning_text.store.run_files import PREDICTIONS
+
+_NO_CLEAR_GAP = "These rows show neither that the best model is better, nor that the two are equal."
 
 
 def about_the_data(survey: Survey) -> list[str]:
@@ -64,14 +66,10 @@ def summarise(policy: Policy, folder: AutoFolder, seconds: float) -> dict[str, A
         "caution": caution(held_out, survey, shown, len(standings.ranked)),
         "data": [*about_the_data(survey), *survey.notes],
         "warnings": [*survey.warnings, *(f"{role}: {text}" for role in warned for text in warned[role].warnings)],
-        "attempts": [_row(each, leaders) for each in (*standings.ranked, *_unscored(standings.attempts))],
+        "attempts": [_row(each, leaders) for each in sorted(standings.attempts, key=standings.order)],
         "not_tried": {recipe.name: why for recipe in policy.recipes.values() if (why := policy.why_not(recipe))},
     }
     return summary | {"advice": _advice(summary, survey)}
-
-
-def _unscored(attempts: Any) -> list[Attempt]:
-    return [attempt for attempt in attempts if attempt.score is None]
 
 
 def _row(attempt: Attempt, leaders: dict[str, Attempt]) -> dict[str, Any]:
@@ -188,6 +186,3 @@ def _advice(summary: dict[str, Any], survey: Survey) -> list[str]:
     if split == "validation":
         lines.append("These scores also chose the models, so new text may score a little lower.")
     return lines
-
-
-_NO_CLEAR_GAP = "These rows show neither that the best model is better, nor that the two are equal."

@@ -5,11 +5,10 @@ import time
 from typing import Any
 
 from lightning_text.errors import UserError
-from lightning_text.experiments.auto import jobs
 from lightning_text.experiments.auto.candidates import WHOLE, Candidate, Work
 from lightning_text.experiments.auto.folder import REPORT, AutoFolder, deciding
-from lightning_text.experiments.auto.portfolio import load_portfolio
 from lightning_text.experiments.auto.request import Request
+from lightning_text.experiments.auto.search import TRY_CANDIDATE
 from lightning_text.experiments.auto.survey import FewRows
 from lightning_text.experiments.runner import Runner
 from lightning_text.readers.table import count
@@ -24,16 +23,14 @@ def fit_without_search(
     request: Request, data: FewRows, folder: AutoFolder, runner: Runner, started: float
 ) -> dict[str, Any]:
     """Deliver it as best, fast and bundle. Returns the summary."""
-    name = "frozen_encoder" if data.vocabulary == "english" else "frozen_multilingual"
-    recipe = next(recipe for recipe in load_portfolio() if recipe.name == name)
-    options = recipe.set | request.options | data.pinned
-    candidate = Candidate(f"{name}-{digest(deciding(options))[:6]}", name, recipe.config, options, baseline=True)
+    name, options = data.recipe.name, data.recipe.set | request.options | data.pinned
+    candidate = Candidate(f"{name}-{digest(deciding(options))[:6]}", name, data.recipe.config, options)
     place = folder.candidate(candidate.name)
     for note in data.notes:
         log.info("%s", note)
     log.info("There are no rows to compare models on, so %s is fitted, in %s.", name, folder.path)
-    work = Work(candidate, place, {WHOLE: options}, "", data.typical_rows, request.max_ms, test=True)
-    (outcome,) = runner.run_all({name: (job := runner.job(candidate.name, "auto", jobs.attempt, work))}).values()
+    work = Work(candidate, place, {WHOLE: options}, "", data.typical_rows, request.max_ms, alone=True)
+    (outcome,) = runner.run_all({name: (job := runner.job(candidate.name, "auto", TRY_CANDIDATE, work))}).values()
     if outcome.error or not outcome.value.size:
         raise UserError(
             f"{name} could not be fitted: {outcome.error or outcome.value.warnings[-1]} Its log is {job.log}."

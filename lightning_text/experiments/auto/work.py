@@ -2,11 +2,9 @@
 
 import json
 import math
-import re
 import shutil
 import signal
 import time
-from collections import defaultdict
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -20,13 +18,14 @@ from lightning_text.experiments.auto.candidates import WHOLE, Attempt, Work
 from lightning_text.experiments.auto.evidence import standard_error
 from lightning_text.experiments.auto.finishing import export_and_time
 from lightning_text.experiments.auto.folder import BUNDLE, VAL_PREDICTIONS
-from lightning_text.experiments.auto.pacing import Pacer, Resize
 from lightning_text.experiments.executors.training import between_trainings
 from lightning_text.experiments.pruned_shape import shape_for
 from lightning_text.experiments.runner import train_or_resume
 from lightning_text.store.files import write_json
 from lightning_text.store.run import Result, Run
 from lightning_text.store.run_files import LAST
+from lightning_text.training.diagnosis import warnings_of_folds
+from lightning_text.training.pacing import Pacer, Resize
 from lightning_text.training.result import write_predictions
 from lightning_text.training.start import resolve
 
@@ -34,7 +33,6 @@ _SIZED = "sized.json"  # So that an interrupted job goes on with the options tha
 _STOPPED = "stopped_early.json"
 _FEWEST_STEPS, _NEARLY_ALL = 40, 0.8
 _OVERRUN = 1.3  # A job that turns out slower than it was timed stops training at this many times its time.
-_WARNING_PREFIX = 40  # Warnings that begin with this many of the same letters are of one kind.
 
 
 class _KeepValidation(pl.Callback):
@@ -72,7 +70,7 @@ class _Job:
             results[part] = result
         scored = [part for part in results if part != WHOLE] or [WHOLE]
         attempt.val = {name: fmean(results[part]["val"][name] for part in scored) for name in results[scored[0]]["val"]}
-        attempt.warnings += _warnings([results[part] for part in scored])
+        attempt.warnings += warnings_of_folds([results[part]["warnings"] for part in scored])
         attempt.cut_short |= "trainer.max_steps" in attempt.sized
         if attempt.val:
             attempt.score = attempt.val[work.metric]
@@ -110,7 +108,7 @@ class _Job:
 
     def _pacers(self, part: str) -> list[Pacer]:
         work, now, seconds = self.work, time.monotonic(), self.work.candidate.seconds
-        if work.candidate.baseline or work.candidate.members:
+        if work.alone or work.candidate.baseline or work.candidate.members:
             return []
         later = len(work.parts) - [*work.parts].index(part) - 1
         spare = self.started - now - work.after_steps
@@ -123,18 +121,8 @@ class _Job:
     def _settings(self, part: str) -> Settings:
         layers: list[Layer] = [self.work.candidate.config, self.attempt.sized, self.work.parts[part]]
         settings = resolve(RunConfig(layers, trust=True))
-        return settings if self.work.test else settings.replace({"test": False})
+        return settings if self.work.alone else settings.replace({"test": False})
 
     def _size(self, options: dict[str, Any]) -> None:
         self.attempt.sized |= {key: value for key, value in options.items() if key not in self.work.parts[WHOLE]}
         write_json(self.work.folder / _SIZED, self.attempt.sized)
-
-
-def _warnings(results: list[Result]) -> list[str]:
-    """One of each kind that the folds have. Their figures differ, but they begin alike."""
-    if len(results) == 1:
-        return results[0]["warnings"]
-    kinds = defaultdict(list)
-    for warning in (warning for result in results for warning in result["warnings"]):
-        kinds[re.sub(r"[\d.,-]+", "", warning)[:_WARNING_PREFIX]].append(warning)
-    return [f"In {len(found)} of {len(results)} folds, such as this one: {found[0]}" for found in kinds.values()]

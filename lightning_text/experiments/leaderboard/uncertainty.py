@@ -115,6 +115,16 @@ def interval(model: Estimate) -> tuple[float, float]:
     return model.lowest + span * low, model.lowest + span * high
 
 
+def lead(first: Estimate, second: Estimate) -> dict[str, float]:
+    """The first model's lead over the second, with its 95% interval.
+
+    Resampling cannot show a difference on rows where both agree, which n rows leave room for up to 3 / n.
+    """
+    value, room = first.mean - second.mean, min(3 / first.examples, 1)
+    low, high = np.quantile(first.resampled - second.resampled, [ALPHA / 2, 1 - ALPHA / 2]).tolist()
+    return {"value": value, "low": max(min(low, value - room), -1), "high": min(max(high, value + room), 1)}
+
+
 def against_best(models: Sequence[Estimate]) -> list[float]:
     """Each model's p-value against the one with the highest mean.
 
