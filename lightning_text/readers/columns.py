@@ -142,6 +142,8 @@ class Roles:
         what = "second text" if role == "pair" else role
         if self.table.fixed:
             raise ColumnError(f"{self.table.where}: this format has no {what}. Use a CSV or JSON Lines file.")
+        if role == "text" and not (self.request.pairs or self.request.plain):
+            extra += " If each row has a pair of texts, name the second with --data.pair_column."
         if self.table.headed:
             raise UserError(
                 f"{self._top()}: found no {what} column among {listing(self.table.names)}. "

@@ -129,3 +129,8 @@ def test_arrow_tables_follow_the_same_rules(files):
     assert (corpus.name, corpus.private, list(corpus.splits)) == ("hf:a/b", False, ["train", "val"])
     assert corpus.splits["train"].equals(files.read("text,label\ngood,1\nbad,0\n").splits["train"])
     assert "Skipped 1 row with no label, first at hf:a/b [val], row 2." in corpus.notes
+
+
+def test_a_file_of_pairs_with_unknown_headers_is_told_of_the_second_column(files):
+    content = "pair_id,product_a,product_b,match\n1,red mug,mug in red,yes\n2,red mug,blue pan,no\n"
+    assert "--data.pair_column" in files.error(content)

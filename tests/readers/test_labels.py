@@ -41,6 +41,7 @@ def test_one_spelling_for_numbers_and_booleans(files):
     ("labels", "message"),
     [
         (["pos", "neg", "Pos"], r"line 4: the labels 'Pos' and 'pos' \(data.csv, line 2\) differ only in case. Spell"),
+        (["pos", "neg", "Pos", "mixed", "NEG", "POS"], "line 4: .* The same goes for 'neg', 'NEG', 'POS'.$"),
         (["pos", "neg", "neg."], "line 4: .*differ only in how they are written"),
         (["1", "0", "１"], "line 4: .*differ only in how they are written"),
         (["1", "0", "01"], "line 4: .*differ only in how they are written"),

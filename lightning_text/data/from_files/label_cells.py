@@ -251,9 +251,12 @@ class LabelCells:
         for name, place in places.items():
             if (other := spellings.setdefault(rules.lookalike(name), name)) != name:
                 how = "case" if name.casefold() == other.casefold() else "how they are written"
+                forms = Counter(map(rules.lookalike, places))
+                more = [each for each in places if forms[rules.lookalike(each)] > 1 and each not in (name, other)]
                 raise UserError(
                     f"{place}: the labels {quote(name)} and {quote(other)} ({places[other]}) differ only in {how}. "
                     "Spell them the same way, or give them different names."
+                    + (f" The same goes for {listing(sorted(more, key=str.casefold))}." if more else "")
                 )
         if self.source.label_list:  # The list has the other labels, and gives each one a row in train.
             return rules.ordered(places, multilabel)
