@@ -49,6 +49,8 @@ bench-peers:
 	.venv-peers/model2vec/bin/pip install --quiet -r benchmarks/model2vec-requirements.txt
 	$(PYTHON) -m venv .venv-peers/setfit
 	.venv-peers/setfit/bin/pip install --quiet -r benchmarks/setfit-requirements.txt
+	$(PYTHON) -m venv .venv-peers/autointent
+	.venv-peers/autointent/bin/pip install --quiet -r benchmarks/autointent-requirements.txt
 
 # It records the finished runs in runs/leaderboard, or in the suite folders that RUNS names.
 leaderboard: install

@@ -20,7 +20,8 @@ RESULTS = Path(__file__).parent / "results" / "auto.json"
 SECONDS, FEW_SHOT = 600, "clinc_10"
 PAIRS = ("sick", "wikiqa", "walmart_amazon")
 CASES = ("sst2", "trec", "clinc", FEW_SHOT, *PAIRS, "wisesight")
-PEERS = {"fasttext": ".venv-peers", "model2vec": ".venv-peers/model2vec", "setfit": ".venv-peers/setfit"}
+PEERS = {"fasttext": ".venv-peers"} | {name: f".venv-peers/{name}" for name in ("model2vec", "setfit", "autointent")}
+_ONLY_ON = {"setfit": (FEW_SHOT,), "autointent": ("trec", FEW_SHOT)}
 _NOT_ENGLISH, _MAX_MS = ("wisesight",), {"walmart_amazon": 3}  # Its records are long.
 
 
@@ -69,8 +70,8 @@ def table(results: dict[str, Any]) -> str:
 
 
 def _applies(system: str, case: str) -> bool:
-    """The peers classify single texts, and SetFit is for few rows."""
-    return system == "auto" or (case == FEW_SHOT if system == "setfit" else case not in PAIRS)
+    """The peers classify single texts. SetFit is for few rows, and AutoIntent for short queries."""
+    return system == "auto" or (case not in PAIRS and case in _ONLY_ON.get(system, CASES))
 
 
 def main() -> None:

@@ -1,6 +1,6 @@
 """Trains one of `lt-run auto`'s peers within a time budget. Runs in that peer's own environment, without this package.
 
-Usage: auto_peers.py fasttext|model2vec|setfit ROWS.json SECONDS SEED
+Usage: auto_peers.py fasttext|model2vec|setfit|autointent ROWS.json SECONDS SEED
 ROWS.json has `train`, `val` and `test` lists of [text, label], and the `encoder` to start from.
 """
 
@@ -17,6 +17,7 @@ from typing import Any
 
 Predict = Callable[[list[str]], list[str]]
 _TIMED_TEXTS = 100
+_LARGEST_ENCODER = "sentence-transformers/all-mpnet-base-v2"  # Of those in the portfolio of `lt-run auto`
 
 
 def train_fasttext(data: dict[str, Any], seconds: int, seed: int) -> Predict:
@@ -65,6 +66,27 @@ def train_setfit(data: dict[str, Any], seconds: int, seed: int) -> Predict:
     (_, short), (_, long) = trained(5), trained(45)  # Only to learn how many steps fit, and so not counted
     model, _ = trained(int((0.9 * seconds - short) / ((long - short) / 40)))
     return lambda texts: list(map(str, model.predict(texts, show_progress_bar=False)))
+
+
+def train_autointent(data: dict[str, Any], seconds: int, seed: int) -> Predict:
+    """Its classic-light preset, refitted on all rows. The preset's own encoder is too slow for ten minutes on a CPU."""
+    from autointent import Dataset, Pipeline
+    from autointent.configs import HPOConfig, LoggingConfig, SentenceTransformerEmbeddingConfig
+
+    names = sorted({label for _, label in data["train"]})
+    rows = {
+        split: [{"utterance": text, "label": names.index(label)} for text, label in data[ours]]
+        for split, ours in (("train", "train"), ("validation", "val"))
+    }
+    if len({row["label"] for row in rows["validation"]}) < len(names):  # It refuses such a split, so it makes its own.
+        rows["train"] += rows.pop("validation")
+    pipeline = Pipeline.from_preset("classic-light", seed + 1)  # It refuses seed 0.
+    pipeline.set_config(SentenceTransformerEmbeddingConfig(model_name=_LARGEST_ENCODER, device="cpu"))
+    pipeline.set_config(HPOConfig(**pipeline.hpo_config.model_dump() | {"timeout": 0.7 * seconds}))
+    with tempfile.TemporaryDirectory() as folder:
+        pipeline.set_config(LoggingConfig(project_dir=folder))
+        pipeline.fit(Dataset.from_dict(rows), refit_after=True)
+    return lambda texts: ["" if label is None else names[label] for label in pipeline.predict(texts)]
 
 
 def main(peer: str, rows: str, seconds: str, seed: str) -> None:
