@@ -26,13 +26,13 @@ class Resize(TrainingStopped):
 
 
 class Pacer(pl.Callback):
-    """Times the first steps of a run that should take `seconds`.
+    """Times the first steps of a run that should take `seconds`, together with the steps of `repeats` more like it.
 
     At `deadline` the run ends with its best weights, and the share of its steps that it took is written to `stopped`.
     """
 
-    def __init__(self, seconds: float | None, deadline: float, stopped: Path) -> None:
-        self.seconds, self.deadline, self.stopped = seconds, deadline, stopped
+    def __init__(self, seconds: float | None, deadline: float, stopped: Path, repeats: int = 0) -> None:
+        self.seconds, self.deadline, self.stopped, self.repeats = seconds, deadline, stopped, repeats
         self.started, self.steps = time.monotonic(), 0
 
     def on_train_start(self, trainer: pl.Trainer, model: Any) -> None:
@@ -55,7 +55,7 @@ class Pacer(pl.Callback):
             self.timing_began = now
         if self.seconds is None or timed < _TIMED_STEPS or now - self.timing_began < _TIMED_SHARE * self.seconds:
             return None
-        each = (now - self.timing_began) / timed * trainer.accumulate_grad_batches
+        each = (now - self.timing_began) / timed * trainer.accumulate_grad_batches * (1 + self.repeats)
         spare, self.seconds = self.seconds - (now - self.started), None
         if (trainer.estimated_stepping_batches - trainer.global_step) * each <= _TOLERANCE * spare:
             return None

@@ -118,6 +118,10 @@ def test_the_reported_commands_train_the_same_model(few_rows, lt_run, tmp_path, 
     found = few_rows.folder / "candidates" / few_rows.summary["fast"]["folder"] / "run"
     again = lightning_text.load(json.loads(out)["run_dir"]).predict_proba(texts)
     np.testing.assert_allclose(again, lightning_text.load(found).predict_proba(texts), atol=1e-6)
+    code, _, err = lt_run(*shlex.split(few_rows.summary["fast"]["calibration"])[1:])
+    assert code == 0, err
+    calibrated = lightning_text.load(next(tmp_path.glob("runs/*-calibrated"))).predict_proba(texts)
+    np.testing.assert_allclose(calibrated, lightning_text.load(few_rows.fast).predict_proba(texts), atol=1e-6)
 
 
 def test_the_report_keeps_the_users_text_as_text(few_rows, browser):  # noqa: F811
@@ -213,7 +217,7 @@ def test_ranks_train_again_after_their_job_has_exported(tmp_path, monkeypatch):
     assert json.loads((tmp_path / "out/run/result.json").read_bytes())["hardware"]["processes"] == 2
 
 
-def paced(tmp_path, monkeypatch, seconds, tick, **options):
+def paced(tmp_path, monkeypatch, seconds, tick, parts=("run",), frozen=False, **options):
     """A job of 1,000 steps, on a clock where step number n takes `tick(n)` seconds."""
     clock, stepped = SimpleNamespace(now=0.0), pacing.Pacer.on_train_batch_end
 
@@ -227,9 +231,9 @@ def paced(tmp_path, monkeypatch, seconds, tick, **options):
     monkeypatch.setattr("signal.setitimer", lambda *_: None)
     table(400).assign(split=["train"] * 200 + ["val"] * 200).to_csv(data := tmp_path / "rows.csv", index=False)
     options |= {"data.dataset": data, "data.batch_size": 2, "data.min_batches": 1, "trainer.max_epochs": 10}
-    parts = {"run": QUIET | options | {"model.buckets": 100, "patience": None}}
+    parts = dict.fromkeys(parts, QUIET | options | {"model.buckets": 100, "patience": None})
     candidate = Candidate("a", "a", "configs/fasttext.yaml", {}, seconds)
-    return try_candidate(Work(candidate, tmp_path / "out", parts, "accuracy", [], 1, limit=10 * seconds))
+    return try_candidate(Work(candidate, tmp_path / "out", parts, "accuracy", [], 1, limit=10 * seconds, frozen=frozen))
 
 
 def test_a_training_that_would_overrun_starts_again_with_the_steps_that_fit(tmp_path, monkeypatch):
@@ -241,6 +245,13 @@ def test_a_training_that_would_overrun_starts_again_with_the_steps_that_fit(tmp_
 def test_a_training_with_no_time_to_learn_gives_up_without_failing(tmp_path, monkeypatch):
     attempt = paced(tmp_path, monkeypatch, 30, lambda step: 1)
     assert attempt.too_slow and attempt.error is None and attempt.score is None
+
+
+@pytest.mark.parametrize("frozen", [True, False])
+def test_only_a_frozen_encoder_is_taken_to_start_its_later_folds_at_no_cost(frozen, tmp_path, monkeypatch):
+    ticks = iter([60])  # The first run encodes the texts, which takes more than its half of the time.
+    attempt = paced(tmp_path, monkeypatch, 100, lambda step: next(ticks, 0.01), ("fold-0", "run"), frozen)
+    assert (attempt.too_slow, attempt.score is None, attempt.cut_short) == (not frozen, not frozen, False)
 
 
 def test_a_training_that_slows_down_is_stopped_and_keeps_its_best_weights(tmp_path, monkeypatch):

@@ -129,4 +129,5 @@ class Work:
     max_ms: float
     limit: float | None = None  # It is killed after this long.
     after_steps: float = 0  # The seconds that it is expected to need besides, for scoring and exporting
+    frozen: bool = False
     alone: bool = False  # It is compared with none, so it may score test, and takes the time that it needs.

@@ -7,6 +7,7 @@ from dataclasses import replace
 from lightning_text.experiments.auto.candidates import Attempt, Candidate, Context
 from lightning_text.experiments.auto.portfolio import Recipe
 from lightning_text.experiments.auto.standings import Standings
+from lightning_text.reports.formats import duration
 
 _GROWTH = 1.8  # A recipe that was short of time is tried again only with this many times as much.
 _SAFETY = 0.92  # The share of the time left that a candidate is planned to take
@@ -72,9 +73,8 @@ class Policy:
         return recipe.start_seconds / 2 + scoring + self._collection_seconds(recipe)
 
     def why_not(self, recipe: Recipe) -> str | None:
-        """Why a recipe has no score, if it has none."""
-        attempts = self._history(recipe)
-        if any(attempt.score is not None for attempt in attempts):
+        """Why a recipe failed or was not tried, if so."""
+        if any(attempt.score is not None or attempt.too_slow for attempt in self._history(recipe)):
             return None
         if reason := self._ruled_out(recipe):
             return reason
@@ -83,7 +83,7 @@ class Policy:
         if recipe.teachers and not self._teachers(recipe):
             return "None of its teachers had anything to teach the fast model."
         seconds = recipe.start_seconds + max(recipe.min_passes, 1) * self._pass_seconds(recipe)
-        return f"There was no time for it. It needs at least {math.ceil(seconds / 60):,} min to read all the rows."
+        return f"There was no time for it, after the recipes before it. It needs at least {duration(seconds)} more."
 
     def _ruled_out(self, recipe: Recipe) -> str | None:
         survey, encoder = self.survey, self.survey.models[recipe.name].encoder_name

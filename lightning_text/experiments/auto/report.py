@@ -25,8 +25,7 @@ def write_report(path: Path, summary: dict[str, Any]) -> None:
             times.append(point)
             sizes.append(point._replace(cost=row["size"] / 1e6))
     plots = [cost_chart(times, LATENCY), cost_chart(sizes, BUNDLE_SIZE)] if times else []
-    content = {"fast": None} | summary
-    write_text(path, render("auto", **content, plots=plots, off_scale=off_scale, metric_names=METRIC_NAMES))
+    write_text(path, render("auto", **{"fast": None} | summary, plots=plots, off_scale=off_scale, names=METRIC_NAMES))
 
 
 def _plotted(attempts: list[dict[str, Any]]) -> list[tuple[str, dict[str, Any]]]:

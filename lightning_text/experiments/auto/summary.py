@@ -88,8 +88,12 @@ def _model(attempt: Attempt, policy: Policy, folder: AutoFolder, final: bool) ->
     run = folder.candidate(attempt.candidate.name) / (FINAL if final else "") / WHOLE
     result = read_result(run)
     facts = {"test": result["test"], "calibrated": "calibration" in result, "pretrained": result["pretrained"]}
-    facts["without_shared_rows"] = result["without_shared_rows"]
+    facts |= {"without_shared_rows": result["without_shared_rows"], "calibration": None}
     facts |= {"rows": attempt.candidate.rows, "cut_short": attempt.cut_short, "int8": bool(attempt.quantize)}
+    if folds := result.get("calibration", {}).get("folds"):
+        again = f"runs/{attempt.candidate.name}"
+        words = ["--ckpt_path", again, "--output", f"{again}-calibrated", "--folds", *folds]
+        facts["calibration"] = shlex.join(["lt-run", "calibrate", *words])
     return _row(attempt, {}) | facts | {"commands": _commands(attempt, policy)}
 
 
@@ -131,9 +135,8 @@ def _advice(summary: dict[str, Any], survey: Survey) -> list[str]:
     row = "pair" if "pair" in survey.typical_rows[0] else "text"
 
     def scores(model: dict[str, Any]) -> str:
-        text = "Its {} {} is {:.3f} (95% interval {:.3f} to {:.3f})".format(
-            split, metric, model["score"], *model["interval"]
-        )
+        low, high = model["interval"]
+        text = f"Its {split} {metric} is {model['score']:.3f} (95% interval {low:.3f} to {high:.3f})"
         if (apart := model["without_shared_rows"].get(summary["scored_on"])) and apart["metrics"]:
             unshared = apart["metrics"][summary["shown_metric"]]
             text += f", or {unshared:.3f} without the {count(apart['shared'], 'row')} that train has too"
@@ -158,17 +161,13 @@ def _advice(summary: dict[str, Any], survey: Survey) -> list[str]:
         f"{fast['milliseconds']:.2g} ms for a typical {row}."
     )
     if not summary["within_max_ms"] or fast["size"] > 1e6 * summary["max_mb"]:
-        lines.append(
-            "No model met the limits of {max_ms:g} ms and {max_mb:g} MB, so this is the quickest.".format(**summary)
-        )
+        limits = "{max_ms:g} ms and {max_mb:g} MB".format(**summary)
+        lines.append(f"No model met the limits of {limits}, so this is the quickest.")
     if gap is None:
         lines.append("No other model was clearly ahead of it on validation.")
     else:
-        times = (
-            f", which takes {best['milliseconds'] / fast['milliseconds']:.2g} times as long"
-            if best["milliseconds"]
-            else ""
-        )
+        ratio = (best["milliseconds"] or 0) / fast["milliseconds"]
+        times = f", which takes {ratio:.2g} times as long" if ratio else ""
         lines.append(f"The best model on validation is {best['name']}{times}. {scores(best)}.")
         verdict = "Use the best model where that matters more than speed." if gap["low"] > 0 else _NO_CLEAR_GAP
         amount = f"scores {abs(gap['value']):.3f} {'lower' if gap['value'] >= 0 else 'higher'}"

@@ -19,6 +19,7 @@ from lightning_text.models.encoder import EncoderModel
 from lightning_text.models.registry import registry
 from lightning_text.ops.speed import encoder_gflops
 from lightning_text.pretrained.coverage import ENGLISH, choose_encoder
+from lightning_text.readers.table import quote
 from lightning_text.store.files import digest
 from lightning_text.store.run_files import dotted
 from lightning_text.tasks.metric_names import metric_names
@@ -34,6 +35,7 @@ _FEW_VALIDATION_ROWS, _FEW_ROWS = 300, 600  # Cross-validate below the first, an
 _FEW_RARE, _ENOUGH_RARE, _MOST_TO_FOLD = 30, 100, 20_000
 _HELD_OUT_TOKENS_A_SECOND = 600  # Of the budget. Every candidate reads the validation rows, and two read test.
 _BYTES_PER_TOKEN = 4
+_RARE = "The label {} is rare, with {:,} of the training rows. Models are compared by {}."
 _HELD_OUT_TOKENS = 400_000  # A small budget still gets 1,000 rows, unless fewer have this many.
 
 
@@ -67,17 +69,10 @@ def survey(request: Request) -> Survey | FewRows:
     rows, folds, unlabelled = {name: len(table) for name, table in corpus.splits.items()}, None, 0
     counts = {} if KINDS[kind].ranks else label_counts(corpus.splits["train"], corpus)
     rare_share = 1 - max(counts.values()) / rows["train"] if is_imbalanced(corpus) else 1.0
-    few = rows["val"] < _FEW_VALIDATION_ROWS or (
-        rare_share * rows["val"] < _FEW_RARE and rows["train"] <= _MOST_TO_FOLD
-    )
+    few_rare = rare_share * rows["val"] < _FEW_RARE and rows["train"] <= _MOST_TO_FOLD
+    carved = "val is" in corpus.protocol and not settings["data.phrases"] and settings["data.time_column"] is None
     # A search needs its validation split, which chooses the weight of BM25 and guards the frozen start.
-    if (
-        few
-        and kind != "retrieval"
-        and "val is" in corpus.protocol
-        and not settings["data.phrases"]
-        and settings["data.time_column"] is None
-    ):
+    if (rows["val"] < _FEW_VALIDATION_ROWS or few_rare) and carved and kind != "retrieval":
         rows["train"] += rows.pop("val")
         folds = 5 if rows["train"] < _FEW_ROWS else 3
     tokens, vocabulary = _texts(corpus.splits["train"], options)
@@ -86,6 +81,7 @@ def survey(request: Request) -> Survey | FewRows:
     if path := settings["unlabelled"]:  # Read now, so that a fault in the file does not wait for the first student.
         features = fit_features(corpus, data.options.categorical_columns)
         unlabelled = len(unlabelled_rows(path, corpus, features, held_out_check(corpus)))
+    metric, rarest = _metric(settings["monitor"], corpus), min(counts, key=counts.__getitem__, default="")
     gflops = encoder_gflops(settings["trainer.accelerator"], str(settings["trainer.precision"]).startswith("bf16"))
     return Survey(
         *(corpus.name, kind, corpus.fingerprint, rows, len(corpus.labels), tokens),
@@ -94,13 +90,13 @@ def survey(request: Request) -> Survey | FewRows:
         folds=folds,
         held_out_rows=most if max(rows.get("val", 0), rows.get("test", 0)) > most else None,
         unlabelled_rows=unlabelled,
-        metric=_metric(settings["monitor"], corpus),
+        metric=metric,
         test=settings["test"] and "test" in rows,
         wandb=settings["wandb"],
         speed=(gflops / _REFERENCE_GFLOPS) ** 0.6,  # The rest of a step gains less than its products.
         pinned=pinned,
         models=_models(request, kind),
-        notes=corpus.notes,
+        notes=[*corpus.notes, *([_RARE.format(quote(rarest), counts[rarest], metric)] if rare_share < 1 else [])],
         warnings=leak_warnings(corpus),
         collection_tokens=0 if corpus.collection is None else corpus.collection.nbytes / _BYTES_PER_TOKEN,
         commonest=sorted(counts, key=counts.__getitem__)[-1:],

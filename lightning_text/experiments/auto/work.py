@@ -114,9 +114,10 @@ class _Job:
         spare = self.started - now - work.after_steps
         # Every run takes as many steps as the first, and a user's own number of steps is kept.
         resizable = later == len(work.parts) - 1 and "trainer.max_steps" not in work.parts[part] | self.attempt.sized
-        planned = (seconds + spare) / (1 + later) if resizable else None
+        repeats = later if work.frozen else 0  # Its later runs find the texts encoded, and so cost only their steps.
+        planned = (seconds + spare) / (1 + later - repeats) if resizable else None
         longest = min(_OVERRUN * seconds if len(work.parts) == 1 else math.inf, work.limit) if work.limit else math.inf
-        return [Pacer(planned, now + (longest + spare) / (1 + later), work.folder / part / _STOPPED)]
+        return [Pacer(planned, now + (longest + spare) / (1 + later), work.folder / part / _STOPPED, repeats)]
 
     def _settings(self, part: str) -> Settings:
         layers: list[Layer] = [self.work.candidate.config, self.attempt.sized, self.work.parts[part]]
