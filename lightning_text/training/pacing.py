@@ -12,6 +12,9 @@ from lightning_text.store.files import write_json
 _UNTIMED_STEPS = 3  # They also compile kernels.
 _TIMED_STEPS, _TIMED_SHARE = 6, 0.04  # It is timed for at least this many steps, and this share of its time.
 _TOLERANCE = 1.12  # An overrun of this much is not worth starting again for.
+# A long set-up encodes or labels the texts, which are then cached. So that it is not wasted, the steps get at least
+# the first share of the time, and starting again is taken to cost at most the second.
+_LEAST_FOR_STEPS, _MOST_TO_RESTART = 0.3, 0.1
 
 
 class Resize(TrainingStopped):
@@ -56,7 +59,8 @@ class Pacer(pl.Callback):
         if self.seconds is None or timed < _TIMED_STEPS or now - self.timing_began < _TIMED_SHARE * self.seconds:
             return None
         each = (now - self.timing_began) / timed * trainer.accumulate_grad_batches * (1 + self.repeats)
-        spare, self.seconds = self.seconds - (now - self.started), None
+        spare = max(self.seconds - (now - self.started), _LEAST_FOR_STEPS * self.seconds)
+        restart, self.seconds = min(self.set_up, _MOST_TO_RESTART * self.seconds), None
         if (trainer.estimated_stepping_batches - trainer.global_step) * each <= _TOLERANCE * spare:
             return None
-        return max(int((spare - self.set_up) / each), 0)
+        return max(int((spare - restart) / each), 0)

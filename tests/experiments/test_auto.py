@@ -4,6 +4,7 @@ import json
 import random
 import shlex
 import shutil
+import signal
 from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
@@ -250,8 +251,23 @@ def test_a_training_with_no_time_to_learn_gives_up_without_failing(tmp_path, mon
 @pytest.mark.parametrize("frozen", [True, False])
 def test_only_a_frozen_encoder_is_taken_to_start_its_later_folds_at_no_cost(frozen, tmp_path, monkeypatch):
     ticks = iter([60])  # The first run encodes the texts, which takes more than its half of the time.
-    attempt = paced(tmp_path, monkeypatch, 100, lambda step: next(ticks, 0.01), ("fold-0", "run"), frozen)
-    assert (attempt.too_slow, attempt.score is None, attempt.cut_short) == (not frozen, not frozen, False)
+    attempt = paced(tmp_path, monkeypatch, 100, lambda step: next(ticks, 0.02), ("fold-0", "run"), frozen)
+    assert attempt.score > 0.5 and attempt.cut_short != frozen
+
+
+def test_a_long_set_up_is_not_thrown_away_for_want_of_a_few_steps(tmp_path, monkeypatch):
+    ticks = iter([105])
+    attempt = paced(tmp_path, monkeypatch, 100, lambda step: next(ticks, 0.01))
+    assert attempt.score > 0.5 and not attempt.cut_short
+
+
+def test_a_trained_model_is_not_killed_while_it_is_exported(tmp_path, monkeypatch):
+    monkeypatch.setattr(
+        "lightning_text.experiments.auto.work.export_and_time", lambda *_: signal.getitimer(signal.ITIMER_REAL)
+    )
+    parts = {"run": QUIET | {"data.dataset": write_tiny("classification", tmp_path)["dataset"]}}
+    candidate = Candidate("a", "a", "configs/tfidf.yaml", {}, baseline=True)
+    assert try_candidate(Work(candidate, tmp_path / "out", parts, "accuracy", [{"text": "a"}], 1, limit=3600)) == (0, 0)
 
 
 def test_a_training_that_slows_down_is_stopped_and_keeps_its_best_weights(tmp_path, monkeypatch):

@@ -67,10 +67,11 @@ class Policy:
     def ensembling(*finishing: float) -> float:
         return _ENSEMBLE_COST * sum(finishing)
 
-    def after_steps(self, recipe: Recipe) -> float:
+    def after_steps(self, recipe: Recipe, teachers_export: float = 0) -> float:
         """The seconds that a job needs besides its training steps. Each run scores validation twice."""
+        export = max(recipe.start_seconds / 2, teachers_export if self.survey.models[recipe.name].pruned else 0)
         scoring = 0 if recipe.frozen else 2 * self._scoring_seconds(recipe, self.survey.validated_rows)
-        return recipe.start_seconds / 2 + scoring + self._collection_seconds(recipe)
+        return export + scoring + self._collection_seconds(recipe)
 
     def why_not(self, recipe: Recipe) -> str | None:
         """Why a recipe failed or was not tried, if so."""

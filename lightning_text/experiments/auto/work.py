@@ -68,6 +68,8 @@ class _Job:
             if not (result := self._train(part)):
                 return Attempt(work.candidate, too_slow=True)
             results[part] = result
+        if work.limit is not None:  # A trained model is not thrown away for the time that its export takes.
+            signal.setitimer(signal.ITIMER_REAL, 0)
         scored = [part for part in results if part != WHOLE] or [WHOLE]
         attempt.val = {name: fmean(results[part]["val"][name] for part in scored) for name in results[scored[0]]["val"]}
         attempt.warnings += warnings_of_folds([results[part]["warnings"] for part in scored])
