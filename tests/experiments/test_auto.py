@@ -219,7 +219,7 @@ def test_ranks_train_again_after_their_job_has_exported(tmp_path, monkeypatch):
 
 
 def paced(tmp_path, monkeypatch, seconds, tick, parts=("run",), frozen=False, **options):
-    """A job of 1,000 steps, on a clock where step number n takes `tick(n)` seconds."""
+    """A job of 900 steps, on a clock where step number n takes `tick(n)` seconds."""
     clock, stepped = SimpleNamespace(now=0.0), pacing.Pacer.on_train_batch_end
 
     def step(pacer, trainer, *others):
@@ -251,7 +251,7 @@ def test_a_training_with_no_time_to_learn_gives_up_without_failing(tmp_path, mon
 @pytest.mark.parametrize("frozen", [True, False])
 def test_only_a_frozen_encoder_is_taken_to_start_its_later_folds_at_no_cost(frozen, tmp_path, monkeypatch):
     ticks = iter([60])  # The first run encodes the texts, which takes more than its half of the time.
-    attempt = paced(tmp_path, monkeypatch, 100, lambda step: next(ticks, 0.02), ("fold-0", "run"), frozen)
+    attempt = paced(tmp_path, monkeypatch, 100, lambda step: next(ticks, 0.022), ("fold-0", "run"), frozen)
     assert attempt.score > 0.5 and attempt.cut_short != frozen
 
 
