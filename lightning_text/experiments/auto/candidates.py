@@ -127,7 +127,7 @@ class Work:
     metric: str
     rows: list[dict[str, str]]  # To time its bundle on. With none, it is not exported.
     max_ms: float
-    limit: float | None = None  # It is killed after this long.
+    limit: float | None = None  # It is killed if it is still training after this long.
     after_steps: float = 0  # The seconds that it is expected to need besides, for scoring and exporting
-    frozen: bool = False
+    frozen: bool = False  # Its first run encodes the texts for all the others.
     alone: bool = False  # It is compared with none, so it may score test, and takes the time that it needs.
