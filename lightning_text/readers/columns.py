@@ -168,10 +168,26 @@ class Roles:
         for first, second in (*names.PAIRS, *questions):
             if (first == text or (not text and first in free)) and (second == pair or (not pair and second in free)):
                 return self.find("text", [first]) and self.find("pair", [second])
+        if not (text or pair):
+            self._find_twins()
         if required or pair:
             self.find("text", [first for first, _ in names.PAIRS], names.QUESTION, *names.TEXT)
             self.find("pair", [second for _, second in names.PAIRS], names.ANSWER)
         return "pair" in self.columns
+
+    def _find_twins(self) -> None:
+        """Columns such as `product_a` and `product_b` are the pair, if no other could be a text."""
+        texts = [
+            name
+            for name in self._free()
+            if names.kind(name) not in ("label", "id") and "id" not in names.words_in(name) and self._has_words(name)
+        ]
+        if len(texts) == 2 and names.are_twins(*texts):
+            self.columns |= zip(("text", "pair"), sorted(texts, key=names.key))
+
+    def _has_words(self, name: str) -> bool:
+        cells = {cell for cell in self.table.values(name) if not names.split_named(cell)}
+        return not self._is_flag(name) and any(map(str.isalpha, "".join(cells)))
 
     def find_text(self, extra: str = "") -> None:
         if not self.find("text", *names.TEXT, [first for first, _ in names.PAIRS]) and self.table.headed:

@@ -55,6 +55,7 @@ PAIRS = tuple(
         ),
     )
 )
+_SIDES = ({"a", "b"}, {"1", "2"}, {"left", "right"})
 QUESTION = _words("question questiontext qtext query 问题")
 ANSWER = _words("answer answertext atext candidate sentence passage response 答案")
 QUESTION_ID = (_words("questionid qid queryid"), _words("group groupid"))
@@ -82,10 +83,19 @@ def key(name: object) -> str:
     return re.sub(r" \(\d+\)$|[\W_]", "", text) or text.strip()
 
 
+def words_in(name: str) -> list[str]:
+    """Of a header such as `sale_price`, `ProductCode` or `offer2`."""
+    return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+|[0-9]+", name)]
+
+
 def last_word(name: str) -> str:
-    """Of a header such as `sale_price` or `ProductCode`."""
-    words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+", name)
-    return words[-1].lower() if words else ""
+    return next((word for word in reversed(words_in(name)) if word.isalpha()), "")
+
+
+def are_twins(first: str, second: str) -> bool:
+    """Whether two headers differ only in a mark of their side, as `product_a` and `product_b` do."""
+    ones, others = set(words_in(first)), set(words_in(second))
+    return bool(ones & others) and ones ^ others in _SIDES
 
 
 def kind(name: object) -> str | None:

@@ -21,6 +21,22 @@ def test_usual_names_are_found_and_shown(files, header):
     assert f"text from column '{text}', label from column '{label}' (not used: 'id')" in corpus.notes[0]
 
 
+@pytest.mark.parametrize(
+    ("first", "second"), [("product_a", "product_b"), ("Left title", "Right title"), ("Angebot1", "Angebot2")]
+)
+def test_two_headers_that_differ_only_in_their_side_are_a_pair(files, first, second):
+    rows = "A1,B1,red lamp,lamp,9.5,yes\nA2,B2,fan,kettle,20,no\n"
+    corpus = files.read(f"id_a,id_b,{second},{first},price,label\n{rows}")
+    assert (corpus.task, corpus.columns) == ("nli", {"text": first, "pair": second, "label": "label"})
+    assert corpus.splits["train"]["text"].to_pylist() == ["lamp", "kettle"]
+
+
+def test_such_headers_are_no_pair_beside_another_text(files):
+    rows = "good,High Street,Leeds,pos\nbad,Mill Lane,York,neg\n"
+    assert files.rows(f"review,address_1,address_2,label\n{rows}") == SHORT
+    assert "found no text column" in files.error(f"complaint,address_1,address_2,label\n{rows}")
+
+
 def test_the_plainest_name_wins_and_a_tie_is_an_error(files):
     assert files.rows("title,review,rating,label\nt,good,5,pos\nt,bad,1,neg\n") == SHORT
     for header in ("review,comment", "text,text", "text,Text"):
