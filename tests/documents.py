@@ -28,8 +28,8 @@ def steps(page):
         if language == "python":
             yield "exec", [block]
         for command in re.split(r"\n(?=\w)", block.replace("\\\n", "")) if language == "bash" else ():
-            program, *argv = shlex.split(command, comments=True)
-            yield program, argv
+            if words := shlex.split(command, comments=True):
+                yield words[0], words[1:]
 
 
 def follow(page, lt_run, folder):
