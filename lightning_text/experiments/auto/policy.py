@@ -67,9 +67,10 @@ class Policy:
     def ensembling(*finishing: float) -> float:
         return _ENSEMBLE_COST * sum(finishing)
 
-    def after_steps(self, recipe: Recipe, teachers_export: float = 0) -> float:
+    def after_steps(self, recipe: Recipe, teacher: Attempt | None = None) -> float:
         """The seconds that a job needs besides its training steps. Each run scores validation twice."""
-        export = max(recipe.start_seconds / 2, teachers_export if self.survey.models[recipe.name].pruned else 0)
+        like_teacher = teacher.export_seconds if teacher and self.survey.models[recipe.name].pruned else 0
+        export = max(recipe.start_seconds / 2, like_teacher)
         scoring = 0 if recipe.frozen else 2 * self._scoring_seconds(recipe, self.survey.validated_rows)
         return export + scoring + self._collection_seconds(recipe)
 
@@ -83,7 +84,8 @@ class Policy:
             return "The fast model already makes no mistakes on validation."
         if recipe.teachers and not self._teachers(recipe):
             return "None of its teachers had anything to teach the fast model."
-        seconds = recipe.start_seconds + max(recipe.min_passes, 1) * self._pass_seconds(recipe)
+        steps = max(recipe.min_passes, 1) * self._runs(recipe) * self._pass_seconds(recipe)
+        seconds = self._besides_steps(recipe) + steps
         return f"There was no time for it, after the recipes before it. It needs at least {duration(seconds)} more."
 
     def _ruled_out(self, recipe: Recipe) -> str | None:
@@ -143,15 +145,21 @@ class Policy:
     def _affordable(self, recipe: Recipe, seconds: float, teacher: Attempt | None) -> tuple[float, float]:
         """The training rows that each of its runs has time to read once, and the altered copies of each."""
         survey, whole = self.survey, self.survey.rows["train"]
-        runs = 1 if recipe.frozen else survey.folds or 1  # The folds and the whole have this many times the rows.
+        runs, spare = self._runs(recipe), seconds - self._besides_steps(recipe, teacher)
         stops = sum(attempt.too_slow and attempt.candidate.baseline for attempt in self._history(recipe))
-        spare = seconds - recipe.start_seconds / 2 * (1 + len(self.context.folds)) - self.after_steps(recipe)
         rows = whole * spare / runs / self._pass_seconds(recipe) / 4**stops
         if not (teacher and recipe.copies):
             return rows, 0
         labelled = _LABELLING_SHARE * seconds * (teacher.rows_per_s or 0) / runs - survey.unlabelled_rows
         copies = min(labelled / whole - 1, recipe.copies, _MOST_COPIED_ROWS / whole)
         return min(rows, labelled), max(int(copies), 0)
+
+    def _runs(self, recipe: Recipe) -> int:
+        """The folds and the whole have this many times the rows."""
+        return 1 if recipe.frozen else self.survey.folds or 1
+
+    def _besides_steps(self, recipe: Recipe, teacher: Attempt | None = None) -> float:
+        return recipe.start_seconds / 2 * (1 + len(self.context.folds)) + self.after_steps(recipe, teacher)
 
     def _fewest_rows(self, recipe: Recipe) -> float:
         """That are worth training on. Long rows have more to learn from, so fewer will do. Folds are never sampled."""

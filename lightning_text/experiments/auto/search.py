@@ -101,8 +101,8 @@ class Search:
         else:
             recipe = policy.recipes[candidate.recipe]
             limit = None if policy.is_first() else policy.allowance(recipe)
-            export = self.standings.named(candidate.teacher).export_seconds if candidate.teacher else 0
-            work = replace(work, limit=limit, after_steps=policy.after_steps(recipe, export), frozen=recipe.frozen)
+            teacher = self.standings.named(candidate.teacher) if candidate.teacher else None
+            work = replace(work, limit=limit, after_steps=policy.after_steps(recipe, teacher), frozen=recipe.frozen)
         self.running[name] = candidate, self.spent + candidate.seconds
         log.info("%s Starting %s, for at most about %s.", self._clock(), candidate, duration(candidate.seconds))
         return self.runner.job(name, "auto", TRY_CANDIDATE, work)

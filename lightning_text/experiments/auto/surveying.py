@@ -5,7 +5,9 @@ from typing import Any
 import pyarrow as pa
 
 from lightning_text.config.run_config import RunConfig
+from lightning_text.config.settings import Settings
 from lightning_text.data.catalogue import rare_class_metric
+from lightning_text.data.corpus import Corpus
 from lightning_text.data.features import fit_features
 from lightning_text.data.inspection import is_imbalanced, label_counts, leak_warnings
 from lightning_text.data.unlabelled import read_unlabelled
@@ -43,38 +45,24 @@ def survey(request: Request) -> Survey | FewRows:
     options = request.options
     general = {key: value for key, value in options.items() if not key.startswith("model.")}
     settings = with_precision(checked(RunConfig(["configs/textcnn.yaml", general])).settings)
-    paths = with_absolute_paths(settings)
     if not settings["data.val_fraction"]:
         raise UserError("`lt-run auto` chooses by validation, so --data.val_fraction must be above 0.")
-    pinned = {"data.dataset": paths["data.dataset"]}
     model, data, *_ = instantiate(settings)
     data.follow(model)
     corpus = data.corpus
     if corpus.task == "text":
         raise UserError(f"{corpus.name} has no labels to learn. Name their column with --data.label_column.")
-    if corpus.private and corpus.pairs:  # Models agree about single texts, and a pin would have the file parsed again.
-        pinned["data.task"] = corpus.task
-    if corpus.task == "retrieval":
-        if settings["unlabelled"]:
-            raise UserError("--unlabelled does not apply to a search. Give further answers with --data.collection.")
-        pinned["data.task"] = corpus.task
-        pinned |= {key: paths[key] for key in ("data.collection", "data.first_stage") if paths[key]}
-    if settings["unlabelled"]:
-        pinned["unlabelled"] = paths["unlabelled"]
-    if settings["data.labels"]:
-        pinned["data.labels"] = paths["data.labels"]
+    if corpus.task == "retrieval" and settings["unlabelled"]:
+        raise UserError("--unlabelled does not apply to a search. Give further answers with --data.collection.")
+    pinned = _pinned(settings, corpus)
     if "val" not in corpus.splits:
         return _few_rows(data, pinned, request)
     kind = task_kind(corpus.task, len(corpus.labels), corpus.multilabel, corpus.pairs)
-    rows, folds, unlabelled = {name: len(table) for name, table in corpus.splits.items()}, None, 0
+    rows, unlabelled = {name: len(table) for name, table in corpus.splits.items()}, 0
     counts = {} if KINDS[kind].ranks else label_counts(corpus.splits["train"], corpus)
     rare_share = 1 - max(counts.values()) / rows["train"] if is_imbalanced(corpus) else 1.0
-    few_rare = rare_share * rows["val"] < _FEW_RARE and rows["train"] <= _MOST_TO_FOLD
-    carved = "val is" in corpus.protocol and not settings["data.phrases"] and settings["data.time_column"] is None
-    # A search needs its validation split, which chooses the weight of BM25 and guards the frozen start.
-    if (rows["val"] < _FEW_VALIDATION_ROWS or few_rare) and carved and kind != "retrieval":
+    if folds := _folds(settings, corpus, rare_share):
         rows["train"] += rows.pop("val")
-        folds = 5 if rows["train"] < _FEW_ROWS else 3
     tokens, vocabulary = _texts(corpus.splits["train"], options)
     enough_rare = round(_ENOUGH_RARE / max(rare_share, 1e-6))
     most = settings["data.max_held_out_rows"] or max(_held_out_rows(tokens, request.seconds), enough_rare)
@@ -101,6 +89,31 @@ def survey(request: Request) -> Survey | FewRows:
         collection_tokens=0 if corpus.collection is None else corpus.collection.nbytes / _BYTES_PER_TOKEN,
         commonest=sorted(counts, key=counts.__getitem__)[-1:],
     )
+
+
+def _pinned(settings: Settings, corpus: Corpus) -> dict[str, Any]:
+    """The options that make every candidate read the same rows, from any folder."""
+    paths, searches = with_absolute_paths(settings), corpus.task == "retrieval"
+    files = (
+        "data.dataset",
+        "unlabelled",
+        "data.labels",
+        *(("data.collection", "data.first_stage") if searches else ()),
+    )
+    pinned = {key: paths[key] for key in files if paths[key]}
+    # Models agree about single texts, and a pin would have the file parsed again.
+    return pinned | ({"data.task": corpus.task} if searches or (corpus.private and corpus.pairs) else {})
+
+
+def _folds(settings: Settings, corpus: Corpus, rare_share: float) -> int | None:
+    """How many to cross-validate on, where a validation split that was carved at random is too small to choose by."""
+    train, val = len(corpus.splits["train"]), len(corpus.splits["val"])
+    few = val < _FEW_VALIDATION_ROWS or (rare_share * val < _FEW_RARE and train <= _MOST_TO_FOLD)
+    carved = "val is" in corpus.protocol and not settings["data.phrases"] and settings["data.time_column"] is None
+    # A search needs its validation split, which chooses the weight of BM25 and guards the frozen start.
+    if not (few and carved) or corpus.task == "retrieval":
+        return None
+    return 5 if train + val < _FEW_ROWS else 3
 
 
 def _few_rows(data: Any, pinned: dict[str, Any], request: Request) -> FewRows:
@@ -131,7 +144,7 @@ def _held_out_rows(tokens: float, seconds: float) -> int:
     return int(min(max(round(_HELD_OUT_TOKENS_A_SECOND * seconds / tokens, -3), least), 20_000))
 
 
-def _metric(monitor: str | None, corpus: Any) -> str:
+def _metric(monitor: str | None, corpus: Corpus) -> str:
     own = rare_class_metric(corpus.name, corpus.reader_version)
     names = metric_names(corpus.task, len(corpus.labels), corpus.multilabel, is_imbalanced(corpus), own)
     if (metric := (monitor or names[0]).removeprefix("val_")) not in names:
