@@ -9,7 +9,12 @@ from lightning_text.experiments.leaderboard.scores import METRIC_NAMES
 from lightning_text.reports.formats import Table, milliseconds, score
 
 _TASKS = dict.fromkeys((*SAMPLES, "trec"), "Classify a text") | {
+    "clinc": "Pick one of 150 labels",
+    "reuters_r90": "Give several labels",
+    "imdb": "Classify a document",
+    "wisesight": "Classify Thai",
     "sick": "Classify a pair",
+    "stsb": "Score a pair",
     "walmart_amazon": "Match records",
     "wikiqa": "Rank answers",
     "wikiqa_search": "Search",
