@@ -80,6 +80,13 @@ def test_no_row_of_an_earlier_recipe_is_shown_as_todays():
         assert current == {row["model"] for row in shown[dataset]}, "run `make leaderboard`"
 
 
+def test_every_ranked_row_has_an_interval_a_test_and_a_cost():
+    needed = ("ci_low", "ci_high", "against_best", "bundle_milliseconds", "bundle_megabytes")
+    rows = [row for table in results.tables().values() for row in table]
+    lacking = [(row["dataset"], row["model"]) for row in rows if not all(map(row.get, needed))]
+    assert rows and not lacking, "run `python -m benchmarks.leaderboard --time`"
+
+
 def test_the_kept_results_are_small():
     assert {file.name.removesuffix(".json.gz") for file in stored.FOLDER.iterdir()} <= DATASETS.keys()
     assert sum(file.stat().st_size for file in stored.FOLDER.iterdir()) < 2e6
