@@ -1,6 +1,7 @@
 """The README's picture: each model's test score against the time that its bundle takes for one row."""
 
 from pathlib import Path
+from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -13,6 +14,8 @@ from lightning_text.reports.geometry import pareto_front
 PATH = ROOT / "docs" / "images" / "costs.png"
 _DATASETS = ("trec", "sick", "wikiqa")
 _FRONT, _OTHERS = "#0b7f5c", "#9aa4b2"
+_NAME: dict[str, Any] = {"ha": "right", "va": "center", "fontsize": 9, "color": _FRONT}
+_LEADER = {"arrowstyle": "-", "color": _OTHERS, "linewidth": 0.5, "relpos": (1, 0.5), "shrinkA": 0}
 
 
 def draw(tables: Tables, path: Path) -> None:
@@ -41,13 +44,14 @@ def _panel(axes: Axes, dataset: str, rows: list[Record]) -> None:
     axes.step(*zip(*(points[index] for index in front)), "o-", where="post", color=_FRONT, markersize=5, linewidth=1)
     axes.set_xscale("log")
     axes.margins(x=0.12, y=0.12)
-    axes.set_xlim(left=min(points)[0] / 4)
+    axes.set_xlim(left=min(points)[0] / 6)
     low, high = axes.get_ylim()
-    height = high + (high - low) / 40
-    for index in reversed(front):
-        height = min(points[index][1] + (high - low) / 30, height - (high - low) / 22)  # Names must not overlap.
-        place = points[index][0] / 1.25, height
-        axes.annotate(rows[index]["model"], place, ha="right", va="center", fontsize=9, color=_FRONT)
+    height, line = low, (high - low) / 18
+    for index in front:  # Names stack upwards, where there are no points.
+        height = max(points[index][1] + line / 2, height + line)
+        place = points[index][0] / 1.4, height
+        axes.annotate(rows[index]["model"], points[index], place, arrowprops=_LEADER, **_NAME)
+    axes.set_ylim(top=max(high, height + line))
     title = f"{DATASETS[dataset].title}, test {METRIC_NAMES[rows[0]['metric']]}"
     axes.set_title(title, loc="left", fontsize=10, fontweight="bold")
     axes.xaxis.set_major_formatter("{x:g}")
