@@ -186,8 +186,8 @@ class Roles:
             self.columns |= zip(("text", "pair"), sorted(texts, key=names.key))
 
     def _has_words(self, name: str) -> bool:
-        cells = {cell for cell in self.table.values(name) if not names.split_named(cell)}
-        return not self._is_flag(name) and any(map(str.isalpha, "".join(cells)))
+        cells = (cell for cell in self.table.values(name) if not names.split_named(cell))
+        return any(letter.isalpha() for cell in cells for letter in cell) and not self._is_flag(name)
 
     def find_text(self, extra: str = "") -> None:
         if not self.find("text", *names.TEXT, [first for first, _ in names.PAIRS]) and self.table.headed:

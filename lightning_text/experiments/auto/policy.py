@@ -68,7 +68,7 @@ class Policy:
         return _ENSEMBLE_COST * sum(finishing)
 
     def after_steps(self, recipe: Recipe, teacher: Attempt | None = None) -> float:
-        """The seconds that a job needs besides its training steps. Each run scores validation twice."""
+        """The seconds that a job needs after its training steps. Each run scores validation twice."""
         like_teacher = teacher.export_seconds if teacher and self.survey.models[recipe.name].pruned else 0
         export = max(recipe.start_seconds / 2, like_teacher)
         scoring = 0 if recipe.frozen else 2 * self._scoring_seconds(recipe, self.survey.validated_rows)
@@ -159,6 +159,7 @@ class Policy:
         return 1 if recipe.frozen else self.survey.folds or 1
 
     def _besides_steps(self, recipe: Recipe, teacher: Attempt | None = None) -> float:
+        """The seconds to start each of its runs, and those that follow its steps."""
         return recipe.start_seconds / 2 * (1 + len(self.context.folds)) + self.after_steps(recipe, teacher)
 
     def _fewest_rows(self, recipe: Recipe) -> float:
